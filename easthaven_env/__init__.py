@@ -1,0 +1,58 @@
+"""Easthaven solitaire as a reinforcement-learning environment. Importing it registers the env."""
+
+import gymnasium
+
+from easthaven_env.batch import ENV_ID, MAX_EPISODE_STEPS
+from easthaven_env.deals import parse_deals
+from easthaven_env.engine.table import ACTIONS, DEAL, RESIGN
+from easthaven_env.env import EasthavenEnv
+from easthaven_env.errors import EasthavenError, IllegalMoveError
+from easthaven_env.evaluation import Policy, evaluate
+from easthaven_env.game import Game
+from easthaven_env.notation import action_to_text, text_to_action
+from easthaven_env.observation import CARD_FEATURES, OBSERVATION_SIZE, decode, views
+from easthaven_env.position import Position
+from easthaven_env.report import Comparison, Report, compare
+from easthaven_env.report_files import load_reports, save_reports
+from easthaven_env.rules import PRESETS, Rules
+from easthaven_env.sampling import sample_actions
+from easthaven_env.vector import EasthavenVectorEnv
+
+__version__ = "0.1.0"
+__all__ = [
+    "ACTIONS",
+    "CARD_FEATURES",
+    "DEAL",
+    "ENV_ID",
+    "MAX_EPISODE_STEPS",
+    "OBSERVATION_SIZE",
+    "PRESETS",
+    "RESIGN",
+    "Comparison",
+    "EasthavenEnv",
+    "EasthavenError",
+    "EasthavenVectorEnv",
+    "Game",
+    "IllegalMoveError",
+    "Policy",
+    "Position",
+    "Report",
+    "Rules",
+    "action_to_text",
+    "compare",
+    "decode",
+    "evaluate",
+    "load_reports",
+    "parse_deals",
+    "sample_actions",
+    "save_reports",
+    "text_to_action",
+    "views",
+]
+
+gymnasium.register(
+    ENV_ID,
+    entry_point="easthaven_env.env:EasthavenEnv",
+    vector_entry_point="easthaven_env.vector:EasthavenVectorEnv",
+    max_episode_steps=MAX_EPISODE_STEPS,
+)

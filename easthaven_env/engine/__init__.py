@@ -1,0 +1,1 @@
+"""The compiled core. Kernels check nothing: callers validate first. See docs/internals.md."""

@@ -1,0 +1,322 @@
+"""Episodes, many at once: masks, repeats, rewards, endings and autoreset. A lane is one game."""
+
+from typing import Any
+
+import numpy as np
+
+from easthaven_env.engine import observe as o
+from easthaven_env.engine.chance import GAMMA, lay_out_number, mix
+from easthaven_env.engine.jit import inline, kernel, routine
+from easthaven_env.engine.machine import copy, highest_bit, lowest_bit
+from easthaven_env.engine.table import (
+    ACTIONS,
+    COLUMNS,
+    DEAL,
+    RESIGN,
+    TABLE,
+    TO_FOUNDATION,
+    Array,
+    can_deal,
+    can_resign,
+    carried_cards,
+    deal,
+    flip,
+    flips,
+    is_won,
+    key_with,
+    landing,
+    list_card_moves,
+    move_cards,
+    source_column,
+)
+
+LANE = np.dtype(
+    [
+        ("table", TABLE),
+        ("allowed", np.int64, 8),  # The mask: bit `action >> 3` of word `action & 7`.
+        ("sieve", np.int64, 2),  # One bit per key in the history, to skip most lookups.
+        ("stream", np.uint64),  # The counter that draws deal numbers.
+        ("steps", np.int64),
+        ("next_listed", np.int32),
+        ("remembered", np.int32),  # Positions in the history: those since the last flip or deal.
+        ("last_move", np.int16),
+        ("ended", np.bool_),
+        ("obs", np.uint8, o.SIZE),
+    ],
+    align=True,
+)
+Lane = Any
+
+SETTINGS = np.dtype(
+    [
+        ("max_steps", np.int64),
+        ("progress_reward", np.float64),  # For each card turned up or put on a foundation.
+        ("list_stride", np.int64),
+        ("autoreset", np.uint8),
+        ("rules", np.uint8),
+        ("allow_repeats", np.bool_),
+        ("reveal", np.bool_),
+        ("refuse_illegal", np.bool_),
+    ],
+    align=True,
+)
+Settings = Any
+
+NEXT_STEP, SAME_STEP, DISABLED, PAUSE = range(4)  # PAUSE leaves an ended lane as it is.
+TERMINATED, TRUNCATED, ILLEGAL, WON = range(4)  # Rows of `flags`.
+OUTSIDE_SPACE, MASKED, ENDED = range(1, 4)  # Why `find_fault` refuses an action.
+WIN_REWARD = 1.0
+
+
+@inline
+def is_allowed(lane: Lane, action: int) -> bool:
+    return (lane.allowed[action & 7] >> (action >> 3)) & 1 != 0
+
+
+@inline
+def forget(lane: Lane) -> None:
+    lane.remembered = 0
+    lane.sieve[0] = lane.sieve[1] = 0
+
+
+@inline
+def remember(lane: Lane, history: Array) -> None:
+    key = lane.table.key
+    history[lane.remembered] = key
+    lane.remembered += 1
+    lane.sieve[key >> np.uint64(63)] |= 1 << (np.int64(key >> np.uint64(57)) & 63)
+
+
+@inline
+def was_met(lane: Lane, history: Array, key: np.uint64) -> bool:
+    if (lane.sieve[key >> np.uint64(63)] >> (np.int64(key >> np.uint64(57)) & 63)) & 1:
+        for index in range(lane.remembered - 1, -1, -1):
+            if history[index] == key:
+                return True
+    return False
+
+
+@inline
+def allow(lane: Lane, mask: Array, action: int, allowed: bool) -> None:
+    lane.allowed[action & 7] |= allowed << (action >> 3)
+    mask[action] = allowed
+
+
+@inline
+def update_mask(lane: Lane, history: Array, moves: Array, mask: Array) -> int:
+    """Work out the allowed actions, and return how many there are besides `resign`."""
+    table = lane.table
+    for action in range(ACTIONS):
+        mask[action] = 0
+    for word in range(8):
+        lane.allowed[word] = 0
+    dealable = can_deal(table)
+    allow(lane, mask, DEAL, dealable)
+    count = np.int64(dealable)
+    for index in range(list_card_moves(table, moves)):
+        action = np.int64(moves[index])
+        if not was_met(lane, history, key_with(table, action >> 3, landing(table, action & 7))):
+            allow(lane, mask, action, True)
+            count += 1
+    allow(lane, mask, RESIGN, can_resign(table, count))
+    return count
+
+
+@inline
+def show_deal(lane: Lane) -> None:
+    """Deal, and bring the observation up to date."""
+    table, obs = lane.table, lane.obs
+    dealt = min(np.int64(table.stock), COLUMNS)
+    deal(table)
+    for column in range(dealt):
+        card = np.int64(table.top[column])
+        o.show_open(obs, table.support[card], False)
+        o.show_face_up(obs, table, card, column, True)
+    obs[o.STOCK_AT] = table.stock
+
+
+@inline
+def show_move(lane: Lane, action: int) -> int:
+    """Move cards, and bring the observation up to date. Return the progress made, in cards."""
+    table, obs = lane.table, lane.obs
+    card, destination = action >> 3, action & 7
+    source = source_column(table, card)
+    carried = carried_cards(table, card, source)
+    turns = flips(table, action)
+    o.show_open(obs, table.support[card], True)
+    if source == TO_FOUNDATION:
+        obs[o.FOUNDATIONS_AT + (card & 3)] -= 1
+    else:
+        obs[o.LENGTHS_AT + source] = obs[o.FEATURES * card + o.HEIGHT]
+    move_cards(table, card, source, destination)
+    if destination == TO_FOUNDATION:
+        o.show_on_foundation(obs, card)
+    else:
+        o.show_open(obs, table.support[card], False)
+        while carried:
+            card = highest_bit(carried)
+            carried ^= 1 << card
+            o.show_face_up(obs, table, card, destination, carried == 0)
+    if turns:
+        flip(table, source)
+        obs[o.FACE_DOWN_AT + source] -= 1
+        obs[o.LENGTHS_AT + source] -= 1
+        o.show_face_up(obs, table, np.int64(table.top[source]), source, True)
+        forget(lane)
+    return np.int64(turns) + (destination == TO_FOUNDATION) - (source == TO_FOUNDATION)
+
+
+@routine
+def begin(lane: Lane, settings: Settings, history: Array, moves: Array, mask: Array) -> None:
+    """Start an episode from the lane's table."""
+    lane.table.rules = settings.rules
+    lane.steps = 0
+    lane.last_move = -1
+    lane.ended = False
+    forget(lane)
+    if not settings.allow_repeats:
+        remember(lane, history)
+    o.show_table(lane.obs, lane.table, settings.reveal)
+    update_mask(lane, history, moves, mask)
+
+
+@routine
+def take_next_deal(lane: Lane, settings: Settings, listed: Array) -> None:
+    if len(listed):
+        copy(lane.table, listed[lane.next_listed])
+        lane.next_listed = (lane.next_listed + settings.list_stride) % len(listed)
+    else:
+        lane.stream += GAMMA
+        lay_out_number(lane.table, mix(lane.stream))
+
+
+@routine
+def write_mask(lane: Lane, mask: Array) -> None:
+    for action in range(ACTIONS):
+        mask[action] = 0
+    for word in range(8):
+        bits = lane.allowed[word]
+        while bits:
+            mask[8 * lowest_bit(bits) + word] = 1
+            bits &= bits - 1
+
+
+@kernel
+def write_masks(lanes: Array, masks: Array) -> None:
+    for index in range(len(lanes)):
+        write_mask(lanes[index], masks[index])
+
+
+KEEP, NEXT, NUMBERED, GIVEN = range(4)  # What `reset_lanes` does with each lane.
+
+
+@kernel
+def reset_lanes(
+    lanes: Array,
+    settings_array: Array,
+    listed: Array,
+    histories: Array,
+    moves: Array,
+    orders: Array,
+    obs: Array,
+    masks: Array,
+) -> None:
+    settings = settings_array[0]
+    for index in range(len(lanes)):
+        lane = lanes[index]
+        if orders[index] == NEXT:
+            take_next_deal(lane, settings, listed)
+        elif orders[index] == NUMBERED:
+            lay_out_number(lane.table, lane.stream)
+        if orders[index] == KEEP:
+            write_mask(lane, masks[index])
+        else:
+            begin(lane, settings, histories[:, index], moves, masks[index])
+        copy(obs[index], lane.obs)
+
+
+@kernel
+def find_fault(lanes: Array, settings_array: Array, actions: Array) -> int:
+    """Return `4 * lane + cause` for the first action that must be refused, or 0."""
+    settings = settings_array[0]
+    for index in range(len(lanes)):
+        if not 0 <= actions[index] < ACTIONS:
+            return 4 * index + OUTSIDE_SPACE
+    if settings.autoreset == DISABLED or settings.refuse_illegal:
+        for index in range(len(lanes)):
+            if lanes[index].ended:
+                if settings.autoreset == DISABLED:
+                    return 4 * index + ENDED
+            elif settings.refuse_illegal and not is_allowed(lanes[index], actions[index]):
+                return 4 * index + MASKED
+    return 0
+
+
+@kernel
+def step_lanes(
+    lanes: Array,
+    settings_array: Array,
+    listed: Array,
+    histories: Array,
+    moves: Array,
+    actions: Array,
+    obs: Array,
+    masks: Array,
+    rewards: Array,
+    flags: Array,
+    final_obs: Array,
+    final_masks: Array,
+    start: int,
+    stop: int,
+) -> int:
+    """Step lanes `start` to `stop`, and return the length of their longest history.
+
+    Each history needs room for one more key. Only SAME_STEP writes the two `final` arrays, and
+    only the rows of lanes that end.
+    """
+    settings = settings_array[0]
+    longest = 0
+    for signed_index in range(start, stop):
+        index = np.uint64(signed_index)
+        lane, history, mask = lanes[index], histories[:, index], masks[index]
+        reward = 0.0
+        terminated = truncated = illegal = False
+        if lane.ended:
+            if settings.autoreset == NEXT_STEP:
+                take_next_deal(lane, settings, listed)
+                begin(lane, settings, history, moves, mask)
+            else:
+                write_mask(lane, mask)
+        else:
+            action = actions[index]
+            if not is_allowed(lane, action):
+                illegal = True
+            elif action == RESIGN:
+                terminated = True
+            else:
+                lane.last_move = action
+                if action == DEAL:
+                    show_deal(lane)
+                    forget(lane)
+                else:
+                    reward = show_move(lane, action) * settings.progress_reward
+                    reward += is_won(lane.table) * WIN_REWARD
+                if not settings.allow_repeats:
+                    remember(lane, history)
+            terminated |= update_mask(lane, history, moves, mask) == 0
+            lane.steps += 1
+            truncated = lane.steps >= settings.max_steps
+            lane.ended = terminated | truncated
+        rewards[index] = reward
+        flags[TERMINATED, index] = terminated
+        flags[TRUNCATED, index] = truncated
+        flags[ILLEGAL, index] = illegal
+        flags[WON, index] = is_won(lane.table)
+        if settings.autoreset == SAME_STEP and lane.ended:
+            copy(final_obs[index], lane.obs)
+            write_mask(lane, final_masks[index])
+            take_next_deal(lane, settings, listed)
+            begin(lane, settings, history, moves, mask)
+        copy(obs[index], lane.obs)
+        longest = max(longest, lane.remembered)
+    return longest

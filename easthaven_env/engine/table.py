@@ -1,0 +1,299 @@
+"""The rules of Easthaven. Every other part of the project plays through these functions.
+
+A card is `4 * rank + suit`, and a set of cards is an integer with one bit per card. Columns are
+chains: each face-up card records its *support*, the thing it lies on, so that moving a run of any
+length changes one link.
+"""
+
+import random
+from typing import Any
+
+import numpy as np
+
+from easthaven_env.engine.jit import inline, routine
+from easthaven_env.engine.machine import lowest_bit
+
+CARDS = 52
+COLUMNS = 7
+MAX_FACE_DOWN = 2
+FULL_STOCK = 31
+
+# An action is `8 * card + destination`, or one of the last two.
+TO_FOUNDATION = 7
+DEAL = 416
+RESIGN = 417
+ACTIONS = 418
+
+
+# The rule switches, as bits of `table.rules`.
+FOUNDATION_RETURNS = 1
+DEAL_WITH_EMPTY_COLUMN = 2
+KINGS_ONLY = 4
+
+# Supports other than a face-up card.
+FOUNDATION = 52
+UNSEEN = 53
+BASE = 56  # BASE + 8 * face-down cards + column: the bottom of a column's face-up part.
+SUPPORTS = BASE + 8 * (MAX_FACE_DOWN + 1)
+
+ALL_CARDS = (1 << CARDS) - 1
+ACES = 0xF
+KINGS = 0xF << 48
+CLUBS = 0x1111111111111
+
+TABLE = np.dtype(
+    [
+        ("run", np.int64, COLUMNS),  # The ordered run at each column's open end.
+        ("foundation", np.int64),  # The cards on the foundations.
+        ("key", np.uint64),  # A hash of the visible position.
+        ("support", np.uint8, CARDS),
+        ("top", np.uint8, COLUMNS),  # The card at the open end, or an empty column's base.
+        ("face_down", np.uint8, COLUMNS),
+        ("stock", np.uint8),
+        ("rules", np.uint8),
+        # The only hidden information. Face-down card `i` of column `c` is `deck[7 * i + c]`, and
+        # the stock is the last `stock` cards.
+        ("deck", np.uint8, CARDS),
+    ],
+    align=True,
+)
+Table = Any  # One record of dtype TABLE.
+Array = Any  # An array as a kernel sees it.
+
+
+def _fits(card: int, support: int) -> bool:
+    red = (1, 2)
+    return card // 4 + 1 == support // 4 and (card % 4 in red) != (support % 4 in red)
+
+
+# The two cards that build on each support. CARDS, which is in no set, stands for none.
+BUILDERS = np.full((SUPPORTS, 2), CARDS, np.uint8)
+for _support in range(4, CARDS):
+    BUILDERS[_support] = [card for card in range(CARDS) if _fits(card, _support)]
+BUILDER_SET = ((1 << BUILDERS.astype(np.int64)).sum(axis=1)) & ALL_CARDS
+
+# The key is the sum of CARD_KEY[card] * SUPPORT_KEY[its support], modulo 2**64.
+_bits = random.Random(0).getrandbits
+CARD_KEY = np.array([_bits(64) | 1 for _ in range(CARDS)], np.uint64)
+SUPPORT_KEY = np.array([0 if s == UNSEEN else _bits(64) for s in range(SUPPORTS)], np.uint64)
+
+
+@inline
+def fits(card: int, support: int) -> bool:
+    """Whether `support` is a face-up card one rank higher and of the other colour."""
+    return (BUILDER_SET[support] >> card) & 1 != 0
+
+
+@inline
+def is_won(table: Table) -> bool:
+    return table.foundation == ALL_CARDS
+
+
+@inline
+def foundation_needs(table: Table) -> int:
+    """The next card of each suit."""
+    return ((table.foundation << 4) | ACES) & ~table.foundation & ALL_CARDS
+
+
+@inline
+def foundation_tops(table: Table) -> int:
+    return table.foundation & ~(table.foundation >> 4)
+
+
+@inline
+def empty_columns(table: Table) -> int:
+    """One bit for each empty column."""
+    empty = 0
+    for column in range(COLUMNS):
+        empty |= (table.run[column] == 0) << column
+    return empty
+
+
+@inline
+def movable_cards(table: Table) -> int:
+    """Cards in a run at an open end and, where the rules allow, the foundations' top cards."""
+    cards = foundation_tops(table) if table.rules & FOUNDATION_RETURNS else 0
+    for column in range(COLUMNS):
+        cards |= table.run[column]
+    return cards
+
+
+@inline
+def can_deal(table: Table) -> bool:
+    if table.rules & DEAL_WITH_EMPTY_COLUMN:
+        return table.stock > 0
+    return table.stock > 0 and empty_columns(table) == 0
+
+
+@inline
+def can_resign(table: Table, other_actions: int) -> bool:
+    return (table.stock == 0) | (other_actions == 0)
+
+
+@inline
+def list_card_moves(table: Table, moves: Array) -> int:
+    """Write every legal move of a card or run into `moves`, and return how many there are."""
+    if is_won(table):
+        return 0
+    movable = movable_cards(table)
+    needed = foundation_needs(table)
+    count = 0
+    # Each candidate is written, then kept by counting it: a branch here would be mispredicted.
+    for column in range(COLUMNS):
+        top = np.int64(table.top[column])
+        moves[np.uint64(count)] = 8 * top + TO_FOUNDATION
+        count += (needed >> min(top, CARDS)) & 1
+        for which in range(2):
+            card = np.int64(BUILDERS[table.top[column], which])
+            moves[np.uint64(count)] = 8 * card + column
+            count += (movable >> card) & 1
+    empty = empty_columns(table)
+    while empty:
+        cards = movable & KINGS if table.rules & KINGS_ONLY else movable
+        while cards:
+            moves[np.uint64(count)] = 8 * lowest_bit(cards) + lowest_bit(empty)
+            count += 1
+            cards &= cards - 1
+        empty &= empty - 1
+    return count
+
+
+@inline
+def source_column(table: Table, card: int) -> int:
+    """The column whose run holds `card`, or TO_FOUNDATION if none does."""
+    found = 1 << TO_FOUNDATION
+    for column in range(COLUMNS):
+        found |= ((table.run[column] >> card) & 1) << column
+    return lowest_bit(found)
+
+
+@inline
+def carried_cards(table: Table, card: int, source: int) -> int:
+    """The cards that move with `card`. A run descends, so they are its cards up to this one."""
+    return (1 << card) if source == TO_FOUNDATION else table.run[source] & ((2 << card) - 1)
+
+
+@inline
+def flips(table: Table, action: int) -> bool:
+    """Whether a card move uncovers a face-down card."""
+    return table.support[action >> 3] >= BASE + 8
+
+
+@inline
+def landing(table: Table, destination: int) -> int:
+    """The support that a card moved to `destination` gets."""
+    top = np.int64(table.top[min(destination, COLUMNS - 1)])
+    return FOUNDATION if destination == TO_FOUNDATION else top
+
+
+@inline
+def key_with(table: Table, card: int, support: int) -> np.uint64:
+    """The key once `card` lies on `support`."""
+    return table.key + CARD_KEY[card] * (SUPPORT_KEY[support] - SUPPORT_KEY[table.support[card]])
+
+
+@inline
+def link(table: Table, card: int, support: int) -> None:
+    table.key = key_with(table, card, support)
+    table.support[card] = support
+
+
+@inline
+def lay(table: Table, card: int, column: int) -> None:
+    """Put a card face up on a column, whether it fits or not."""
+    top = table.top[column]
+    link(table, card, top)
+    table.run[column] = (table.run[column] & -np.int64(fits(card, top))) | (1 << card)
+    table.top[column] = card
+
+
+@inline
+def run_ending_in(table: Table, card: int) -> int:
+    run = 1 << card
+    while fits(card, table.support[card]):
+        card = np.int64(table.support[card])
+        run |= 1 << card
+    return run
+
+
+@inline
+def move_cards(table: Table, card: int, source: int, destination: int) -> None:
+    """Make a legal move of a card or run, leaving any uncovered face-down card unturned."""
+    carried = carried_cards(table, card, source)
+    uncovered = np.int64(table.support[card])
+    link(table, card, landing(table, destination))
+    if destination == TO_FOUNDATION:
+        table.foundation |= carried
+    else:
+        table.run[destination] |= carried
+        table.top[destination] = lowest_bit(carried)
+    if source == TO_FOUNDATION:
+        table.foundation ^= carried
+    else:
+        table.top[source] = uncovered
+        table.run[source] ^= carried
+        if table.run[source] == 0 and uncovered < CARDS:
+            table.run[source] = run_ending_in(table, uncovered)
+
+
+@inline
+def flip(table: Table, column: int) -> None:
+    """Turn up the face-down card at the end of a column."""
+    table.face_down[column] -= 1
+    left = np.int64(table.face_down[column])
+    table.top[column] = BASE + 8 * left + column
+    lay(table, np.int64(table.deck[COLUMNS * left + column]), column)
+
+
+@inline
+def deal(table: Table) -> None:
+    stock = np.int64(table.stock)
+    dealt = min(stock, COLUMNS)
+    for column in range(dealt):
+        lay(table, np.int64(table.deck[CARDS - stock + column]), column)
+    table.stock = stock - dealt
+
+
+@routine
+def play(table: Table, action: int) -> bool:
+    """Make a legal card move or deal. Return whether it showed a new card."""
+    if action == DEAL:
+        deal(table)
+        return True
+    card = action >> 3
+    source = source_column(table, card)
+    turns = flips(table, action)
+    move_cards(table, card, source, action & 7)
+    if turns:
+        flip(table, source)
+    return turns
+
+
+@inline
+def clear(table: Table) -> None:
+    """Take every face-up card off the table. The face-down counts must be set."""
+    table.key = 0
+    table.foundation = 0
+    for card in range(CARDS):
+        table.support[card] = UNSEEN
+    for column in range(COLUMNS):
+        table.run[column] = 0
+        table.top[column] = BASE + 8 * np.int64(table.face_down[column]) + column
+
+
+@inline
+def put_on_foundation(table: Table, card: int) -> None:
+    """Place an unseen card, while setting up a position."""
+    link(table, card, FOUNDATION)
+    table.foundation |= 1 << card
+
+
+@routine
+def lay_out(table: Table) -> None:
+    """Start a game from `table.deck`."""
+    for column in range(COLUMNS):
+        table.face_down[column] = MAX_FACE_DOWN
+    clear(table)
+    for column in range(COLUMNS):
+        lay(table, np.int64(table.deck[COLUMNS * MAX_FACE_DOWN + column]), column)
+    table.stock = FULL_STOCK

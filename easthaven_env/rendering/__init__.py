@@ -1,0 +1,1 @@
+"""Draw positions: as text, as a picture, or in a window."""
