@@ -1,0 +1,84 @@
+"""`greedy`: the usual advice to human players, one move at a time."""
+
+from typing import Any
+
+import numpy as np
+
+from easthaven_agents.agent import Actions, Agent
+from easthaven_env.engine import table as t
+from easthaven_env.engine.chance import list_allowed
+from easthaven_env.engine.jit import inline, kernel, routine
+from easthaven_env.engine.table import Array, Table
+from easthaven_env.observation import Observation
+from easthaven_env.position import Tables
+
+# Dealing and resigning score 0, so every useful move comes first and no useless one is made.
+USELESS = -1
+
+
+@inline
+def _can_move_on(table: Table, card: int) -> bool:
+    """Whether a card, once uncovered, could go to a foundation or onto another column."""
+    found = (t.foundation_needs(table) >> card) & 1 != 0
+    for column in range(t.COLUMNS):
+        found |= t.fits(card, table.top[column])
+    return found
+
+
+@routine
+def _worth_of_leaving(table: Table, card: int, source: int) -> int:
+    """What is gained by taking a card off whatever it lies on."""
+    under = np.int64(table.support[card])
+    if t.flips(table, 8 * card):
+        return 60 + 10 * np.int64(table.face_down[source])  # The fullest column first.
+    if under >= t.CARDS:
+        return 30 if table.stock > 10 else 65  # A free column, worth more late.
+    if not t.fits(card, under):
+        return 50 + 5 * _can_move_on(table, under) + np.int64(table.face_down[source])
+    return 20 if (t.foundation_needs(table) >> under) & 1 else 0
+
+
+@routine
+def _holds_others(table: Table, card: int) -> bool:
+    """Whether a card that is badly placed, and free to move, could be built on this one."""
+    for builder in t.BUILDERS[card]:
+        free = (t.movable_cards(table) & ~table.foundation) >> builder & 1
+        if free and not t.fits(builder, table.support[builder]):
+            return True
+    return False
+
+
+@routine
+def _score(table: Table, action: int) -> int:
+    if action >= t.DEAL:
+        return 0
+    card, destination = action >> 3, action & 7
+    source = t.source_column(table, card)
+    if source == t.TO_FOUNDATION:
+        return USELESS
+    worth = _worth_of_leaving(table, card, source)
+    if destination == t.TO_FOUNDATION:
+        return 1 if _holds_others(table, card) else worth + 15
+    if table.run[destination] == 0:
+        if worth < 50 or (table.support[card] >= t.CARDS and not t.flips(table, action)):
+            return USELESS
+        # Spend an empty column last, and on a high card: a king can go nowhere else.
+        return 2 + card // 4
+    return worth if worth else USELESS
+
+
+@kernel
+def _choose(tables: Array, masks: Array, allowed: Array, out: Array) -> None:
+    for row in range(len(out)):
+        best = USELESS - 1
+        for action in allowed[: list_allowed(masks[row], allowed)]:
+            score = _score(tables[row], np.int64(action))
+            if score > best:
+                best, out[row] = score, action
+
+
+class GreedyAgent(Agent):
+    name = "greedy"
+
+    def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
+        _choose(tables, masks, np.empty(t.ACTIONS, np.uint16), out)

@@ -1,0 +1,26 @@
+"""`random`: any allowed action, with equal chances."""
+
+from typing import Any
+
+import numpy as np
+
+from easthaven_agents.agent import Actions, Agent
+from easthaven_env.engine.chance import below, hash_bytes, list_allowed
+from easthaven_env.engine.jit import kernel
+from easthaven_env.engine.table import ACTIONS, Array
+from easthaven_env.observation import Observation
+from easthaven_env.position import Tables
+
+
+@kernel
+def _choose(tables: Array, masks: Array, seed: np.uint64, allowed: Array, out: Array) -> None:
+    for row in range(len(out)):
+        count = list_allowed(masks[row], allowed)
+        out[row] = allowed[below(hash_bytes(masks[row], seed ^ tables[row].key), count)]
+
+
+class RandomAgent(Agent):
+    name = "random"
+
+    def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
+        _choose(tables, masks, self.seed, np.empty(ACTIONS, np.uint16), out)

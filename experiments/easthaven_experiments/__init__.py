@@ -1,0 +1,1 @@
+"""The `easthaven` command, the speed benchmark and the studies."""

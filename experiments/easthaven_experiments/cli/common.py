@@ -1,0 +1,85 @@
+"""Options and output that the commands share."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Deals = Annotated[
+    str,
+    typer.Option(
+        help="Such as 0-999, pysol:1-500, benchmark, benchmark-winnable, or a file of deals."
+    ),
+]
+RulesName = Annotated[str, typer.Option(help="standard, strict or kings.")]
+Seed = Annotated[int, typer.Option(help="Seeds whatever is random.")]
+Jobs = Annotated[int, typer.Option(help="Worker processes on this machine.")]
+Json = Annotated[
+    bool, typer.Option("--json", help="Print JSON, and nothing else, to standard output.")
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace existing output.")]
+
+
+def read_deals(text: str) -> list[Any]:
+    """The deals that `--deals` names."""
+    from easthaven_env.deals import distinct_deals
+
+    return distinct_deals(text)
+
+
+def check_output(path: Path, overwrite: bool) -> None:
+    """Refuse an unusable output file before the work starts, not after."""
+    import tempfile
+
+    from easthaven_env import EasthavenError
+
+    if path.is_dir():
+        raise EasthavenError(f"{path} is a folder")
+    if path.exists() and not overwrite:
+        raise EasthavenError(f"{path} exists; pass --overwrite to replace it")
+    try:
+        tempfile.TemporaryFile(dir=next(p for p in path.absolute().parents if p.exists())).close()
+    except OSError as error:
+        raise EasthavenError(f"cannot write {path}: {error.strerror}") from error
+
+
+def plain(text: object) -> Any:
+    """Text that Rich will not read as markup, nor a terminal as control codes."""
+    from rich.text import Text
+
+    return Text("".join(c if c.isprintable() or c == "\n" else "?" for c in str(text)))
+
+
+@contextmanager
+def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
+    """A bar on standard error. Yields a function that advances it. Stray prints go there too."""
+    from rich.console import Console
+    from rich.progress import Progress, TextColumn
+
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:]
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    with redirect_stdout(sys.stderr), bar:
+        task = bar.add_task(plain(label).plain, total=total)
+        yield lambda amount: bar.advance(task, amount)
+
+
+def print_table(title: str, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for index, name in enumerate(header):
+        table.add_column(name, justify="right" if index else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    Console(width=None if sys.stdout.isatty() else 160).print(plain(title), table)
+
+
+def print_json(data: Any) -> None:
+    print(json.dumps(data, indent=2))

@@ -1,0 +1,54 @@
+"""Results as the cells of a table, for the terminal and for the docs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+Table = tuple[list[str], list[list[str]]]
+"""A header and rows."""
+
+
+def rate(result: dict[str, Any] | None) -> str:
+    """A win rate with its interval."""
+    if result is None:
+        return "-"
+    low, high = result["interval"]
+    return f"{result['win_rate']:.1%} ({100 * low:.1f}-{100 * high:.1f})"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 0.1 else f"{1000 * seconds:.2g} ms"
+
+
+def results_table(summaries: Sequence[dict[str, Any]]) -> Table:
+    header = ["Agent", "Games", "Wins (95% interval)", "Of winnable deals", "Foundation cards"]
+    header += ["Steps", "Truncated", "Illegal", "CPU a game"]
+    return header, [
+        [
+            s["name"],
+            f"{s['games']:,}",
+            rate(s),
+            rate(s["among_winnable"]),
+            f"{s['foundation_cards']:.1f}",
+            f"{s['steps']:.0f}",
+            str(s["truncations"]),
+            str(s["illegal_moves"]),
+            duration(s["seconds"] / s["games"]),
+        ]
+        for s in summaries
+    ]
+
+
+def comparison_table(comparisons: Sequence[dict[str, Any]]) -> Table:
+    header = ["Agents", "Games", "Points ahead (95% interval)", "Won alone", "Exact p"]
+    return header, [
+        [
+            f"{c['first']} vs {c['second']}",
+            f"{c['games']:,}",
+            "{:+.1f} ({:+.1f} to {:+.1f})".format(
+                *(100 * x for x in (c["difference"], *c["interval"]))
+            ),
+            f"{c['only_first']} : {c['only_second']}",
+            f"{c['p_value']:.2g}" if c["p_value"] >= 1e-6 else "< 1e-06",
+        ]
+        for c in comparisons
+    ]
