@@ -14,7 +14,7 @@ from easthaven_env.engine.lanes import ILLEGAL, PAUSE, TERMINATED, TRUNCATED
 from easthaven_env.errors import EasthavenError, brief, switch, whole_number
 from easthaven_env.notation import MOVE_NAMES
 from easthaven_env.observation import Observation, views
-from easthaven_env.parallel import run_tasks
+from easthaven_env.parallel import run_tasks, task_size
 from easthaven_env.report import Report, Row
 from easthaven_env.rules import Rules, RulesLike
 
@@ -32,17 +32,19 @@ def evaluate(
     max_episode_steps: int = MAX_EPISODE_STEPS,
     batch_size: int = 256,
     jobs: int = 1,
+    ray: str | None = None,
     name: str | None = None,
     progress: Callable[[int], object] | None = None,
 ) -> Report:
     """Play every deal once. The policy is given observations and masks, and nothing else.
 
+    `jobs` spreads the games over local processes, `ray` over the cluster at that address.
     `progress` is called with the number of games just finished.
     """
     if not callable(policy):
         raise EasthavenError(f"a policy must be callable, not {brief(policy)}")
     names = distinct_deals(deals)
-    size = whole_number("batch_size", batch_size, 1, MAX_ENVS)
+    size = task_size(len(names), whole_number("batch_size", batch_size, 1, MAX_ENVS), jobs, ray)
     settings: dict[str, Any] = {
         "rules": Rules.of(rules),
         "allow_repeats": switch("allow_repeats", allow_repeats),
@@ -52,7 +54,7 @@ def evaluate(
     batches = [names[start : start + size] for start in range(0, len(names), size)]
     played: dict[int, list[Row]] = {}
     seconds = 0.0
-    for index, (rows, spent) in run_tasks(partial(_play, policy, settings), batches, jobs):
+    for index, (rows, spent) in run_tasks(partial(_play, policy, settings), batches, jobs, ray):
         played[index] = rows
         seconds += spent
         if progress:

@@ -1,7 +1,9 @@
-"""Run tasks here, or in local worker processes."""
+"""Run tasks here, in local worker processes, or on a Ray cluster."""
 
+import math
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -14,19 +16,52 @@ from easthaven_env.errors import EasthavenError, whole_number
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 _MAX_FRUITLESS_RESTARTS = 3
+_TASKS_A_JOB = 4
+_TASKS_ON_RAY = 256
 _work: Callable[[Any], Any]
 
 
 def run_tasks(
-    work: Callable[[Task], Result], tasks: Sequence[Task], jobs: int = 1
+    work: Callable[[Task], Result], tasks: Sequence[Task], jobs: int = 1, ray: str | None = None
 ) -> Iterator[tuple[int, Result]]:
     """Yield each task's index and result exactly once, as they finish.
 
-    A task whose worker dies is run again, so `work` must be free of side effects.
+    `ray` is a cluster's address. A task whose worker dies is run again, so `work` must be free of
+    side effects.
     """
-    if whole_number("jobs", jobs, 1, 1024) == 1:
+    jobs = _check_jobs(jobs, ray)
+    if ray is not None:
+        from easthaven_env.cluster import check_address, run_on_ray
+
+        return run_on_ray(_pickle(work), tasks, check_address(ray))
+    if jobs == 1:
         return ((index, work(task)) for index, task in enumerate(tasks))
-    return _run_in_processes(work, tasks, jobs)
+    return _run_in_processes(_pickle(work), tasks, jobs)
+
+
+def task_size(items: int, largest: int, jobs: int = 1, ray: str | None = None) -> int:
+    """How many items to put in a task so that no worker is left idle."""
+    jobs = _check_jobs(jobs, ray)
+    if ray is None and jobs == 1:
+        return largest
+    tasks = _TASKS_A_JOB * jobs if ray is None else _TASKS_ON_RAY
+    return max(1, min(largest, math.ceil(items / tasks)))
+
+
+def _check_jobs(jobs: int, ray: str | None) -> int:
+    jobs = whole_number("jobs", jobs, 1, 1024)
+    if jobs > 1 and ray is not None:
+        raise EasthavenError("give jobs or ray, not both: Ray uses every CPU of its cluster")
+    return jobs
+
+
+def _pickle(work: Callable[[Any], Any]) -> bytes:
+    import cloudpickle  # Comes with Gymnasium; unlike pickle it carries lambdas and closures.
+
+    try:
+        return cloudpickle.dumps(work)
+    except (pickle.PicklingError, TypeError, RuntimeError) as error:
+        raise EasthavenError(f"cannot send the work to other processes: {error}") from error
 
 
 def _start_worker(pickled_work: bytes) -> None:
@@ -50,18 +85,15 @@ def _run_task(task: Any) -> Any:
 
 
 def _run_in_processes(
-    work: Callable[[Task], Result], tasks: Sequence[Task], jobs: int
-) -> Iterator[tuple[int, Result]]:
-    import cloudpickle  # Comes with Gymnasium; unlike pickle it carries lambdas and closures.
-
-    pickled_work = cloudpickle.dumps(work)
+    pickled_work: bytes, tasks: Sequence[Any], jobs: int
+) -> Iterator[tuple[int, Any]]:
     waiting = list(reversed(range(len(tasks))))
     restarts = 0
     while waiting:
         # Spawn, because a fork would inherit the locks of torch's and our threads.
         context = multiprocessing.get_context("spawn")
         pool = ProcessPoolExecutor(jobs, context, _start_worker, (pickled_work,))
-        running: dict[Future[Result], int] = {}
+        running: dict[Future[Any], int] = {}
         try:
             while waiting or running:
                 while waiting and len(running) < 2 * jobs:

@@ -1,6 +1,8 @@
 """Options and output that the commands share."""
 
 import json
+import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -18,6 +20,10 @@ Deals = Annotated[
 RulesName = Annotated[str, typer.Option(help="standard, strict or kings.")]
 Seed = Annotated[int, typer.Option(help="Seeds whatever is random.")]
 Jobs = Annotated[int, typer.Option(help="Worker processes on this machine.")]
+Ray = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run on the Ray cluster at HOST:PORT, or at auto."),
+]
 Json = Annotated[
     bool, typer.Option("--json", help="Print JSON, and nothing else, to standard output.")
 ]
@@ -25,10 +31,33 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace existing o
 
 
 def read_deals(text: str) -> list[Any]:
-    """The deals that `--deals` names."""
+    """The deals that `--deals` names, itself or in a file."""
+    from easthaven_env.deal_lists import read_deal_list
     from easthaven_env.deals import distinct_deals
 
-    return distinct_deals(text)
+    return read_deal_list(text) if _names_file(text) else distinct_deals(text)
+
+
+def read_deal(text: str) -> Any:
+    """The deal that `--deal` names, or the position in that file."""
+    from easthaven_env.deals import parse_deal
+    from easthaven_env.position_text import read_position
+
+    return parse_deal(read_position(text) if _names_file(text) else text)
+
+
+def _names_file(text: str) -> bool:
+    from easthaven_env import EasthavenError, parse_deals
+
+    exists = os.path.exists(text) and not os.path.isdir(text)
+    try:
+        parse_deals(text)
+    except EasthavenError:
+        # A missing file is reported as one, not as a mistyped deal.
+        return exists or bool(re.search(r"^[^:]*[/\\]|\.[A-Za-z]{1,4}$", text))
+    if exists:
+        raise EasthavenError(f"{text} is both a deal and a file; write ./{text} or rename the file")
+    return False
 
 
 def check_output(path: Path, overwrite: bool) -> None:

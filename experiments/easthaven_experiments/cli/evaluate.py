@@ -27,6 +27,7 @@ def evaluate(
     seed: common.Seed = 0,
     batch_size: Annotated[int, typer.Option(help="Games given to an agent at once.")] = 256,
     jobs: common.Jobs = 1,
+    ray: common.Ray = None,
     out: Annotated[
         list[Path] | None, typer.Option(help="Save every game to a .json or .csv file. Repeatable.")
     ] = None,
@@ -45,7 +46,7 @@ def evaluate(
     with redirect_stdout(sys.stderr):
         policies = [easthaven_agents.load(agent, seed=seed) for agent in agents]
     options: dict[str, Any] = {"allow_repeats": allow_repeats, "reveal": reveal}
-    options |= {"batch_size": batch_size, "jobs": jobs}
+    options |= {"batch_size": batch_size, "jobs": jobs, "ray": ray}
     reports = []
     for name, policy in zip(agents, policies, strict=True):
         with common.progress_bar(name, len(chosen)) as advance:
