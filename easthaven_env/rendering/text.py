@@ -2,15 +2,13 @@
 
 from itertools import zip_longest
 
-from easthaven_env.notation import CARD_NAMES
+from easthaven_env.notation import foundation_tops
 from easthaven_env.position import Position
 
 
 def render_text(position: Position, last_move: str | None = None) -> str:
     """Face-down cards show as `##`, or in brackets where the position names them."""
-    tops = [
-        CARD_NAMES[4 * (n - 1) + suit] if n else "--" for suit, n in enumerate(position.foundations)
-    ]
+    tops = [card or "--" for card in foundation_tops(position.foundations)]
     columns = [
         [f"[{card}]" if card else " ## " for card in cards[:down]]
         + [f" {c} " for c in cards[down:]]
