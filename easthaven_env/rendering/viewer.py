@@ -1,14 +1,25 @@
 """What the environments do for each `render_mode`."""
 
+import logging
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from easthaven_env.batch import Batch
 from easthaven_env.errors import one_of
+from easthaven_env.position import Position
+from easthaven_env.rendering.layout import HEIGHT, WIDTH
 from easthaven_env.rendering.text import render_text
+
+if TYPE_CHECKING:
+    from easthaven_env.rendering.screen import Screen
 
 RENDER_MODES = ["ansi", "rgb_array", "human"]
 RENDER_FPS = 4
+MAX_GAMES_IN_WINDOW = 4  # More would make the cards too small to read.
+
+Scene = tuple[Position, str | None]
 
 
 class Viewer:
@@ -17,15 +28,51 @@ class Viewer:
     def __init__(self, batch: Batch, mode: str | None) -> None:
         self._batch = batch
         self.mode = None if mode is None else one_of("render_mode", mode, RENDER_MODES)
+        self._screen: Screen | None = None
+        self._shown: list[Scene] = []
+        self._dismissed = False
 
     def render(self, games: Sequence[int] | None = None) -> tuple[Any, ...]:
         """One result for each game: text, a picture, or None once shown in the window."""
-        batch = self._batch
-        games = range(batch.size) if games is None else games
-        if self.mode is None:
-            return (None,) * len(games)
-        scenes = [(batch.position(i, batch.reveal), batch.last_move(i)) for i in games]
-        return tuple(render_text(*scene) for scene in scenes)
+        games = range(self._batch.size) if games is None else games
+        if self.mode == "ansi":
+            return tuple(render_text(*self._scene(game)) for game in games)
+        if self.mode == "rgb_array":
+            from easthaven_env.rendering.picture import draw_table
+
+            return tuple(np.array(draw_table(*self._scene(game))) for game in games)
+        if self.mode == "human" and not self._dismissed:
+            self._show()
+        return (None,) * len(games)
+
+    def _scene(self, game: int) -> Scene:
+        return self._batch.position(game, self._batch.reveal), self._batch.last_move(game)
+
+    def _show(self) -> None:
+        from easthaven_env.rendering.picture import draw_table, tile
+        from easthaven_env.rendering.screen import NoDisplayError, Screen
+
+        scenes = [self._scene(game) for game in range(min(self._batch.size, MAX_GAMES_IN_WINDOW))]
+        try:
+            self._screen = self._screen or Screen((WIDTH, HEIGHT))
+        except NoDisplayError as error:
+            # Not raised or warned: Gymnasium's checker tries every mode, on servers too.
+            logging.getLogger("easthaven_env").warning("%s; use rgb_array or ansi", error)
+            self._dismissed = True
+            return
+        # Stable-Baselines3 asks once for each game, so an unchanged frame must cost no time.
+        changed = scenes != self._shown
+        if not self._screen.hold(changed / RENDER_FPS):
+            self.close()
+            self._dismissed = True
+        elif changed:
+            self._screen.show(tile([draw_table(*scene) for scene in scenes]))
+            self._shown = scenes
 
     def close(self) -> None:
-        pass
+        if self._screen is not None:
+            self._screen.close()
+        self._screen, self._shown = None, []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_screen": None, "_shown": []}

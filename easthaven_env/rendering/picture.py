@@ -1,0 +1,130 @@
+"""A position as a picture of a card table. Importing this needs Pillow."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from easthaven_env.notation import CARD_NAMES, CARD_NUMBERS, SUITS
+from easthaven_env.position import Position
+from easthaven_env.rendering import cards, layout
+from easthaven_env.rendering.cards import GOLD, PAPER, Image, ImageDraw, font
+from easthaven_env.rendering.layout import FULL_STRIP, HEIGHT, WIDTH, Box, Spot
+
+PALE, DARK = "#bfe3cd", "#10281d"
+_FELT = (24, 112, 72)
+Picture = Image.Image
+
+
+@cache
+def _empty_table() -> Picture:
+    y, x = np.ogrid[-1 : 1 : HEIGHT * 1j, -1 : 1 : WIDTH * 1j]  # type: ignore[misc]
+    light = 1.04 - 0.13 * (x * x + y * y)
+    table = Image.fromarray((light[..., None] * _FELT).astype(np.uint8))
+    draw = ImageDraw.Draw(table)
+    for suit, box in zip(SUITS, layout.FOUNDATIONS, strict=True):
+        _put(table, cards.slot(suit), box)
+    _put(table, cards.slot(), layout.STOCK)
+    for number, box in enumerate(layout.COLUMN_BASES, 1):
+        _put(table, cards.slot(), box)
+        draw.text((box.centre[0], box.top - 8), str(number), PALE, font(16), "ms")
+    return table
+
+
+def _put(picture: Picture, sprite: Picture, at: Sequence[int]) -> None:
+    picture.paste(sprite, (at[0], at[1]), sprite)
+
+
+def _sprite(spot: Spot) -> Picture:
+    if spot.card is None:
+        return cards.back()
+    return cards.face(spot.card, min(FULL_STRIP, spot.box.bottom - spot.box.top), spot.face_up)
+
+
+def outline(picture: Picture, boxes: Sequence[Box], colour: str) -> None:
+    """Draw a frame around neighbouring boxes, such as those of a run."""
+    if boxes:
+        # The top edge stays low, clear of the rank of a tightly covered card above.
+        frame = boxes[0].left - 3, boxes[0].top - 1, boxes[-1].right + 2, boxes[-1].bottom + 2
+        ImageDraw.Draw(picture).rounded_rectangle(frame, 10, outline=colour, width=3)
+
+
+def draw_run(picture: Picture, run: Sequence[str], left: int, top: int) -> None:
+    """Draw cards that are being carried."""
+    for index, card in enumerate(run):
+        _put(picture, cards.face(card), (left, top + index * FULL_STRIP))
+
+
+def _moved(position: Position, move: str | None) -> list[list[Box]]:
+    """The groups of cards that a move has just put down."""
+    if move == "deal":
+        ends = {spot.pile: spot.box for spot in layout.spots(position)}
+        dealt = "1234567" if position.stock else "123"
+        return [[ends[pile]] for pile in dealt if pile in ends]
+    return [[spot.box for spot in layout.run_from(position, (move or "")[:2])]]
+
+
+def _draw_stock(picture: Picture, count: int) -> None:
+    left, top = layout.STOCK[:2]
+    for layer in reversed(range(math.ceil(count / 7))):  # A layer for each deal to come.
+        _put(picture, cards.back(), (left + 2 * layer, top + layer))
+    draw, (x, y) = ImageDraw.Draw(picture), layout.STOCK.centre
+    if count:
+        draw.rounded_rectangle((x - 25, y - 19, x + 25, y + 19), 9, PAPER)
+    draw.text((x, y), str(count), cards.BLACK if count else PALE, font(26), "mm")
+
+
+def fitted(text: str, size: int, width: int) -> str:
+    """Text cut to a width, in the characters that the built-in font has."""
+    text = "".join(c if " " <= c <= "~" else "?" for c in text[:200])
+    while font(size).getlength(text) > width:
+        text = text[:-4] + "..."
+    return text
+
+
+def draw_banner(picture: Picture, title: str, note: str) -> None:
+    draw, x, y = ImageDraw.Draw(picture), WIDTH // 2, HEIGHT * 3 // 5
+    draw.rounded_rectangle((x - 230, y - 62, x + 230, y + 62), 16, DARK, GOLD, 2)
+    draw.text((x, y + 2), title, GOLD, font(46), "ms", stroke_width=1)
+    draw.text((x, y + 38), note, PAPER, font(18), "ms")
+
+
+def draw_table(
+    position: Position,
+    last_move: str | None = None,
+    caption: Sequence[str] = (),
+    lifted: Sequence[str] = (),
+) -> Picture:
+    """The table, `WIDTH` by `HEIGHT`, with short lines of `caption` and no `lifted` cards."""
+    picture = _empty_table().copy()
+    _draw_stock(picture, len(position.stock))
+    for spot in layout.spots(position):
+        if spot.card not in lifted:
+            _put(picture, _sprite(spot), spot.box)
+        elif spot.pile == "F" and spot.card[0] != "A":
+            _put(picture, cards.face(CARD_NAMES[CARD_NUMBERS[spot.card] - 4]), spot.box)
+    if not lifted:
+        for boxes in _moved(position, last_move):
+            outline(picture, boxes, GOLD)
+    lines = [(line, 16, PALE) for line in caption] + [(last_move, 22, GOLD)] * bool(last_move)
+    draw, (x, y) = ImageDraw.Draw(picture), layout.CAPTION.centre
+    width = layout.CAPTION.right - layout.CAPTION.left
+    for index, (text, size, colour) in enumerate(lines):
+        place = x, y + 25 * index - 25 * (len(lines) - 1) // 2
+        draw.text(place, fitted(str(text), size, width), colour, font(size), "mm")
+    if sum(position.foundations) == 52:
+        draw_banner(picture, "Game won", "All 52 cards are on the foundations")
+    return picture
+
+
+def tile(pictures: Sequence[Picture]) -> Picture:
+    """Several tables in one picture of the usual size."""
+    across = math.ceil(math.sqrt(len(pictures)))
+    if across == 1:
+        return pictures[0]
+    sheet = Image.new("RGB", (WIDTH, HEIGHT), DARK)
+    for index, picture in enumerate(pictures):
+        row, column = divmod(index, across)
+        sheet.paste(picture.reduce(across), (column * WIDTH // across, row * HEIGHT // across))
+    return sheet
