@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from easthaven_experiments.cli import evaluate
+from easthaven_experiments.cli import evaluate, play, replay
 
 app = typer.Typer(
     help="Easthaven solitaire for reinforcement learning.",
@@ -14,6 +14,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(evaluate.evaluate)
+app.command()(play.play)
+app.command()(replay.watch)
+app.command()(replay.replay)
 
 
 @app.callback()

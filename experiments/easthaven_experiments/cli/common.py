@@ -35,7 +35,7 @@ def read_deals(text: str) -> list[Any]:
     from easthaven_env.deal_lists import read_deal_list
     from easthaven_env.deals import distinct_deals
 
-    return read_deal_list(text) if _names_file(text) else distinct_deals(text)
+    return distinct_deals(read_deal_list(text) if _names_file(text) else text)
 
 
 def read_deal(text: str) -> Any:

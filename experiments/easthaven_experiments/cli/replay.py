@@ -1,0 +1,107 @@
+"""`easthaven replay` and `easthaven watch`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from easthaven_experiments.cli import common
+
+if TYPE_CHECKING:
+    from easthaven_experiments.replay.playback import Playback
+
+_DEAL_HELP = "Such as 7, pysol:7 or a position's file."
+Gif = Annotated[Path | None, typer.Option(help="Write the game to this .gif file instead.")]
+InWindow = Annotated[bool, typer.Option("--window", help="Show it in a window instead.")]
+Delay = Annotated[float, typer.Option(help="Seconds a move. 0 prints every position at once.")]
+Reveal = Annotated[bool, typer.Option("--reveal", help="Show you the face-down cards.")]
+
+
+def _check(gif: Path | None, window: bool, delay: float, overwrite: bool) -> None:
+    from easthaven_env import EasthavenError
+
+    if not 0 <= delay <= 60:
+        raise EasthavenError(f"--delay must be from 0 to 60 seconds, not {delay}")
+    if gif is not None:
+        if window:
+            raise EasthavenError("give --gif or --window, not both")
+        if gif.suffix.lower() != ".gif":
+            raise EasthavenError(f"the name after --gif must end in .gif, not {gif}")
+        common.check_output(gif, overwrite)
+
+
+def _show(playback: "Playback", gif: Path | None, window: bool) -> None:
+    if gif is not None:
+        playback.to_gif(gif)
+    elif window:
+        playback.to_window()
+    else:
+        playback.to_terminal()
+
+
+def replay(
+    file: Annotated[
+        Path | None,
+        typer.Argument(
+            help="A report (.json, .csv), a solver's results (.jsonl), a saved game or a list of "
+            "moves. Without one, --deal is solved now."
+        ),
+    ] = None,
+    deal: Annotated[str | None, typer.Option(help=_DEAL_HELP)] = None,
+    agent: Annotated[str | None, typer.Option(help="Whose game, in a report of several.")] = None,
+    rules: Annotated[
+        str | None,
+        typer.Option(help="standard, strict or kings. Default: the file's, or standard."),
+    ] = None,
+    seconds: Annotated[float, typer.Option(help="The solver's time limit.")] = 10.0,
+    gif: Gif = None,
+    window: InWindow = False,
+    delay: Delay = 0.5,
+    reveal: Reveal = False,
+    overwrite: common.Overwrite = False,
+) -> None:
+    """Show a recorded or solved game move by move."""
+    from easthaven_env import EasthavenError, Game
+    from easthaven_experiments.replay import recordings
+    from easthaven_experiments.replay.playback import Playback
+
+    _check(gif, window, delay, overwrite)
+    start = None if deal is None else common.read_deal(deal)
+    if file is not None:
+        found = recordings.from_file(file, start, agent, rules)
+    elif agent is not None:
+        raise EasthavenError("--agent picks a game from a report; to see one play, use watch")
+    elif start is not None:
+        found = recordings.from_solver(start, rules or "standard", seconds)
+    else:
+        raise EasthavenError("give a file to replay, or a --deal to solve")
+    game = Game(found.deal, found.rules)
+    _show(Playback(found.player, found.deal, game, found.moves, delay, reveal), gif, window)
+
+
+def watch(
+    agent: Annotated[
+        str,
+        typer.Argument(
+            help="random, greedy, planner, ppo, expert, a run folder, or module:callable."
+        ),
+    ],
+    deal: Annotated[str, typer.Option(help=_DEAL_HELP)] = "pysol:1",
+    rules: common.RulesName = "standard",
+    seed: common.Seed = 0,
+    gif: Gif = None,
+    window: InWindow = False,
+    delay: Delay = 0.5,
+    reveal: Reveal = False,
+    overwrite: common.Overwrite = False,
+) -> None:
+    """Watch an agent play one deal, as it would in an evaluation."""
+    import easthaven_agents
+    from easthaven_env import Game
+    from easthaven_experiments.replay.playback import Playback, agent_moves
+
+    _check(gif, window, delay, overwrite)
+    start = common.read_deal(deal)
+    game = Game(start, rules, allow_repeats=False)
+    moves = agent_moves(easthaven_agents.load(agent, seed=seed), game)
+    _show(Playback(agent, start, game, moves, delay, reveal), gif, window)

@@ -1,0 +1,91 @@
+"""The saved game. The format is in docs/files.md."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from easthaven_env import EasthavenError, Game, Rules
+from easthaven_env.deals import Deal, parse_deal
+from easthaven_env.files import check_format, read_json, write_atomically
+
+FORMAT, VERSION = "easthaven-save", 1
+MAX_BYTES = 2**20
+
+
+class Saved(NamedTuple):
+    deal: Deal
+    rules: Rules
+    moves: tuple[str, ...] = ()
+    undone: tuple[str, ...] = ()
+    """The moves that redo would play, in order."""
+
+    def game(self) -> Game:
+        game = Game(self.deal, self.rules)
+        for move in self.moves:
+            game.play(move)
+        return game
+
+
+def default_path() -> Path:
+    folder = os.environ.get("XDG_STATE_HOME") or os.environ.get("LOCALAPPDATA")
+    return Path(folder or Path.home() / ".local" / "state") / "easthaven" / "save.json"
+
+
+def from_data(data: Any, source: object) -> Saved:
+    """Check a save's JSON, down to whether its moves can be played."""
+    data = check_format(data, FORMAT, VERSION, source)
+    try:
+        moves, undone = tuple(data["moves"].split()), tuple(data["undone"].split())
+        saved = Saved(parse_deal(data["deal"]), Rules.of(data["rules"]), moves, undone)
+        saved._replace(moves=moves + undone).game()
+    except KeyError as error:
+        raise EasthavenError(f"{source} is damaged: it lacks {error}") from error
+    except (ValueError, AttributeError) as error:
+        raise EasthavenError(f"{source} is damaged: {error}") from error
+    return saved
+
+
+def _text(saved: Saved) -> str:
+    data = {"format": FORMAT, "version": VERSION, "deal": saved.deal, "rules": saved.rules.name}
+    data |= {"moves": " ".join(saved.moves), "undone": " ".join(saved.undone)}
+    return json.dumps(data, indent=2) + "\n"
+
+
+class SaveFile:
+    """Writes only over a file that it can read, and keeps a copy of any other game it replaces."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.previous = path.parent / f"{path.stem}.previous{path.suffix}"
+        self._known: Any = None  # The JSON last read or written, which needs no second check.
+
+    def read(self) -> Saved | None:
+        if not self.path.exists():
+            return None
+        try:
+            data = read_json(self.path, MAX_BYTES)
+            saved = from_data(data, self.path)
+        except EasthavenError as error:
+            raise EasthavenError(
+                f"{error}. It is untouched: move it away, or give --save another file"
+            ) from error
+        self._known = data
+        return saved
+
+    def write(self, saved: Saved, new_game: bool = False) -> bool:
+        """Returns whether another game was first copied to `previous`."""
+        other = self.read() if new_game or not self._unchanged() else None
+        keep = other is not None and bool(other.moves or other.undone)
+        if other is not None and keep:
+            write_atomically(self.previous, _text(other))
+        text = _text(saved)
+        write_atomically(self.path, text)
+        self._known = json.loads(text)
+        return keep
+
+    def _unchanged(self) -> bool:
+        try:
+            return bool(self._known) and read_json(self.path, MAX_BYTES) == self._known
+        except EasthavenError:
+            return False

@@ -1,0 +1,180 @@
+"""A person's game: moves, undo, hints, endings and saving. It knows nothing of screens."""
+
+import secrets
+
+import numpy as np
+
+import easthaven_agents
+from easthaven_env import ACTIONS, DEAL, RESIGN, EasthavenError, Game, Policy, Rules
+from easthaven_env.batch import check_actions
+from easthaven_env.deals import Deal, DealLike, parse_deal
+from easthaven_env.notation import MOVE_NAMES
+from easthaven_env.rules import RulesLike
+from easthaven_experiments.play.refusals import play_or_explain
+from easthaven_experiments.play.saves import Saved, SaveFile
+
+_RANDOM_DEALS = 1_000_000
+_DEAD_END_POSITIONS = 200
+
+
+def deal_label(deal: Deal) -> str:
+    return "a given position" if " " in str(deal) else f"deal {deal}"
+
+
+def ask(policy: Policy, game: Game, mask: np.ndarray) -> str:
+    """An agent's move. It sees what a player sees, and nothing else."""
+    (action,) = check_actions(policy(game.observation()[None], mask[None].copy()), 1).tolist()
+    if not (0 <= action < ACTIONS and mask[action]):
+        raise EasthavenError(f"the agent chose action {action}, which its mask does not allow")
+    return MOVE_NAMES[action]
+
+
+def _key(game: Game) -> int:
+    return int(game.tables()["key"][0])
+
+
+def is_dead_end(game: Game) -> bool:
+    """Whether no line of moves can turn a card, deal or win. Unsure counts as no."""
+    face_down = game.position().face_down
+    met, queue = {_key(game)}, [game.copy()]
+    while queue:
+        here = queue.pop()
+        actions = here.legal_actions()
+        if here.won or DEAL in actions or len(met) > _DEAD_END_POSITIONS:
+            return False
+        for action in set(actions) - {RESIGN}:
+            there = here.copy()
+            there.play(action)
+            if tuple(there.tables()["face_down"][0]) != face_down:
+                return False
+            if (key := _key(there)) not in met:
+                met.add(key)
+                queue.append(there)
+    return True
+
+
+class Sitting:
+    """The game on the table. It is saved after every change, so even a crash loses nothing.
+
+    It resumes the saved game unless that is won, `new` is set, or another deal or rule set is
+    given. Actions return a line for the player; refused ones raise `EasthavenError`.
+    """
+
+    def __init__(
+        self,
+        file: SaveFile,
+        deal: DealLike | None = None,
+        rules: RulesLike | None = None,
+        agent: str = "expert",
+        new: bool = False,
+    ) -> None:
+        self.file, self.agent = file, agent
+        self.save_error: str | None = None
+        self._policy: Policy | None = None
+        self._stored = True
+        saved = file.read()
+        deal = None if deal is None else parse_deal(deal)
+        if saved and not new and deal in (None, saved.deal) and not saved.game().won:
+            if rules is None or Rules.of(rules) == saved.rules:
+                self._take_up(saved)
+                self.greeting = f"Resumed {self.title}, at move {len(saved.moves)}."
+                return
+            deal = saved.deal
+        self.greeting = self.new_game(deal, rules or "standard")
+
+    def _take_up(self, saved: Saved) -> None:
+        self.game = saved.game()
+        self.deal, self.undone = saved.deal, list(saved.undone)
+        self.dead_end = is_dead_end(self.game)
+
+    @property
+    def title(self) -> str:
+        return f"{deal_label(self.deal)}, {self.game.rules.name} rules"
+
+    @property
+    def last_move(self) -> str | None:
+        return next(reversed(self.game.moves), None)
+
+    @property
+    def news(self) -> str:
+        """What a front end must announce beside any other message."""
+        if self.save_error:
+            return f"Not saved: {self.save_error}."
+        if self.game.won:
+            return f"You won in {len(self.game.moves)} moves!"
+        if self.dead_end:
+            return "Dead end: no moves lead to a new card or a win. Undo, restart or start anew."
+        return ""
+
+    def save(self) -> bool:
+        """A failure is noted in `save_error`, not raised: the game can go on without a disk."""
+        saved = Saved(self.deal, self.game.rules, tuple(self.game.moves), tuple(self.undone))
+        try:
+            kept = self.file.write(saved, new_game=not self._stored)
+        except EasthavenError as error:
+            self.save_error = str(error)
+            return False
+        self.save_error, self._stored = None, True
+        return kept
+
+    def _changed(self) -> None:
+        self.dead_end = is_dead_end(self.game)
+        self.save()
+
+    def new_game(self, deal: DealLike | None = None, rules: RulesLike | None = None) -> str:
+        """Start a deal, or a random one. The rules stay unless others are given."""
+        name = secrets.randbelow(_RANDOM_DEALS) if deal is None else parse_deal(deal)
+        self._take_up(Saved(name, Rules.of(rules or self.game.rules)))
+        self._stored = False
+        kept = f" The last game is kept in {self.file.previous}." if self.save() else ""
+        return f"Started {self.title}.{kept}"
+
+    def play(self, move: str) -> str:
+        if move.strip().lower() == "resign":
+            raise EasthavenError("there is no need to resign: undo, restart or start a new game")
+        play_or_explain(self.game, move)
+        self.undone = self.undone[1:] if self.undone[:1] == [self.last_move] else []
+        self._changed()
+        return ""
+
+    def undo(self) -> str:
+        self.undone.insert(0, self.game.undo())
+        self._changed()
+        return f"Took back {self.undone[0]}."
+
+    def redo(self) -> str:
+        if not self.undone:
+            raise EasthavenError("there is no move to redo")
+        self.game.play(self.undone.pop(0))
+        self._changed()
+        return f"Played {self.last_move} again."
+
+    def restart(self) -> str:
+        """Undo everything, so that redo can still bring the game back."""
+        self.undone[:0] = self.game.moves
+        self.game = Game(self.deal, self.game.rules)
+        self._changed()
+        return "Back at the start; redo replays your moves."
+
+    def hint(self) -> str:
+        """The agent's move, among those that repeat no position, so hints never go in circles."""
+        mask = self._mask_without_repeats()
+        if not mask[:RESIGN].any():
+            raise EasthavenError("no move leads to a new position")
+        self._policy = self._policy or easthaven_agents.load(self.agent)
+        move = ask(self._policy, self.game, mask)
+        if move == "resign":
+            raise EasthavenError(f"{self.agent} sees no way forward from here")
+        return move
+
+    def _mask_without_repeats(self) -> np.ndarray:
+        earlier, met = self.game.copy(), set()
+        for _ in self.game.moves:
+            earlier.undo()
+            met.add(_key(earlier))
+        mask = self.game.action_mask()
+        for action in np.flatnonzero(mask[:DEAL]).tolist():
+            later = self.game.copy()
+            later.play(action)
+            mask[action] = _key(later) not in met
+        return mask

@@ -1,0 +1,1 @@
+"""Show games that agents, the solver or people have played."""
