@@ -1,0 +1,109 @@
+"""Put the action mask in a Dict observation, the way each library asks for it."""
+
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Dict
+from gymnasium.utils import RecordConstructorArgs
+from gymnasium.vector import VectorEnv, VectorWrapper
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from easthaven_env.engine.table import ACTIONS
+from easthaven_env.errors import EasthavenError, brief, one_of
+
+MaskedObservation = dict[str, NDArray[Any]]
+
+
+class _Layout(NamedTuple):
+    obs_key: str
+    obs_type: type | None
+    """None keeps the wrapped environment's."""
+    mask_key: str
+    mask_type: type
+
+    def space(self, inner: gymnasium.Space[Any]) -> Dict:
+        if not isinstance(inner, Box):
+            kind = type(inner).__name__
+            raise EasthavenError(f"the mask is added to a Box observation, not to a {kind}")
+        dtype: Any = self.obs_type or inner.dtype
+        mask_type: Any = self.mask_type
+        return Dict(
+            {
+                self.obs_key: Box(inner.low.astype(dtype), inner.high.astype(dtype), dtype=dtype),
+                self.mask_key: Box(0, 1, (ACTIONS,), mask_type),
+            }
+        )
+
+    def join(self, obs: Any, mask: Any) -> MaskedObservation:
+        return {
+            self.obs_key: np.asarray(obs, self.obs_type),
+            self.mask_key: mask.astype(self.mask_type),
+        }
+
+
+_LAYOUTS = {
+    "tianshou": _Layout("obs", None, "mask", np.bool_),
+    "torchrl": _Layout("observation", None, "action_mask", np.bool_),
+    # RLlib's default encoder hands observations to a linear layer as they come.
+    "rllib": _Layout("observations", np.float32, "action_mask", np.float32),
+}
+
+
+class DictMask(gymnasium.Wrapper[MaskedObservation, Any, Any, Any], RecordConstructorArgs):
+    """One environment for `library`: "tianshou", "torchrl" or "rllib"."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any], library: str) -> None:
+        if not isinstance(env, gymnasium.Env):
+            raise EasthavenError(
+                f"DictMask wraps one environment, not {brief(env)}; VectorDictMask wraps a batch"
+            )
+        RecordConstructorArgs.__init__(self, library=library)
+        super().__init__(env)
+        self._layout = _LAYOUTS[one_of("library", library, _LAYOUTS)]
+        self.observation_space = self._layout.space(env.observation_space)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[MaskedObservation, dict[str, Any]]:
+        obs, info = self.env.reset(seed=seed, options=options)
+        return self._layout.join(obs, info["action_mask"]), info
+
+    def step(self, action: Any) -> tuple[MaskedObservation, Any, bool, bool, dict[str, Any]]:
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        return self._layout.join(obs, info["action_mask"]), reward, terminated, truncated, info
+
+
+class VectorDictMask(VectorWrapper):
+    """`DictMask` for a vector environment in any autoreset mode. It wraps `final_obs` too."""
+
+    def __init__(self, env: VectorEnv, library: str) -> None:
+        if not isinstance(env, VectorEnv):
+            raise EasthavenError(
+                f"VectorDictMask wraps a vector environment, not {brief(env)}; DictMask wraps one"
+            )
+        super().__init__(env)
+        self._layout = _LAYOUTS[one_of("library", library, _LAYOUTS)]
+        self.single_observation_space = self._layout.space(env.single_observation_space)
+        self.observation_space = batch_space(self.single_observation_space, env.num_envs)
+        self.autoreset_mode = env.metadata["autoreset_mode"]  # TorchRL reads the attribute.
+        self._masks = np.zeros((env.num_envs, ACTIONS), np.int8)
+
+    def reset(
+        self, *, seed: Any = None, options: dict[str, Any] | None = None
+    ) -> tuple[MaskedObservation, dict[str, Any]]:
+        obs, infos = self.env.reset(seed=seed, options=options)
+        # After a partial reset the infos hold no mask for the games that go on.
+        fresh = infos["_action_mask"]
+        self._masks[fresh] = infos["action_mask"][fresh]
+        return self._layout.join(obs, self._masks), infos
+
+    def step(self, actions: Any) -> tuple[MaskedObservation, Any, Any, Any, dict[str, Any]]:
+        obs, rewards, terminated, truncated, infos = self.env.step(actions)
+        self._masks[:] = infos["action_mask"]
+        if "final_obs" in infos:
+            final_obs, final_masks = infos["final_obs"], infos["final_info"]["action_mask"]
+            for game in np.flatnonzero(infos["_final_obs"]):
+                final_obs[game] = self._layout.join(final_obs[game], final_masks[game])
+        return self._layout.join(obs, self._masks), rewards, terminated, truncated, infos

@@ -1,0 +1,87 @@
+from typing import Any
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import data_equivalence
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+
+from easthaven_env import ENV_ID, EasthavenError, sample_actions
+from easthaven_env.wrappers import DictMask, VectorDictMask
+
+LAYOUTS = {
+    "tianshou": (("obs", np.uint8), ("mask", np.bool_)),
+    "torchrl": (("observation", np.uint8), ("action_mask", np.bool_)),
+    "rllib": (("observations", np.float32), ("action_mask", np.float32)),
+}
+
+
+@pytest.mark.parametrize("library", LAYOUTS)
+def test_each_library_gets_its_keys_and_types(library: str) -> None:
+    (obs_key, obs_type), (mask_key, mask_type) = LAYOUTS[library]
+    env, plain = DictMask(gymnasium.make(ENV_ID), library), gymnasium.make(ENV_ID)
+    rng = np.random.default_rng(0)
+    (shown, _), (obs, info) = env.reset(seed=3), plain.reset(seed=3)
+    for _ in range(5):
+        wanted = {obs_key: obs.astype(obs_type), mask_key: info["action_mask"].astype(mask_type)}
+        assert data_equivalence(shown, wanted, exact=True)
+        assert shown in env.observation_space
+        action = sample_actions(info["action_mask"], rng)
+        (shown, *_), (obs, *_, info) = env.step(action), plain.step(action)
+
+
+def test_the_wrapper_is_rebuilt_from_its_spec() -> None:
+    env = DictMask(gymnasium.make(ENV_ID), "rllib")
+    assert env.spec is not None
+    assert gymnasium.make(env.spec).observation_space == env.observation_space
+
+
+@pytest.mark.parametrize("library", LAYOUTS)
+@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize("inner", ["vector_entry_point", "sync"])
+def test_the_vector_wrapper_equals_wrapped_single_envs(
+    library: str, mode: AutoresetMode, inner: str
+) -> None:
+    setting: Any = {"autoreset_mode": mode}
+    if inner == "sync":
+        setting = {"vector_kwargs": setting}
+    ours = VectorDictMask(
+        gymnasium.make_vec(ENV_ID, 4, inner, max_episode_steps=25, **setting), library
+    )
+    theirs = SyncVectorEnv(
+        [lambda: DictMask(gymnasium.make(ENV_ID, max_episode_steps=25), library)] * 4,
+        autoreset_mode=mode,
+    )
+    assert ours.observation_space == theirs.observation_space
+    assert ours.autoreset_mode == mode
+    rng = np.random.default_rng(0)
+    history = [(ours.reset(seed=5)[0], theirs.reset(seed=5)[0])]
+    partial_endings = 0
+    for _ in range(80):
+        actions = sample_actions(history[-1][0][LAYOUTS[library][1][0]], rng)
+        obs, _, terminated, truncated, infos = ours.step(actions)
+        their_obs, *_, their_infos = theirs.step(actions)
+        history.append((obs, their_obs))
+        ended = terminated | truncated
+        partial_endings += 0 < ended.sum() < 4
+        if mode == AutoresetMode.SAME_STEP and ended.any():
+            history[-1:-1] = zip(infos["final_obs"], their_infos["final_obs"], strict=True)
+        if mode == AutoresetMode.DISABLED and ended.any():
+            obs, _ = ours.reset(options={"reset_mask": ended})
+            history.append((obs, theirs.reset(options={"reset_mask": ended})[0]))
+    assert partial_endings
+    # Compared only now, which also shows that no later step wrote into an earlier result.
+    assert all(data_equivalence(a, b, exact=True) for a, b in history)
+
+
+def test_wrong_arguments_are_named() -> None:
+    one: Any = gymnasium.make(ENV_ID)
+    many: Any = gymnasium.make_vec(ENV_ID, 2)
+    with pytest.raises(EasthavenError, match="choose from tianshou, torchrl, rllib"):
+        DictMask(one, "sb3")
+    with pytest.raises(EasthavenError, match="VectorDictMask wraps a batch"):
+        DictMask(many, "rllib")
+    with pytest.raises(EasthavenError, match="DictMask wraps one"):
+        VectorDictMask(one, "rllib")
+    with pytest.raises(EasthavenError, match="not to a Dict"):
+        DictMask(DictMask(one, "rllib"), "rllib")
