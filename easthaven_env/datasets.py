@@ -1,0 +1,140 @@
+"""Record games as a Minari dataset, with the masks among the infos."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from easthaven_env.batch import ENV_ID, MAX_EPISODE_STEPS
+from easthaven_env.deals import Deal, DealLike, parse_deal
+from easthaven_env.errors import EasthavenError, brief, require
+from easthaven_env.notation import text_to_action
+from easthaven_env.rules import Rules, RulesLike
+
+Line = tuple[DealLike, Sequence[str]]
+"""A deal and the moves played on it."""
+
+
+def dataset_folder(dataset_id: str, overwrite: bool = False) -> Path:
+    """Where Minari keeps this dataset. Raises unless one may be written there."""
+    minari = require("minari", "minari")
+    require("minari.dataset._storages.hdf5_storage", "minari")
+    try:
+        minari.dataset.minari_dataset.parse_dataset_id(dataset_id)
+    except (ValueError, TypeError) as error:
+        raise EasthavenError(
+            f"{brief(dataset_id)} is not a Minari id; write one like easthaven/greedy-v0"
+        ) from error
+    try:
+        folder = Path(minari.storage.get_dataset_path(dataset_id))
+        tempfile.TemporaryFile(dir=minari.storage.get_dataset_path()).close()
+    except OSError as error:
+        raise EasthavenError(f"cannot write to Minari's folder: {error}") from error
+    if folder.exists() and not (folder / "data" / "metadata.json").is_file():
+        raise EasthavenError(f"{folder} exists and is not a Minari dataset")
+    if folder.exists() and not overwrite:
+        raise EasthavenError(f"{folder} exists; choose another id, or ask to overwrite it")
+    return folder
+
+
+def save_dataset(
+    dataset_id: str,
+    lines: Sequence[Line],
+    rules: RulesLike = "standard",
+    *,
+    allow_repeats: bool = False,
+    reveal: bool = False,
+    reward: str = "shaped",
+    player: str = "unknown",
+    overwrite: bool = False,
+    progress: Callable[[int], object] | None = None,
+) -> Any:
+    """Replay each line in the environment, store the episodes, and return the `MinariDataset`.
+
+    A line that stops before its game ends is stored as truncated, and one with no moves is left
+    out. The dataset appears whole or not at all.
+    """
+    minari = require("minari", "minari")
+    folder = dataset_folder(dataset_id, overwrite)
+    games = [(parse_deal(deal), moves) for deal, moves in lines if moves]
+    if not games:
+        raise EasthavenError("there are no moves to record")
+    env = gymnasium.make(
+        ENV_ID,
+        max_episode_steps=max(MAX_EPISODE_STEPS, *(len(moves) for _, moves in games)),
+        rules=Rules.of(rules).name,  # Minari stores the arguments as JSON.
+        allow_repeats=allow_repeats,
+        reveal=reveal,
+        reward=reward,
+    )
+
+    def episodes() -> Iterator[Any]:
+        for deal, moves in games:
+            yield minari.data_collector.EpisodeBuffer(**_replay(env, deal, moves))
+            if progress:
+                progress(1)
+
+    metadata = {
+        "dataset_id": dataset_id,
+        "minari_version": minari.__version__,
+        "algorithm_name": player,
+        "description": f"Easthaven solitaire played by {player}. Masks are in infos/action_mask.",
+    }
+    try:
+        # Minari skips hidden folders, so it never lists one that a kill left behind.
+        root = minari.storage.get_dataset_path()
+        with tempfile.TemporaryDirectory(".partial", ".", root) as scratch:
+            new = Path(scratch, "new")
+            new.mkdir()
+            storage = minari.dataset.minari_storage.MinariStorage.new(
+                new / "data", env.observation_space, env.action_space, env.spec, "hdf5"
+            )
+            storage.update_metadata(metadata)
+            storage.update_episodes(episodes())
+            namespace = dataset_id.rpartition("/")[0]
+            if namespace and namespace not in minari.namespace.list_local_namespaces():
+                minari.namespace.create_namespace(namespace)
+            # Checked again, since another writer may have taken the id meanwhile.
+            _move_into_place(new, dataset_folder(dataset_id, overwrite), Path(scratch, "old"))
+    except (OSError, RuntimeError) as error:  # h5py reports a full disk as either.
+        raise EasthavenError(f"cannot write {folder}: {' '.join(str(error).split())}") from error
+    return minari.load_dataset(dataset_id)
+
+
+def _move_into_place(new: Path, folder: Path, old: Path) -> None:
+    try:
+        if folder.exists():
+            folder.rename(old)
+        new.rename(folder)
+    finally:
+        if old.exists() and not folder.exists():
+            old.rename(folder)
+
+
+def _replay(env: gymnasium.Env[Any, Any], deal: Deal, moves: Sequence[str]) -> dict[str, Any]:
+    options = {"deal": deal}
+    obs, info = env.reset(options=options)
+    observations, infos, rewards = [obs], [info], []
+    actions = [text_to_action(move) for move in moves]
+    terminated = False
+    for number, action in enumerate(actions):
+        if terminated or not info["action_mask"][action]:
+            cause = "comes after the game's end" if terminated else "is illegal or a masked repeat"
+            raise EasthavenError(f"deal {deal}: move {number + 1}, {moves[number]}, {cause}")
+        obs, reward, terminated, _, info = env.step(action)
+        observations.append(obs)
+        infos.append(info)
+        rewards.append(reward)
+    last = np.arange(len(actions)) == len(actions) - 1
+    return {
+        "options": options,
+        "observations": np.array(observations),
+        "actions": np.array(actions, np.int64),
+        "rewards": np.array(rewards),
+        "terminations": last & terminated,
+        "truncations": last & (not terminated),
+        "infos": {key: np.array([entry[key] for entry in infos]) for key in info},
+    }

@@ -1,0 +1,86 @@
+"""`easthaven dataset`"""
+
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated, Any
+
+import typer
+
+from easthaven_experiments.cli import common
+
+
+def dataset(
+    source: Annotated[
+        str,
+        typer.Argument(help="An agent, as for evaluate, or a .jsonl file that solve wrote."),
+    ],
+    dataset_id: Annotated[
+        str, typer.Argument(metavar="ID", help="A Minari id, such as easthaven/greedy-v0.")
+    ],
+    deals: Annotated[
+        str | None, typer.Option(help="The deals that an agent plays.", show_default="0-999")
+    ] = None,
+    rules: Annotated[
+        str | None, typer.Option(help="standard, strict or kings.", show_default="standard")
+    ] = None,
+    allow_repeats: Annotated[
+        bool, typer.Option("--allow-repeats", help="Mask by the rules alone.")
+    ] = False,
+    reveal: Annotated[bool, typer.Option("--reveal", help="Show the hidden cards.")] = False,
+    reward: Annotated[str, typer.Option(help="shaped or sparse.")] = "shaped",
+    seed: common.Seed = 0,
+    jobs: common.Jobs = 1,
+    ray: common.Ray = None,
+    overwrite: common.Overwrite = False,
+    json: common.Json = False,
+) -> None:
+    """Record an agent's games, or the solver's winning lines, as a Minari dataset.
+
+    It goes where Minari looks: in $MINARI_DATASETS_PATH, or else ~/.minari/datasets.
+    """
+    import easthaven_agents
+    from easthaven_env import EasthavenError, evaluate
+    from easthaven_env.batch import PROGRESS_REWARDS
+    from easthaven_env.datasets import dataset_folder, save_dataset
+    from easthaven_env.errors import one_of
+
+    one_of("reward", reward, PROGRESS_REWARDS)
+    folder = dataset_folder(dataset_id, overwrite)
+    shown: dict[str, Any] = {"allow_repeats": allow_repeats, "reveal": reveal}
+    if source.lower().endswith(".jsonl"):
+        if deals is not None or rules is not None:
+            raise EasthavenError(f"{source} sets the deals and the rules; leave those options out")
+        player, (lines, rules) = "the solver", _winning_lines(source)
+    else:
+        player, rules = source, "standard" if rules is None else rules
+        chosen = common.read_deals("0-999" if deals is None else deals)
+        with redirect_stdout(sys.stderr):
+            policy = easthaven_agents.load(source, seed=seed)
+        with common.progress_bar("playing", len(chosen)) as advance:
+            report = evaluate(policy, chosen, rules, jobs=jobs, ray=ray, progress=advance, **shown)
+        lines = [(row.deal, row.moves) for row in report.rows]
+        if report.illegal_moves:
+            print(f"warning: left out {report.illegal_moves:,} illegal moves", file=sys.stderr)
+
+    options = shown | {"reward": reward, "player": player, "overwrite": overwrite}
+    with common.progress_bar("recording", len(lines)) as advance:
+        saved = save_dataset(dataset_id, lines, rules, progress=advance, **options)
+    episodes, steps = int(saved.total_episodes), int(saved.total_steps)
+    if json:
+        summary = {"id": dataset_id, "folder": str(folder), "episodes": episodes, "steps": steps}
+        common.print_json(summary)
+    else:
+        print(f"{dataset_id}: {episodes:,} episodes and {steps:,} steps in {folder}")
+
+
+def _winning_lines(path: str) -> tuple[list[Any], str]:
+    from easthaven_env import EasthavenError
+    from easthaven_env.solver import load_solutions
+
+    won = [solution for solution in load_solutions(path) if solution.verdict == "winnable"]
+    rule_sets = {solution.rules.name for solution in won}
+    if not won:
+        raise EasthavenError(f"{path} holds no winning line")
+    if len(rule_sets) > 1:
+        raise EasthavenError(f"{path} mixes rules: {', '.join(sorted(rule_sets))}")
+    return [(solution.deal, solution.moves) for solution in won], rule_sets.pop()
