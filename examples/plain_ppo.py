@@ -1,0 +1,109 @@
+"""Masked PPO in one file of plain PyTorch, on the native vector env."""
+
+import argparse
+from typing import Any
+
+import gymnasium
+import torch
+from gymnasium.vector import AutoresetMode
+from torch import Tensor, nn
+from torch.distributions import Categorical
+
+import easthaven_agents
+import easthaven_env
+
+GAMES, HORIZON, EPOCHS, MINIBATCH = 64, 32, 3, 256
+GAMMA, LAMBDA, CLIP, ENTROPY, LEARNING_RATE = 0.99, 0.8, 0.2, 0.003, 2e-3
+
+
+class Agent(nn.Module):
+    def __init__(self, highest: Any, width: int = 64) -> None:
+        super().__init__()
+        self.register_buffer("highest", torch.tensor(highest, dtype=torch.float32))
+        self.body = nn.Sequential(nn.Linear(easthaven_env.OBSERVATION_SIZE, width), nn.Tanh())
+        self.actor = nn.Linear(width, easthaven_env.ACTIONS)
+        self.critic = nn.Linear(width, 1)
+
+    def forward(self, obs: Tensor, masks: Tensor) -> tuple[Categorical, Tensor]:
+        hidden = self.body(obs / self.highest)
+        logits = self.actor(hidden).masked_fill(~masks, -1e9)
+        return Categorical(logits=logits, validate_args=False), self.critic(hidden).squeeze(-1)
+
+
+@torch.no_grad()
+def roll_out(agent: Agent, envs: Any, obs: Any) -> tuple[list[Tensor], Any]:
+    """Play HORIZON steps of every game. Returns the training data and the latest observations."""
+    steps = []
+    for _ in range(HORIZON):
+        seen, masks = torch.from_numpy(obs), torch.from_numpy(envs.action_masks())
+        choice, value = agent(seen, masks)
+        action = choice.sample()
+        obs, reward, terminated, truncated, infos = envs.step(action.numpy())
+        reward = torch.tensor(reward, dtype=torch.float32)
+        for game in (truncated & ~terminated).nonzero()[0]:  # Cut short, so worth more than 0.
+            last_mask = torch.from_numpy(infos["final_info"]["action_mask"][game]).bool()
+            reward[game] += GAMMA * agent(torch.from_numpy(infos["final_obs"][game]), last_mask)[1]
+        goes_on = torch.from_numpy(~(terminated | truncated))
+        steps.append((seen, masks, action, choice.log_prob(action), value, reward, goes_on))
+
+    seen, masks, actions, log_probs, values, rewards, goes_on = map(
+        torch.stack, zip(*steps, strict=True)
+    )
+    next_value = agent(torch.from_numpy(obs), torch.from_numpy(envs.action_masks()))[1]
+    advantages, advantage = torch.empty_like(values), torch.zeros(GAMES)
+    for t in reversed(range(HORIZON)):
+        future = GAMMA * goes_on[t] * (next_value + LAMBDA * advantage)
+        advantage = advantages[t] = rewards[t] + future - values[t]
+        next_value = values[t]
+    data = seen, masks, actions, log_probs, advantages, advantages + values
+    return [part.flatten(0, 1) for part in data], obs
+
+
+def update(agent: Agent, optimizer: torch.optim.Optimizer, data: list[Tensor]) -> None:
+    for _ in range(EPOCHS):
+        for rows in torch.randperm(GAMES * HORIZON).split(MINIBATCH):
+            obs, masks, actions, log_probs, advantages, returns = (part[rows] for part in data)
+            # The stored masks matter here too: without them the ratio compares two policies.
+            choice, values = agent(obs, masks)
+            ratio = (choice.log_prob(actions) - log_probs).exp()
+            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+            gain = torch.min(ratio * advantages, ratio.clamp(1 - CLIP, 1 + CLIP) * advantages)
+            loss = (values - returns).square() - gain - ENTROPY * choice.entropy()
+            optimizer.zero_grad()
+            loss.mean().backward()
+            nn.utils.clip_grad_norm_(agent.parameters(), 0.5)
+            optimizer.step()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=400_000, help="steps to learn from")
+    parser.add_argument("--deals", default="pysol:1-1000", help="deals to evaluate on")
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    deals = easthaven_env.parse_deals(args.deals)
+    torch.manual_seed(args.seed)
+    torch.set_num_threads(1)
+
+    envs: Any = gymnasium.make_vec(
+        "Easthaven-v0", GAMES, autoreset_mode=AutoresetMode.SAME_STEP, on_illegal="raise"
+    )
+    agent = Agent(envs.single_observation_space.high)
+    optimizer = torch.optim.Adam(agent.parameters(), LEARNING_RATE)
+    obs, _ = envs.reset(seed=args.seed)
+    for _ in range(0, args.steps, GAMES * HORIZON):
+        data, obs = roll_out(agent, envs, obs)
+        update(agent, optimizer, data)
+
+    @torch.no_grad()
+    def policy(obs: Any, masks: Any) -> Any:
+        return agent(torch.from_numpy(obs), torch.from_numpy(masks))[0].sample().numpy()
+
+    for name, player in ("PPO", policy), ("random", easthaven_agents.load("random")):
+        report = easthaven_env.evaluate(player, deals, name=name)
+        print(report)
+        print(f"  {report.foundation_cards:.1f} foundation cards, {report.illegal_moves} illegal")
+
+
+if __name__ == "__main__":
+    main()

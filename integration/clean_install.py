@@ -1,0 +1,70 @@
+"""A new virtual environment outside the checkout, used from a folder of the user's own."""
+
+import json
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+CHECKOUT = Path(__file__).parent.parent
+_USE_THE_LIBRARY = """
+import sys
+import gymnasium, agents, experiments
+
+env = gymnasium.make("easthaven_env:Easthaven-v0")
+import easthaven_env
+assert easthaven_env.__file__.startswith(sys.prefix)
+assert agents.MINE and experiments.MINE
+
+solution = easthaven_env.solve("pysol:56", seconds=60)
+assert solution.verdict == "winnable"
+env.reset(options={"deal": "pysol:56"})
+for move in solution.moves:
+    *_, info = env.step(easthaven_env.text_to_action(move))
+assert info["is_success"]
+assert "torch" not in sys.modules
+"""
+
+
+def pip(*arguments: object) -> None:
+    subprocess.run([sys.executable, "-m", "pip", "-q", *map(str, arguments)], check=True)
+
+
+class CleanInstall:
+    def __init__(self, folder: Path) -> None:
+        self._bin, self._project = folder / "venv" / "bin", folder / "project"
+        venv.create(folder / "venv", symlinks=True)
+        for name in "agents", "experiments":
+            (self._project / name).mkdir(parents=True)
+            (self._project / name / "__init__.py").write_text("MINE = True\n")
+
+    def install(self, *arguments: object) -> None:
+        pins = CHECKOUT / "constraints.txt"
+        pip("--python", self._bin / "python", "install", "--no-compile", "-c", pins, *arguments)
+
+    def run(self, program: str, *arguments: str, status: int = 0) -> str:
+        """Standard output, or standard error when a failure is expected."""
+        done = subprocess.run(
+            [self._bin / program, *arguments],
+            cwd=self._project,
+            env={name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        assert done.returncode == status, done.stderr
+        return done.stderr if status else done.stdout
+
+    def check_env_and_solver(self) -> None:
+        self.run("python", "-c", _USE_THE_LIBRARY)
+
+    def check_shipped_agents_and_verdicts(self) -> None:
+        output = self.run(
+            "easthaven", "evaluate", "planner", "ppo", "--deals", "pysol:1-40", "--json"
+        )
+        for report in json.loads(output)["reports"]:
+            assert report["wins"] >= 4, report
+            assert report["illegal_moves"] == 0
+            assert report["among_winnable"]["games"] >= report["wins"]
+        self.run("python", "-c", "import easthaven_agents; easthaven_agents.load('expert')")

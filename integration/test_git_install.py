@@ -1,0 +1,22 @@
+import json
+import os
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from clean_install import CHECKOUT, CleanInstall
+
+
+def test_the_last_commit_installs_from_a_git_url_and_trains(tmp_path: Path) -> None:
+    clean = CleanInstall(tmp_path)
+    if index := os.environ.get("TORCH_INDEX"):
+        with suppress(subprocess.CalledProcessError):  # The default build does as well.
+            clean.install("--no-deps", "--index-url", index, "torch")
+    clean.install(f"easthaven-env[train] @ git+{CHECKOUT.as_uri()}")
+
+    clean.run("easthaven", "train", "--minutes", "0.1", "--out", "run")
+    output = clean.run("easthaven", "evaluate", "run", "--deals", "0-49", "--json")
+    (report,) = json.loads(output)["reports"]
+    assert (report["games"], report["illegal_moves"]) == (50, 0)
+    clean.check_env_and_solver()
+    clean.check_shipped_agents_and_verdicts()

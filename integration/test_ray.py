@@ -1,0 +1,100 @@
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+import easthaven_agents
+import easthaven_env
+from easthaven_env import EasthavenError, evaluate
+from easthaven_env.parallel import run_tasks
+from local_ray import LOOPBACK, LocalRay
+
+
+def test_both_nodes_take_tasks_and_listen_on_loopback(cluster: LocalRay, tmp_path: Path) -> None:
+    def meet(task: int) -> tuple[str, str]:
+        import ray
+
+        (tmp_path / str(task)).touch()
+        deadline = time.monotonic() + 60
+        while len(list(tmp_path.iterdir())) < 2 and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return ray.get_runtime_context().get_node_id(), ray.util.get_node_ip_address()
+
+    places = {place for _, place in run_tasks(meet, [0, 1], ray=cluster.address)}
+    assert [address for _, address in places] == [LOOPBACK, LOOPBACK]
+
+
+def test_a_worker_killed_midway_changes_no_game(cluster: LocalRay, tmp_path: Path) -> None:
+    greedy, marker = easthaven_agents.load("greedy"), tmp_path / "killed"
+
+    def dies_once(obs: Any, masks: Any) -> Any:
+        if easthaven_env.views(obs).foundations.sum(axis=1).max() > 40 and not marker.exists():
+            marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return greedy(obs, masks)
+
+    serial = evaluate(greedy, "0-299")
+    assert evaluate(dies_once, "0-299", ray=cluster.address).rows == serial.rows
+    assert marker.exists()
+
+
+def test_a_task_that_always_kills_its_worker_ends_in_an_error(cluster: LocalRay) -> None:
+    with pytest.raises(EasthavenError, match="Ray gave up"):
+        list(run_tasks(os._exit, [1], ray=cluster.address))
+
+
+def test_the_callers_connection_is_used_and_left_open(cluster: LocalRay) -> None:
+    import ray
+
+    with ray.init(cluster.address):
+        results = run_tasks(abs, range(0, -1100, -1), ray=cluster.address)
+        assert sorted(results) == [(n, n) for n in range(1100)]
+        assert ray.is_initialized()
+        with pytest.raises(ZeroDivisionError):
+            list(run_tasks(lambda n: 1 / n, [1, 0], ray=cluster.address))
+
+
+def test_a_node_that_differs_is_named_as_the_cause(
+    cluster: LocalRay, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    import ray
+
+    (tmp_path / "only_here.py").write_text("def work(task):\n    return task\n")
+    with ray.init(cluster.address):
+        monkeypatch.syspath_prepend(tmp_path)
+        with pytest.raises(EasthavenError, match=r"only_here.*every node needs"):
+            list(run_tasks(__import__("only_here").work, [1], ray=cluster.address))
+        monkeypatch.setattr(easthaven_env, "__version__", "0.0.0")
+        with pytest.raises(EasthavenError, match="same version on every node"):
+            list(run_tasks(abs, [1], ray=cluster.address))
+
+
+def easthaven(*arguments: object) -> subprocess.CompletedProcess[str]:
+    command = [sys.executable, "-m", "easthaven_experiments", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300)
+
+
+def test_the_evaluate_command_prints_clean_json(cluster: LocalRay, tmp_path: Path) -> None:
+    out = tmp_path / "games.json"
+    options = ["--deals", "0-99", "--ray", cluster.address, "--out", out, "--json"]
+    done = easthaven("evaluate", "random", "greedy", *options)
+    assert done.returncode == 0, done.stderr
+    assert len(json.loads(done.stdout)["reports"]) == 2
+    for report in easthaven_env.load_reports(out):
+        assert report.rows == evaluate(easthaven_agents.load(report.name), "0-99").rows
+
+
+def test_an_address_with_no_cluster_fails_in_one_line() -> None:
+    with socket.socket() as closed:
+        closed.bind((LOOPBACK, 0))
+        done = easthaven("evaluate", "greedy", "--ray", f"{LOOPBACK}:{closed.getsockname()[1]}")
+    assert done.returncode == 1
+    assert done.stderr.startswith("error: cannot join the Ray cluster")
+    assert done.stderr.count("\n") == 1
