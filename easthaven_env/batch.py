@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from easthaven_env.errors import (
     EasthavenError,
     IllegalMoveError,
     ResetNeededError,
+    as_array,
     brief,
     one_of,
     seed_number,
@@ -97,6 +98,7 @@ class Batch:
         self._lanes["next_listed"] = self._first_listed(np.arange(self.size))
         # One row per move, so that the short histories of neighbouring lanes share cache lines.
         self._histories = np.zeros((32, self.size), np.uint64)
+        self._longest = 1  # No history is longer.
         self._scratch = [np.zeros(ACTIONS, np.uint16) for _ in range(threads)]
         self._spans = list(pairwise(self.size * i // threads for i in range(threads + 1)))
         self._pool: tuple[int, ThreadPoolExecutor] | None = None
@@ -112,6 +114,11 @@ class Batch:
         chosen: NDArray[np.bool_] | None = None,
     ) -> tuple[Observation, Masks]:
         """Start new games in the chosen lanes, or in all. Bad input changes nothing."""
+        for name, entries in (("seeds", seeds), ("options", options)):
+            if len(entries) != self.size:
+                raise EasthavenError(
+                    f"a list of {name} must have {self.size} entries, not {len(entries)}"
+                )
         if chosen is not None and not chosen.all():
             self.require_started()
         indices = list(range(self.size)) if chosen is None else np.flatnonzero(chosen).tolist()
@@ -160,25 +167,38 @@ class Batch:
             np.empty((final_rows, SIZE), np.uint8),
             np.empty((final_rows, ACTIONS), np.int8),
         )
+        # Make room and count first, so that Ctrl-C at any line leaves the next step in bounds.
+        if self._longest >= len(self._histories):
+            self._grow_histories()
+        self._longest += 1
         state = (self._lanes, self._settings, self._listed, self._histories)
         if len(self._spans) == 1:
-            longest = k.step_lanes(*state, self._scratch[0], actions, *step, 0, size)
+            self._longest = k.step_lanes(*state, self._scratch[0], actions, *step, 0, size)
         else:
-            longest = self._step_in_threads(state, actions, step)
-        if longest == len(self._histories):
-            self._histories = np.concatenate([self._histories, np.zeros_like(self._histories)])
+            self._longest = self._step_in_threads(state, actions, step)
         return step
+
+    def _grow_histories(self) -> None:
+        rows = len(self._histories)
+        larger = np.zeros((2 * rows, self.size), np.uint64)
+        larger[:rows] = self._histories
+        self._histories = larger
 
     def _step_in_threads(self, state: tuple[Any, ...], actions: Any, step: Step) -> int:
         # A forked child inherits the pool but not its threads.
         if self._pool is None or self._pool[0] != os.getpid():
             self._pool = os.getpid(), ThreadPoolExecutor(len(self._spans) - 1)
-        mine, *others = (
+        calls: list[Any] = [
             (*state, scratch, actions, *step, *span)
             for scratch, span in zip(self._scratch, self._spans, strict=True)
-        )
+        ]
+        mine, *others = calls
         futures = [self._pool[1].submit(k.step_lanes, *arguments) for arguments in others]
-        return max(k.step_lanes(*mine), *(future.result() for future in futures))
+        try:
+            return max(k.step_lanes(*mine), *(future.result() for future in futures))
+        except BaseException:  # After Ctrl-C, no thread may still be writing to the lanes.
+            wait(futures)
+            raise
 
     def _refusal(self, fault: int, actions: NDArray[np.int64]) -> EasthavenError:
         index, cause = divmod(fault, 4)
@@ -221,10 +241,7 @@ class Batch:
 
 def check_actions(actions: Any, size: int) -> NDArray[np.int64]:
     """Check the shape and type of a batch of actions. `Batch.step` checks their values."""
-    try:
-        array = np.asarray(actions)
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise EasthavenError(f"actions must be an array of shape ({size},)") from error
+    array = as_array("actions", actions)
     if array.shape != (size,):
         raise EasthavenError(f"actions must have shape ({size},), not {array.shape}")
     if array.dtype.kind not in "iu":
@@ -233,7 +250,7 @@ def check_actions(actions: Any, size: int) -> NDArray[np.int64]:
 
 
 def _step_limit(steps: Any) -> int:
-    if steps is None or (isinstance(steps, int) and steps == -1):
+    if steps is None or (isinstance(steps, int | np.integer) and steps == -1):
         return 2**62
     return whole_number("max_episode_steps", steps, 1, 2**62)
 

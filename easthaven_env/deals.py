@@ -34,7 +34,7 @@ def _parse_range(text: str) -> tuple[str, range]:
         )
     prefix, first, last = match.groups()
     low, high = (
-        whole_number(f"a {prefix}deal number".replace(":", " "), int(end), *_LIMITS[prefix])
+        whole_number(f"a {'PySolFC ' if prefix else ''}deal number", int(end), *_LIMITS[prefix])
         for end in (first, last or first)
     )
     if low > high:
@@ -110,10 +110,20 @@ def distinct_deals(deals: DealsLike) -> list[Deal]:
     names = parse_deals(deals)
     seen: set[Deal] = set()
     for name in names:
-        if name in seen:
+        plain = _without_alias(name)
+        if plain in seen:
             raise EasthavenError(f"deal {name} is listed twice")
-        seen.add(name)
+        seen.add(plain)
     return names
+
+
+def _without_alias(deal: Deal) -> Deal:
+    """Low PySolFC numbers use the Microsoft generator with or without `ms`."""
+    if isinstance(deal, str) and deal.startswith("pysol:ms"):
+        number = int(deal.removeprefix("pysol:ms"))
+        if number < _FIRST_MERSENNE_GAME:
+            return f"pysol:{number}"
+    return deal
 
 
 def describe_deals(deals: Sequence[Deal]) -> str:

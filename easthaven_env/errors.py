@@ -34,14 +34,21 @@ def brief(value: object) -> str:
 
 
 def whole_number(name: str, value: Any, low: int, high: int) -> int:
-    """Check a Python or NumPy integer, or a 0-d integer array, against inclusive bounds."""
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value[()]
-    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+    """Check a Python or NumPy integer, or a 0-d integer array or tensor, against its bounds."""
+    if getattr(value, "ndim", None) == 0 and hasattr(value, "item"):
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, int):
         raise EasthavenError(f"{name} must be a whole number, not {brief(value)}")
     if not low <= int(value) <= high:
         raise EasthavenError(f"{name} must be from {low} to {high}, not {brief(int(value))}")
     return int(value)
+
+
+def as_array(name: str, value: Any) -> np.ndarray:
+    try:
+        return np.asarray(value)
+    except (ValueError, TypeError, RuntimeError) as error:  # Ragged lists, tensors on a GPU.
+        raise EasthavenError(f"{name} must be an array, not {brief(value)}") from error
 
 
 def seed_number(value: Any) -> int:

@@ -51,7 +51,7 @@ class Game:
     ) -> None:
         self._rules = Rules.of(rules)
         self._allow_repeats = switch("allow_repeats", allow_repeats)
-        tables = lay_out([parse_deal(deal)], seed)
+        tables = lay_out([parse_deal(deal)], None if seed is None else seed_number(seed))
         tables["rules"] = self._rules.bits
         self._turns = [_Turn(tables, tables["key"].copy(), None)]
 

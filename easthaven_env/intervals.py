@@ -2,11 +2,21 @@
 
 import math
 
+from easthaven_env.errors import whole_number
+
 Z = 1.959963984540054
+_MAX_GAMES = 2**53
+
+
+def _counts(*counts: int) -> list[int]:
+    """As Python integers, since products of NumPy's overflow."""
+    return [whole_number("a count of games", count, 0, _MAX_GAMES) for count in counts]
 
 
 def wilson(wins: int, games: int) -> tuple[float, float]:
     """Wilson's score interval for a proportion."""
+    games = whole_number("games", games, 1, _MAX_GAMES)
+    wins = whole_number("wins", wins, 0, games)
     centre = (wins + Z * Z / 2) / (games + Z * Z)
     half = Z * math.sqrt(wins * (games - wins) / games + Z * Z / 4) / (games + Z * Z)
     return (0.0 if wins == 0 else centre - half), (1.0 if wins == games else centre + half)
@@ -17,7 +27,8 @@ def paired_interval(both: int, first: int, second: int, neither: int) -> tuple[f
 
     The arguments count the deals won by both, by only the first, by only the second, by neither.
     """
-    games = both + first + second + neither
+    both, first, second, neither = _counts(both, first, second, neither)
+    games = whole_number("games", both + first + second + neither, 1, _MAX_GAMES)
     a, b = (both + first) / games, (both + second) / games
     (a_low, a_high), (b_low, b_high) = wilson(both + first, games), wilson(both + second, games)
     margins = (both + first) * (second + neither) * (both + second) * (first + neither)
@@ -34,6 +45,7 @@ def paired_interval(both: int, first: int, second: int, neither: int) -> tuple[f
 
 def mcnemar(first: int, second: int) -> float:
     """The exact two-sided p-value, from the deals won by only the first and only the second."""
+    first, second = _counts(first, second)
     n = first + second
     whole = math.lgamma(n + 1) - n * math.log(2)
     tail = math.fsum(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from easthaven_env.engine import observe as o
 from easthaven_env.engine import single
 from easthaven_env.engine.table import CARDS, COLUMNS, FULL_STOCK, MAX_FACE_DOWN, TABLE
-from easthaven_env.errors import EasthavenError
+from easthaven_env.errors import EasthavenError, as_array
 from easthaven_env.notation import CARD_NAMES
 from easthaven_env.position import Position, Tables
 
@@ -59,16 +59,13 @@ def observation_space() -> Box:
 
 def byte_rows(name: str, rows: Any, width: int) -> Observation:
     """Check a batch of observations or masks, and give it the one form that kernels take."""
-    try:
-        array = np.asarray(rows)
-    except ValueError as error:
-        raise EasthavenError(f"{name} must be an array of shape (batch, {width})") from error
+    array = as_array(name, rows)
     if array.ndim != 2 or array.shape[1] != width:
         raise EasthavenError(f"{name} must have shape (batch, {width}), not {array.shape}")
     if array.dtype.kind not in "biuf":
         raise EasthavenError(f"{name} must hold numbers, not {array.dtype}")
     if array.itemsize == 1:
-        return np.require(array, requirements="CW").view(np.uint8)
+        return np.require(array, requirements=["C", "W"]).view(np.uint8)
     if not ((array >= 0) & (array <= 255) & (array == np.floor(array))).all():
         raise EasthavenError(f"{name} must hold whole numbers from 0 to 255; were they normalised?")
     return np.ascontiguousarray(array, np.uint8)
@@ -86,10 +83,12 @@ def read_tables(observations: Any) -> Tables:
 
 def decode(obs: Any) -> Position:
     """The position that one observation shows. Cards that it hides are `None`."""
-    if np.shape(obs) != (o.SIZE,):
-        raise EasthavenError(f"an observation has shape ({o.SIZE},), not {np.shape(obs)}")
-    rows = byte_rows("observations", np.asarray(obs)[None], o.SIZE)
-    visible = Position.from_table(read_tables(rows), reveal=False)
+    array = as_array("an observation", obs)
+    if array.shape != (o.SIZE,):
+        raise EasthavenError(f"an observation has shape ({o.SIZE},), not {array.shape}")
+    rows = byte_rows("observations", array[None], o.SIZE)
+    seen = read_tables(rows)
+    visible = Position.from_table(seen, reveal=False)
     cards = views(rows[0]).cards[:, [o.PLACE, o.HEIGHT]].tolist()
     shown = {tuple(spot): name for name, spot in zip(CARD_NAMES, cards, strict=True)}
     columns = tuple(
@@ -97,4 +96,11 @@ def decode(obs: Any) -> Position:
         for place, column in enumerate(visible.columns, 1)
     )
     stock = tuple(shown.get((o.IN_STOCK, height)) for height in reversed(range(len(visible.stock))))
-    return Position(columns, visible.face_down, visible.foundations, stock)
+    position = Position(columns, visible.face_down, visible.foundations, stock)
+    # Most features repeat what others say. Where they disagree, no reading can be trusted.
+    tables, expected = position.to_table(seed=0), np.empty(o.SIZE, np.uint8)
+    tables["rules"] = seen["rules"]
+    single.show(tables, position.is_complete, expected)
+    if not np.array_equal(expected, rows[0]):
+        raise EasthavenError("the observation contradicts itself; was it changed?")
+    return position

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from easthaven_env.engine import single
 from easthaven_env.engine.table import CARDS, CLUBS, COLUMNS, MAX_FACE_DOWN, TABLE
-from easthaven_env.errors import EasthavenError, brief, seed_number, whole_number
+from easthaven_env.errors import EasthavenError, brief, seed_number, switch, whole_number
 from easthaven_env.notation import CARD_NAMES, CARD_NUMBERS, text_to_card
 
 STOCK_SIZES = (31, 24, 17, 10, 3, 0)
@@ -19,7 +19,7 @@ Cards = tuple[str | None, ...]
 
 
 def _items(name: str, values: Any, count: int | None = None) -> list[Any]:
-    if not isinstance(values, list | tuple | np.ndarray):
+    if not isinstance(values, list | tuple | np.ndarray) or not np.iterable(values):
         raise EasthavenError(f"{name} must be a list, not {brief(values)}")
     if count is not None and len(values) != count:
         raise EasthavenError(f"{name} must have {count} entries, not {len(values)}")
@@ -43,7 +43,7 @@ class Position:
     """In dealing order."""
 
     def __post_init__(self) -> None:
-        tidy = {
+        tidy: dict[str, Iterable[Any]] = {
             "columns": [_cards("a column", c) for c in _items("columns", self.columns, COLUMNS)],
             "face_down": [
                 whole_number(f"the number of face-down cards in column {i}", n, 0, MAX_FACE_DOWN)
@@ -102,7 +102,7 @@ class Position:
 
     @classmethod
     def from_table(cls, tables: Tables, reveal: bool) -> "Position":
-        table = tables[0]
+        table, reveal = tables[0], switch("reveal", reveal)
         deck = [CARD_NAMES[card] if reveal else None for card in table["deck"].tolist()]
         support, face_down = table["support"].tolist(), table["face_down"].tolist()
         columns = []

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from easthaven_env.deals import Deal, describe_deals
-from easthaven_env.errors import EasthavenError
+from easthaven_env.errors import EasthavenError, brief
 from easthaven_env.files import PathLike
 from easthaven_env.intervals import mcnemar, paired_interval, wilson
 from easthaven_env.rules import Rules
@@ -38,6 +38,13 @@ class Report:
     seconds: float
     """CPU time spent in the policy."""
     rows: tuple[Row, ...]
+
+    def __post_init__(self) -> None:
+        if not self.rows:
+            raise EasthavenError("a report needs at least one game")
+        ((deal, count),) = Counter(row.deal for row in self.rows).most_common(1)
+        if count > 1:  # It would narrow the interval, and pair wrongly in a comparison.
+            raise EasthavenError(f"deal {deal} is listed twice")
 
     @property
     def games(self) -> int:
@@ -131,6 +138,9 @@ class Comparison:
 
 def compare(first: Report, second: Report) -> Comparison:
     """Compare two reports deal by deal. They may list the deals in different orders."""
+    for report in (first, second):
+        if not isinstance(report, Report):
+            raise EasthavenError(f"only reports can be compared, not {brief(report)}")
     if first.rules != second.rules:
         raise EasthavenError(
             f"cannot compare games under {first.rules.name} and {second.rules.name} rules"

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, fields
 from itertools import combinations
@@ -11,7 +12,7 @@ from typing import Any
 
 from easthaven_env.batch import ENV_ID
 from easthaven_env.deals import parse_deal
-from easthaven_env.errors import EasthavenError, switch, whole_number
+from easthaven_env.errors import EasthavenError, brief, switch, whole_number
 from easthaven_env.files import PathLike, check_format, read_json, write_atomically
 from easthaven_env.notation import MOVE_NAMES, text_to_action
 from easthaven_env.report import Report, Row, compare
@@ -64,12 +65,15 @@ def _csv(reports: Sequence[Report]) -> str:
 
 def save_reports(path: PathLike, reports: Sequence[Report]) -> None:
     """Write reports on the same deals to one `.json` or `.csv` file."""
+    listed = isinstance(reports, Sequence) and all(isinstance(r, Report) for r in reports)
+    if not listed or not reports:
+        raise EasthavenError(f"a list of one or more reports is needed, not {brief(reports)}")
     is_csv = report_suffix(path) == ".csv"
     write_atomically(path, _csv(reports) if is_csv else json.dumps(reports_data(reports)) + "\n")
 
 
 def _read_row(data: dict[str, Any]) -> Row:
-    return Row(
+    row = Row(
         parse_deal(data["deal"]),
         switch("won", data["won"]),
         whole_number("foundation_cards", data["foundation_cards"], 0, 52),
@@ -78,11 +82,14 @@ def _read_row(data: dict[str, Any]) -> Row:
         whole_number("illegal_moves", data["illegal_moves"], 0, 2**62),
         tuple(MOVE_NAMES[text_to_action(move)] for move in data["moves"].split()),
     )
+    if row.won != (row.foundation_cards == 52) or len(row.moves) + row.illegal_moves > row.steps:
+        raise EasthavenError(f"the figures for deal {row.deal} contradict each other")
+    return row
 
 
 def _read_report(data: dict[str, Any]) -> Report:
-    if not data["rows"]:
-        raise EasthavenError("it has no games")
+    if not 0 <= data["seconds"] < math.inf:
+        raise EasthavenError(f"seconds cannot be {brief(data['seconds'])}")
     return Report(
         str(data["name"]),
         Rules.of(data["rules"]),
@@ -97,7 +104,11 @@ def _read_report(data: dict[str, Any]) -> Report:
 def load_reports(path: PathLike) -> list[Report]:
     """Read the reports in a JSON file."""
     data = check_format(read_json(path), FORMAT, VERSION, path)
+    if data.get("env") != ENV_ID:
+        raise EasthavenError(f"{path} holds games of {brief(data.get('env'))}, not of {ENV_ID}")
     try:
+        if not data["reports"]:
+            raise EasthavenError("it holds no report")
         return [_read_report(entry) for entry in data["reports"]]
     except KeyError as error:
         raise EasthavenError(f"{path} is not a whole report: it lacks {error}") from error

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from easthaven_env.engine.chance import sample_allowed
 from easthaven_env.engine.table import ACTIONS
-from easthaven_env.errors import EasthavenError, brief
+from easthaven_env.errors import EasthavenError, as_array, brief
 from easthaven_env.observation import byte_rows
 
 
@@ -15,7 +15,8 @@ def sample_actions(masks: Any, rng: np.random.Generator) -> NDArray[np.int64]:
     """A uniformly random allowed action for each mask in a batch, or for a single mask."""
     if not isinstance(rng, np.random.Generator):
         raise EasthavenError(f"rng must come from numpy.random.default_rng(), not {brief(rng)}")
-    alone = getattr(masks, "ndim", None) == 1
+    masks = as_array("masks", masks)
+    alone = masks.ndim == 1
     rows = byte_rows("masks", masks[None] if alone else masks, ACTIONS)
     actions = np.empty(len(rows), np.int64)
     seed = np.uint64(rng.bit_generator.random_raw())

@@ -13,7 +13,7 @@ from easthaven_env.batch import Batch, Masks, Step, check_actions
 from easthaven_env.engine import lanes
 from easthaven_env.engine.table import ACTIONS
 from easthaven_env.env import EasthavenEnv, make_info, shows_win
-from easthaven_env.errors import EasthavenError, one_of, seed_number
+from easthaven_env.errors import EasthavenError, as_array, one_of, seed_number
 from easthaven_env.observation import Observation, observation_space
 from easthaven_env.rendering.viewer import Viewer
 
@@ -69,19 +69,18 @@ class EasthavenVectorEnv(VectorEnv):
     ) -> tuple[Observation, dict[str, Any]]:
         size = self.num_envs
         seeds: Any = [None] * size if seed is None else seed
-        if not np.iterable(seeds) or isinstance(seeds, str):
-            seeds = range(seed_number(seed), seed_number(seed) + size)
-        if len(seeds) != size:
-            raise EasthavenError(f"a list of seeds must have {size} entries, not {len(seeds)}")
+        first = None
+        if not isinstance(seeds, list | tuple | range) and getattr(seeds, "ndim", 0) == 0:
+            first = seed_number(seed)
+            seeds = range(first, first + size)
         chosen = self._everyone
         if isinstance(options, Mapping) and "reset_mask" in options:
             options = dict(options)  # Wrappers read the caller's dict after us.
-            chosen = np.asarray(options.pop("reset_mask"))
+            chosen = as_array("reset_mask", options.pop("reset_mask"))
             if chosen.shape != (size,) or chosen.dtype != np.bool_:
                 raise EasthavenError(f"reset_mask must be a bool array of shape ({size},)")
         obs, masks = self._batch.reset(seeds, [options] * size, chosen)
-        if isinstance(seeds, range):
-            super().reset(seed=seeds[0])
+        super().reset(seed=first)
         masks[~chosen] = 0
         if self.render_mode == "human":
             self.render()
