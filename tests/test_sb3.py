@@ -1,0 +1,249 @@
+"""Stable-Baselines3: the batched adapter, and the plain environment under MaskablePPO."""
+
+import copy
+import multiprocessing
+import pickle
+import re
+import warnings
+from collections import Counter
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+pytest.importorskip("sb3_contrib")
+
+import torch
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.distributions import MaskableCategorical
+from sb3_contrib.common.maskable.evaluation import evaluate_policy
+from sb3_contrib.common.maskable.utils import get_action_masks, is_masking_supported
+from stable_baselines3.common.env_checker import check_env
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
+
+from easthaven_env import DEAL, EasthavenEnv, EasthavenError, Game, evaluate, text_to_action, views
+from easthaven_env.sb3 import EasthavenVecEnv
+from helpers import (
+    ENV,
+    ONE_FROM_WINNING,
+    ROOMY,
+    ROOT,
+    WON,
+    assert_same,
+    mixed_actions,
+    run_python,
+    scribble_on,
+)
+
+TINY = {"n_steps": 32, "n_epochs": 1, "policy_kwargs": {"net_arch": [8]}, "seed": 0}
+
+
+@pytest.fixture(autouse=True)
+def one_torch_thread():
+    """On a busy machine, torch's threads spend most of their time waiting for each other."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
+def adapter_and_dummy(size, **arguments):
+    dummy = DummyVecEnv([lambda: gym.make(ENV, **arguments)] * size)
+    envs = EasthavenVecEnv(size, **arguments), dummy
+    for env in envs:
+        env.seed(20)
+    return envs
+
+
+def test_the_checker_has_no_complaint():
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        check_env(gym.make(ENV))
+
+
+@pytest.mark.parametrize("arguments", [{}, {"rules": "kings", "deals": [WON, ROOMY, "0-5"]}])
+def test_equals_dummy_vec_env(arguments):
+    ours, dummy = adapter_and_dummy(8, max_episode_steps=100, **arguments)
+    rng, endings = np.random.default_rng(0), Counter()
+    obs = ours.reset()
+    assert_same(obs, dummy.reset())
+    for _ in range(400):
+        assert_same(get_action_masks(ours), get_action_masks(dummy))
+        assert_same(ours.reset_infos, dummy.reset_infos)
+        actions = mixed_actions(obs, ours.action_masks(), rng)
+        obs, _, dones, infos = result = ours.step(actions)
+        assert_same(result, dummy.step(actions))
+        for game in np.flatnonzero(dones):
+            endings[infos[game]["is_success"], infos[game]["TimeLimit.truncated"]] += 1
+    assert endings[True, False] and endings[False, False] and (endings[False, True] or arguments)
+
+
+def test_a_win_on_the_last_allowed_step_is_not_a_truncation():
+    results = []
+    for env in adapter_and_dummy(2, max_episode_steps=1, deals=ONE_FROM_WINNING):
+        env.reset()
+        results.append(env.step(np.array([text_to_action("KS>F"), text_to_action("KS>2")])))
+    assert_same(*results)
+    assert [info["TimeLimit.truncated"] for info in results[0][3]] == [False, True]
+
+
+def test_seeds_and_options_apply_to_the_next_reset_only():
+    ours, dummy = adapter_and_dummy(2)
+    for env in (ours, dummy):
+        env.set_options([{"deal": "pysol:3"}, {}])
+    first, second = ours.reset(), ours.reset()
+    assert_same([first, second], [dummy.reset(), dummy.reset()])
+    assert np.array_equal(first, [Game("pysol:3").observation(), Game(21).observation()])
+    assert (first != second).any(axis=1).all()
+
+
+def test_lean_infos_keep_the_endings():
+    full, lean = (EasthavenVecEnv(4, full_infos=f, max_episode_steps=50) for f in (True, False))
+    for env in (full, lean):
+        env.seed(0)
+    obs, rng = full.reset(), np.random.default_rng(0)
+    assert_same(lean.reset(), obs)
+    for _ in range(100):
+        actions = mixed_actions(obs, full.action_masks(), rng)
+        obs, rewards, dones, infos = full.step(actions)
+        infos = [info if done else {} for info, done in zip(infos, dones, strict=True)]
+        assert_same(lean.step(actions), (obs, rewards, dones, infos))
+
+
+def test_attributes_methods_and_indices():
+    ours, dummy = adapter_and_dummy(3, render_mode="ansi")
+    assert_same(ours.reset(), dummy.reset())
+    for indices in (None, 1, [2, 0], [-1], []):
+        for method in ("action_masks", "position", "render"):
+            assert_same(*(env.env_method(method, indices=indices) for env in (ours, dummy)))
+        assert_same(*(env.get_attr("rules", indices) for env in (ours, dummy)))
+        assert_same(*(env.env_is_wrapped(gym.RewardWrapper, indices) for env in (ours, dummy)))
+    assert is_masking_supported(ours) and not ours.has_attr("no_such_thing")
+    ours.set_attr("label", "a")
+    ours.set_attr("label", "b", indices=1)
+    assert ours.get_attr("label") == ["a", "b", "a"]
+    with pytest.raises(EasthavenError, match="rules is fixed"):
+        ours.set_attr("rules", "kings")
+
+
+def test_results_are_never_reused_and_cannot_change_the_games():
+    env, rng, kept = EasthavenVecEnv(4, max_episode_steps=9), np.random.default_rng(0), []
+    result = (env.reset(),)
+    twin = pickle.loads(pickle.dumps(env))
+    for _ in range(100):
+        masks = env.env_method("action_masks")
+        kept.append(((result, masks), copy.deepcopy((result, masks))))
+        actions = mixed_actions(result[0], np.array(masks), rng)
+        result, other = env.step(actions), twin.step(actions)
+        assert_same(other, result)
+        scribble_on([other, twin.env_method("action_masks"), twin.reset_infos])
+    for pair in kept:
+        assert_same(*pair)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda env: env.step([DEAL]), "shape"),
+        (lambda env: env.step([DEAL, 418]), "from 0 to 417"),
+        (lambda env: env.step([1.0, 2.0]), "whole numbers"),
+        (lambda env: env.step_wait(), "step_async"),
+        (lambda env: env.seed(-1), "seed"),
+        (lambda env: (env.set_options([{}]), env.reset()), "options must have 2 entries"),
+        (lambda env: (env.set_options([{}, {"deal": -1}]), env.reset()), "deal number"),
+    ],
+)
+def test_bad_input_names_its_cause_and_changes_no_game(call, cause):
+    ours, dummy = adapter_and_dummy(2)
+    assert_same(ours.reset(), dummy.reset())
+    with pytest.raises(EasthavenError, match=cause):
+        call(ours)
+    assert_same(ours.step([DEAL, DEAL]), dummy.step([DEAL, DEAL]))
+
+
+def test_a_step_before_reset():
+    with pytest.raises(gym.error.ResetNeeded):
+        EasthavenVecEnv(1).step([DEAL])
+
+
+def test_tensors_as_actions_and_observations():
+    env = EasthavenEnv()
+    env.reset(seed=0)
+    assert views(torch.as_tensor(env.step(torch.tensor(DEAL))[0])).stock == 24
+    with pytest.raises(EasthavenError, match="whole number"):
+        env.step(torch.tensor(416.0))
+
+
+def test_maskable_ppo_trains_evaluates_saves_and_reloads(tmp_path):
+    # A masked action anywhere would raise.
+    env = VecMonitor(EasthavenVecEnv(4, on_illegal="raise", max_episode_steps=40))
+    model = MaskablePPO("MlpPolicy", env, **TINY).learn(256)
+    assert len(model.ep_info_buffer) == len(model.ep_success_buffer) >= 4
+    assert len(evaluate_policy(model, env, 4, return_episode_rewards=True)[0]) == 4
+    model.save(tmp_path / "model")
+
+    def rows(player):
+        def policy(obs, masks):
+            return player.predict(obs, action_masks=masks, deterministic=True)[0]
+
+        report = evaluate(policy, "0-3", max_episode_steps=40)
+        assert report.illegal_moves == 0
+        return report.rows
+
+    assert rows(MaskablePPO.load(tmp_path / "model")) == rows(model)
+
+
+def test_the_plain_env_needs_no_action_masker():
+    for env in (gym.make(ENV, on_illegal="raise"), make_vec_env(ENV, 2)):
+        model = MaskablePPO("MlpPolicy", env, batch_size=32, **TINY).learn(64)
+        assert model.rollout_buffer.action_masks.mean() < 0.2
+
+
+def test_the_documented_example_trains():
+    page, names = (ROOT / "docs" / "environment.md").read_text(encoding="utf-8"), {}
+    (example,) = (code for code in re.findall(r"```python\n(.*?)```", page, re.S) if "sb3" in code)
+    exec(example, names)
+    assert names["model"].num_timesteps == 512
+
+
+def test_one_dominant_logit_passes_the_simplex_check():
+    logits = torch.zeros(2001, 418)
+    logits[:, 0] = torch.linspace(10, 20, 2001)
+    distribution = MaskableCategorical(logits=logits, validate_args=True)
+    assert distribution.probs.shape == logits.shape
+    distribution.apply_masking(np.tile(np.arange(418) < 3, (2001, 1)))
+    assert not distribution.probs[:, 3:].any()
+
+
+SUBPROCESSES = """
+import sys
+from functools import partial
+import gymnasium as gym
+import numpy as np
+
+if __name__ == "__main__":
+    import torch
+    from sb3_contrib import MaskablePPO
+    from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
+
+    torch.set_num_threads(1)
+    make = partial(gym.make, "easthaven_env:Easthaven-v0", on_illegal="raise")
+    masks = []
+    for env in [*(SubprocVecEnv([make], way) for way in sys.argv[1:]), DummyVecEnv([make])]:
+        model = MaskablePPO("MlpPolicy", env, n_steps=64, n_epochs=1, seed=0).learn(64)
+        masks.append(model.rollout_buffer.action_masks)
+        env.close()
+    assert 0 < masks[-1].mean() < 0.2 and all(np.array_equal(m, masks[-1]) for m in masks)
+
+    env = gym.make_vec("easthaven_env:Easthaven-v0", 1024, num_threads=2)
+    env.reset(seed=0)
+    env.step(np.full(1024, 416))
+    assert torch.get_num_threads() == 1
+"""
+
+
+def test_subprocess_workers_train_and_our_threads_leave_torchs_alone(tmp_path):
+    (tmp_path / "train.py").write_text(SUBPROCESSES)
+    ways = {"spawn", "forkserver"} & set(multiprocessing.get_all_start_methods())
+    run_python(tmp_path / "train.py", *sorted(ways))
