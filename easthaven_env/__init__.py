@@ -16,6 +16,7 @@ from easthaven_env.report import Comparison, Report, compare
 from easthaven_env.report_files import load_reports, save_reports
 from easthaven_env.rules import PRESETS, Rules
 from easthaven_env.sampling import sample_actions
+from easthaven_env.solver import Solution, solve
 from easthaven_env.vector import EasthavenVectorEnv
 
 __version__ = "0.1.0"
@@ -38,6 +39,7 @@ __all__ = [
     "Position",
     "Report",
     "Rules",
+    "Solution",
     "action_to_text",
     "compare",
     "decode",
@@ -46,6 +48,7 @@ __all__ = [
     "parse_deals",
     "sample_actions",
     "save_reports",
+    "solve",
     "text_to_action",
     "views",
 ]

@@ -3,6 +3,9 @@
 import json
 import os
 import secrets
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +29,27 @@ def write_atomically(path: PathLike, content: str | bytes) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise EasthavenError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def exclusively(path: PathLike) -> Iterator[None]:
+    """Keep a second run from writing to a file or folder. Windows has no such lock."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise EasthavenError(f"another run is writing to {path}") from error
+        except OSError:  # Some network file systems cannot lock.
+            pass
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def read_bytes(path: PathLike, limit: int) -> bytes:

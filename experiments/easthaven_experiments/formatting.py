@@ -52,3 +52,19 @@ def comparison_table(comparisons: Sequence[dict[str, Any]]) -> Table:
         ]
         for c in comparisons
     ]
+
+
+def winnability_table(summaries: Sequence[dict[str, Any]]) -> Table:
+    header = ["Deals", "Rules", "Winnable", "Unwinnable", "Unknown"]
+    header += ["Share, unknown as lost (95% interval)", "Unknown as won", "Median time"]
+    return header, [
+        [
+            s["deals"],
+            s["rules"],
+            *(f"{s[verdict]:,}" for verdict in ("winnable", "unwinnable", "unknown")),
+            rate(s["unknown_as_lost"]),
+            rate(s["unknown_as_won"]),
+            duration(s["median_seconds"]),
+        ]
+        for s in summaries
+    ]

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from easthaven_experiments.cli import evaluate, play, replay
+from easthaven_experiments.cli import dataset, evaluate, play, replay, solve
 
 app = typer.Typer(
     help="Easthaven solitaire for reinforcement learning.",
@@ -14,6 +14,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(evaluate.evaluate)
+app.command()(solve.solve)
+app.command()(dataset.dataset)
 app.command()(play.play)
 app.command()(replay.watch)
 app.command()(replay.replay)

@@ -1,0 +1,134 @@
+"""Three pruning rules for search. docs/solver.md argues why none of them loses a win."""
+
+import numpy as np
+
+from easthaven_env.engine import table as t
+from easthaven_env.engine.jit import inline, routine
+from easthaven_env.engine.machine import lowest_bit
+from easthaven_env.engine.table import ALL_CARDS, BASE, CARDS, CLUBS, COLUMNS, Array, Table
+
+# Each rule has a bit, so that tests can check it alone against a search without it.
+SYMMETRY, SETTLED, DEADLOCK = 1, 2, 4
+ALL_RULES = SYMMETRY | SETTLED | DEADLOCK
+
+# Row `n` gives the bare bases of the columns from `n` on one key.
+SHARED_BASE_KEY = np.tile(t.SUPPORT_KEY, (COLUMNS + 1, 1))
+for _first in range(COLUMNS):
+    SHARED_BASE_KEY[_first, BASE + _first : BASE + COLUMNS] = t.SUPPORT_KEY[BASE + _first]
+
+
+@inline
+def first_alike_column(table: Table, pruning: int) -> int:
+    """The columns from this one on get no more cards, so they are interchangeable."""
+    return min(np.int64(table.stock), COLUMNS) if pruning & SYMMETRY else COLUMNS
+
+
+@inline
+def search_key(table: Table, pruning: int) -> np.uint64:
+    """A key shared by positions that differ only in the order of interchangeable columns."""
+    first = first_alike_column(table, pruning)
+    if first == COLUMNS:
+        return table.key
+    key = np.uint64(0)
+    for card in range(CARDS):
+        key += t.CARD_KEY[card] * SHARED_BASE_KEY[first, table.support[card]]
+    return key
+
+
+@inline
+def builders_of(cards: int) -> int:
+    """The cards that fit on any of these."""
+    lower = cards >> 4
+    on_black = (lower | lower >> 3) & CLUBS
+    on_red = (lower >> 1 | lower >> 2) & CLUBS
+    return on_black * 0b0110 | on_red * 0b1001
+
+
+@inline
+def parents_of(cards: int) -> int:
+    return builders_of(cards << 8)
+
+
+@inline
+def settled_cards(table: Table, pruning: int) -> int:
+    """Cards that no card outside the foundations could ever be built on, directly or not."""
+    if not pruning & SETTLED or (table.stock and not table.rules & t.DEAL_WITH_EMPTY_COLUMN):
+        return 0
+    needed = parents_of(ALL_CARDS & ~table.foundation)
+    if table.rules & t.FOUNDATION_RETURNS:
+        needed |= parents_of(needed)  # A needed card could come back and be built on these.
+    return ALL_CARDS & ~needed
+
+
+@routine
+def list_moves(table: Table, pruning: int, moves: Array) -> int:
+    """Write the card moves and the deal that a search needs to try, and return how many."""
+    settled = settled_cards(table, pruning)
+    alike = first_alike_column(table, pruning)
+    empty = t.empty_columns(table) >> alike << alike
+    spare = empty & (empty - 1)  # Of the interchangeable empty columns, all but the first.
+    count = 0
+    for index in range(t.list_card_moves(table, moves)):
+        action = np.int64(moves[index])
+        is_settled = (settled >> (action >> 3)) & 1
+        if is_settled and action & 7 == t.TO_FOUNDATION:
+            moves[0] = action
+            return 1
+        moves[count] = action
+        is_home = (table.foundation >> (action >> 3)) & 1
+        count += not (is_settled & is_home | (spare >> (action & 7)) & 1)
+    moves[count] = t.DEAL
+    return count + t.can_deal(table)
+
+
+@inline
+def _place_beneath(table: Table, card: int) -> int:
+    """The base that a face-down card will lie on once it is turned."""
+    for height in range(t.MAX_FACE_DOWN):
+        for column in range(COLUMNS):
+            if table.deck[COLUMNS * height + column] == card and height < table.face_down[column]:
+                return BASE + 8 * height + column
+    return BASE
+
+
+@routine
+def is_deadlocked(table: Table) -> bool:
+    """Whether some card cannot reach a foundation even if no move ever used anything up."""
+    movable = reachable = 0  # Cards that could be in an open run; that could be at an open end.
+    anywhere = t.KINGS if table.rules & t.KINGS_ONLY else ALL_CARDS
+    spare = 0  # The cards that could move to an empty column.
+    for column in range(COLUMNS):
+        run = table.run[column]
+        movable |= run
+        reachable |= run & -run
+        spare |= anywhere * (run == 0)
+    for slot in range(CARDS - table.stock, CARDS):
+        reachable |= 1 << np.int64(table.deck[slot])
+    left = reachable & ~movable  # Cards that have left their place, or have none.
+    home = table.foundation
+    returns = table.foundation if table.rules & t.FOUNDATION_RETURNS else 0
+    while spare != ALL_CARDS:
+        before = home, reachable, left
+        homes = builders_of(reachable) | spare
+        home |= (home << 4 | t.ACES) & reachable
+        reachable |= returns & homes & ~((table.foundation & ~reachable) >> 4)
+        leaving = movable & (homes | home) & ~left
+        left |= leaving
+        while leaving:
+            card = lowest_bit(leaving)
+            leaving &= leaving - 1
+            under = np.int64(table.support[card])
+            if under == t.UNSEEN:
+                under = _place_beneath(table, card)
+            if under < CARDS:
+                reachable |= 1 << under
+                movable |= t.run_ending_in(table, under)
+            elif under >= BASE + 8:
+                turned = np.int64(table.deck[COLUMNS * ((under - BASE >> 3) - 1) + (under & 7)])
+                reachable |= 1 << turned
+                movable |= 1 << turned
+            else:
+                spare = anywhere
+        if before == (home, reachable, left):
+            return home != ALL_CARDS
+    return False

@@ -1,0 +1,175 @@
+"""Run the search within its limits, and check what it finds."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from easthaven_env.deals import Deal, DealLike, DealsLike, distinct_deals, parse_deal
+from easthaven_env.engine.pruning import ALL_RULES
+from easthaven_env.errors import EasthavenError, brief, whole_number
+from easthaven_env.game import Game
+from easthaven_env.parallel import run_tasks
+from easthaven_env.position import Tables
+from easthaven_env.rules import Rules, RulesLike
+from easthaven_env.solver import search as k
+
+VERDICTS = ("winnable", "unwinnable", "unknown")
+DEFAULT_SECONDS = 10.0
+DEFAULT_MEMORY = 10**9
+_FIRST_NODES = 2**14
+_SLICE = 20_000  # Positions searched between looks at the clock and at Ctrl-C.
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Reaching any of these gives `unknown`. With neither of the first two, `seconds` is 10."""
+
+    seconds: float | None = None
+    nodes: int | None = None
+    """Positions seen. Unlike `seconds`, it gives the same result on every machine."""
+    memory: int = DEFAULT_MEMORY
+    """Bytes."""
+
+    def __post_init__(self) -> None:
+        seconds: Any = self.seconds
+        if seconds is None:
+            seconds = DEFAULT_SECONDS if self.nodes is None else None
+        elif isinstance(seconds, bool) or not isinstance(seconds, int | float | np.number):
+            raise EasthavenError(f"seconds must be a number, not {brief(seconds)}")
+        elif not 0 < seconds <= 10**9:
+            raise EasthavenError(f"seconds must be above 0 and finite, not {brief(seconds)}")
+        object.__setattr__(self, "seconds", seconds and float(seconds))
+        if self.nodes is not None:
+            object.__setattr__(self, "nodes", whole_number("nodes", self.nodes, 1, 2**62))
+        object.__setattr__(
+            self, "memory", whole_number("memory in bytes", self.memory, 10**6, 2**50)
+        )
+
+
+@dataclass(frozen=True)
+class Solution:
+    deal: Deal
+    rules: Rules
+    verdict: str
+    """`winnable`, `unwinnable` or `unknown`."""
+    moves: list[str]
+    """A winning line, replayed through the engine; empty under the other verdicts."""
+    nodes: int
+    seconds: float
+
+
+def _reserve_nodes(count: int) -> Tables:
+    """Address space only: pages are committed as the search reaches them."""
+    while True:
+        try:
+            return np.empty(min(count, 2**31 - 1), k.NODE)
+        except MemoryError:
+            if count == 1:
+                raise
+            count = max(count // 2, 1)
+
+
+def _read_line(state: Tables, start: Tables, nodes: Tables) -> list[int]:
+    line = np.empty(k.trace(state, nodes, np.empty(0, np.int64)), np.int64)
+    k.trace(state, nodes, line)
+    line = line[::-1].copy()
+    return line[: k.shorten(state, start, line, np.empty(len(line), np.uint64))].tolist()
+
+
+def search(start: Tables, limits: Limits, pruning: int = ALL_RULES) -> tuple[str, list[int], int]:
+    """Search from a checked table that is not yet won: the verdict, a line and the nodes seen."""
+    deadline = time.perf_counter() + (limits.seconds or np.inf)
+    most_nodes = limits.nodes or 2**62
+    room = limits.memory - k.SEARCH.itemsize
+    # A slot is 8 bytes, and the old set lives on while the new one, twice its size, is filled.
+    most_slots = 1 << ((room * 9 // 20 // 12).bit_length() - 1)
+    most_stored = (room - 12 * most_slots) // k.NODE.itemsize
+    # Most deals need little, and a large block costs milliseconds to touch and to free.
+    nodes = np.empty(min(_FIRST_NODES, most_stored), k.NODE)
+    seen = np.zeros(min(2**14, most_slots), np.uint64)
+    state = np.zeros(1, k.SEARCH)
+    state["pruning"] = pruning
+    k.start(state, start, nodes, seen)
+    count = 0
+    while count < most_nodes and time.perf_counter() < deadline:
+        outcome = k.advance(state, nodes, seen, min(count + _SLICE, most_nodes))
+        count = int(state["seen"][0])
+        if outcome == k.WON:
+            return "winnable", _read_line(state, start, nodes), count
+        if outcome == k.EXHAUSTED:
+            return "unwinnable", [], count
+        if outcome == k.NO_NODES:
+            if len(nodes) != _FIRST_NODES:
+                break
+            larger = _reserve_nodes(most_stored - _FIRST_NODES)
+            if len(larger) <= len(nodes):
+                break
+            larger.view(np.uint8)[: nodes.nbytes] = nodes.view(np.uint8)
+            nodes = larger
+        if outcome == k.NO_SLOTS:
+            if len(seen) == most_slots:
+                break
+            try:
+                larger = np.zeros(2 * len(seen), np.uint64)
+            except MemoryError:
+                break
+            k.rehash(seen, larger)
+            seen = larger
+    return "unknown", [], count
+
+
+@cache
+def _warm_up() -> None:
+    """Compile or load the kernels, so that no deal's time limit pays for it."""
+    start, state, nodes = Game().tables(), np.zeros(1, k.SEARCH), np.empty(1, k.NODE)
+    seen = np.zeros(2, np.uint64)
+    k.start(state, start, nodes, seen)
+    k.advance(state, nodes, seen, 0)
+    k.rehash(seen[:0], seen)
+    _read_line(state, start, nodes)
+
+
+def solve(
+    deal: DealLike | Game,
+    rules: RulesLike | None = None,
+    seconds: float | None = None,
+    *,
+    nodes: int | None = None,
+    memory: int = DEFAULT_MEMORY,
+) -> Solution:
+    """Solve a deal, a layout, a position that names every card, or a `Game` where it stands.
+
+    The rules default to the game's, or to `standard`.
+    """
+    limits = Limits(seconds, nodes, memory)
+    if isinstance(deal, Game):
+        deal, rules = deal.position(reveal=True), deal.rules if rules is None else rules
+    name = parse_deal(deal)
+    game = Game(name, "standard" if rules is None else rules, allow_repeats=False)
+    _warm_up()
+    began = time.perf_counter()
+    verdict, line, count = ("winnable", [], 0) if game.won else search(game.tables(), limits)
+    for action in line:
+        game.play(action)
+    if verdict == "winnable" and not game.won:
+        raise RuntimeError(f"the solver's line for {name} does not win; please report this")
+    return Solution(name, game.rules, verdict, game.moves, count, time.perf_counter() - began)
+
+
+def solve_many(
+    deals: DealsLike,
+    rules: RulesLike = "standard",
+    seconds: float | None = None,
+    *,
+    nodes: int | None = None,
+    memory: int = DEFAULT_MEMORY,
+    jobs: int = 1,
+    ray: str | None = None,
+) -> Iterator[Solution]:
+    """Yield each deal's solution as it is found. The limits apply to each deal."""
+    work = partial(solve, rules=Rules.of(rules), **asdict(Limits(seconds, nodes, memory)))
+    return (solution for _, solution in run_tasks(work, distinct_deals(deals), jobs, ray))

@@ -1,0 +1,67 @@
+"""`easthaven solve`"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from easthaven_experiments.cli import common
+from easthaven_experiments.formatting import winnability_table
+
+
+def solve(
+    deal: Annotated[
+        str | None, typer.Argument(help="One deal, or a position file that names every card.")
+    ] = None,
+    deals: Annotated[str | None, typer.Option(help="A set, as for evaluate.")] = None,
+    rules: common.RulesName = "standard",
+    seconds: Annotated[
+        float | None, typer.Option(help="Time limit a deal. 10 unless --nodes is given.")
+    ] = None,
+    nodes: Annotated[
+        int | None, typer.Option(help="Positions a deal: a limit that repeats exactly.")
+    ] = None,
+    memory: Annotated[int, typer.Option(min=1, help="Megabytes for each job.")] = 1000,
+    jobs: common.Jobs = 1,
+    ray: common.Ray = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="A .jsonl file, written as deals finish. Run again to resume."),
+    ] = None,
+    json: common.Json = False,
+) -> None:
+    """Say which deals can be won with all cards known, and how."""
+    from easthaven_env import EasthavenError
+    from easthaven_env.position_text import read_position
+    from easthaven_env.solver import Limits, solve_many, solve_to_file
+    from easthaven_env.solver.solution_files import solution_data
+    from easthaven_experiments.winnability import summarise
+
+    if (deal is None) == (deals is None):
+        raise EasthavenError("give either a deal, as in `easthaven solve pysol:56`, or --deals")
+    limits = Limits(seconds, nodes, memory * 10**6)
+    is_file = deal is not None and (Path(deal).is_file() or "." in deal)
+    chosen = [read_position(str(deal))] if is_file else common.read_deals(deal or deals or "")
+    with common.progress_bar("solving", len(chosen)) as advance:
+        if out:
+            solutions = solve_to_file(
+                out, chosen, rules, limits, jobs=jobs, ray=ray, progress=advance
+            )
+        else:
+            solutions = []
+            for solution in solve_many(chosen, rules, **asdict(limits), jobs=jobs, ray=ray):
+                solutions.append(solution)
+                advance(1)
+            order = {name: index for index, name in enumerate(chosen)}
+            solutions.sort(key=lambda solution: order.get(solution.deal, 0))
+    summary = summarise(solutions)
+    if json:
+        common.print_json(summary | {"solutions": [solution_data(s) for s in solutions]})
+    elif len(solutions) == 1:
+        (only,) = solutions
+        print(f"{only.verdict} under {only.rules.name} rules ({only.nodes:,} positions searched)")
+        if only.moves:
+            print(*only.moves)
+    else:
+        common.print_table("With all cards known", *winnability_table([summary]))
