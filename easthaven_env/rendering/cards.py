@@ -118,7 +118,7 @@ def face(card: str, strip: int = FULL_STRIP, face_up: bool = True) -> "Image.Ima
     height = min(18, strip - 3 - strip // 16)
     top = (min(strip, FULL_STRIP) + 1 - height) / 2
     sheet.write("10" if rank == "T" else rank, 7, top + height, height, ink, "l")
-    sheet.pip(suit, CARD_WIDTH - 16, top + height / 2, height / 2 + 0.5, ink)
+    sheet.pip(suit, CARD_WIDTH - 16, top + height / 2, height / 2, ink)
     if rank == RANKS[0]:
         sheet.pip(suit, _MIDDLE, 72, 25, ink)
     elif rank in _HATS:

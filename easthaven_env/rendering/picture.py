@@ -100,7 +100,7 @@ def draw_table(
     picture = _empty_table().copy()
     _draw_stock(picture, len(position.stock))
     for spot in layout.spots(position):
-        if spot.card not in lifted:
+        if spot.card is None or spot.card not in lifted:
             _put(picture, _sprite(spot), spot.box)
         elif spot.pile == "F" and spot.card[0] != "A":
             _put(picture, cards.face(CARD_NAMES[CARD_NUMBERS[spot.card] - 4]), spot.box)

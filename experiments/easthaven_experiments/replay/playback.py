@@ -100,7 +100,7 @@ class Playback:
     def to_gif(self, path: Path) -> None:
         from easthaven_env.rendering.cards import Image
 
-        frames = []
+        frames: list[Image.Image] = []
         palette = _palette()
         for picture in self._pictures():
             if len(frames) > MAX_GIF_MOVES:

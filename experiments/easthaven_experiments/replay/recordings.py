@@ -11,6 +11,7 @@ from easthaven_env.deals import Deal, parse_deal
 from easthaven_env.errors import brief
 from easthaven_env.files import check_format, read_bytes, read_json
 from easthaven_env.move_lists import read_moves
+from easthaven_env.solver import load_solutions, solve
 from easthaven_env.typed_text import decode, located
 from easthaven_experiments.play import saves
 from easthaven_experiments.play.refusals import play_or_explain
@@ -30,8 +31,6 @@ class Recording(NamedTuple):
 
 
 def from_solver(deal: Deal, rules: str, seconds: float) -> Recording:
-    from easthaven_env.solver import solve
-
     found = solve(deal, rules=rules, seconds=seconds)
     return _checked(Recording("solver", deal, found.rules, found.moves, found.verdict))
 
@@ -42,8 +41,6 @@ def from_file(path: Path, deal: Deal | None, agent: str | None, rules: str | Non
     if suffix == ".json":
         games = _json_games(path)
     elif suffix == ".jsonl":
-        from easthaven_env.solver import load_solutions
-
         solutions = load_solutions(path)
         games = [Recording("solver", s.deal, s.rules, s.moves, s.verdict) for s in solutions]
     elif suffix != ".csv" or not (games := list(_csv_games(path))):
