@@ -72,4 +72,4 @@ def _is_title(line: str) -> bool:
         return False
     if _NUMBERED.fullmatch(parts[-1]) or re.search(r"[a-z]:?[0-9]", parts[0], re.I):
         return False
-    return not all(resembles(part, "benchmark", "benchmark-winnable") for part in parts)
+    return not (_PREFIXES.match(line) or resembles(parts[0], "benchmark", "benchmark-winnable"))

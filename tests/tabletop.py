@@ -30,7 +30,7 @@ def one_long_column(length, cards=CARD_NAMES):
 
 
 def without_display():
-    hidden = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER", "XDG_RUNTIME_DIR")
+    hidden = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")
     return {name: value for name, value in os.environ.items() if name not in hidden}
 
 

@@ -123,3 +123,15 @@ env.step(416)
     done = subprocess.run(command, env=without_display(), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("there is no display") == 1
+
+
+def test_record_video(tmp_path):
+    pytest.importorskip("moviepy", reason="RecordVideo needs moviepy, which no extra installs")
+    env = gymnasium.wrappers.RecordVideo(
+        gymnasium.make(ENV_ID, render_mode="rgb_array"), str(tmp_path / "videos")
+    )
+    env.reset(seed=0)
+    env.step(DEAL)
+    env.close()
+    (video,) = (tmp_path / "videos").glob("*.mp4")
+    assert video.stat().st_size > 5000

@@ -1,6 +1,7 @@
 """Positions, move lists and deal lists, as people type them."""
 
 import random
+import re
 
 import pytest
 
@@ -11,6 +12,7 @@ from easthaven_env.position import Position
 from easthaven_env.position_text import format_position, parse_position, read_position
 from easthaven_env.typed_text import decode
 from easthaven_experiments.cli import common
+from helpers import ROOT
 
 POSITION = """\
 foundations: 2H
@@ -160,6 +162,8 @@ def test_other_ways_to_write_deals():
         ("pysl:7\n8", "line 1: 'pysl:7' is not a deal"),
         ("benchmrk\n8", "line 1: 'benchmrk' is not a deal"),
         ("Hard ones: 5 7\n8", "line 1: .* start it with #"),
+        ("Deal 5 is hard\n8", "line 1: .* start it with #"),
+        ("benchmark too\n8", "line 1: .* start it with #"),
         ("deal,won\n7,1", "line 1: this looks like a table"),
         ("7\n1.5", "line 2: '1.5' is not a deal"),
         ("My deals\n", "no deals"),
@@ -230,3 +234,11 @@ def test_damaged_text_raises_only_our_error(sample, parse):
             assert str(error).isprintable() and len(str(error)) < 400
             outcomes.add("refused")
     assert outcomes == {"read", "refused"}
+
+
+def test_the_examples_in_the_docs_are_read():
+    page = (ROOT / "docs" / "files.md").read_text("utf-8")
+    position, moves, deals = re.findall(r"```text\n(.*?)```", page, re.S)
+    assert parse_position(position) == EXPECTED
+    assert [typed.move for typed in parse_moves(moves)] == ["AH>F", "QD>4", "deal"]
+    assert len(parse_deal_list(deals)) == 602

@@ -156,5 +156,5 @@ def test_with_no_display_play_points_to_the_terminal(tmp_path):
         command, env=without_display(), capture_output=True, text=True, timeout=PATIENCE
     )
     assert done.returncode == 1
-    assert done.stderr.splitlines()[-1].startswith("error: there is no display")
+    assert done.stderr.startswith("error: there is no display")
     assert "--text" in done.stderr and not any(tmp_path.iterdir())

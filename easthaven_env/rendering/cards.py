@@ -112,7 +112,7 @@ class _Sheet:
 @cache
 def face(card: str, strip: int = FULL_STRIP, face_up: bool = True) -> "Image.Image":
     """A card whose rank and suit fit in its top `strip` pixels. One not face up is tinted."""
-    rank, suit = card
+    rank, suit = card[0], card[1]
     ink = RED if suit in "DH" else BLACK
     sheet = _Sheet(PAPER if face_up else _TINT, _EDGE)
     height = min(18, strip - 3 - strip // 16)

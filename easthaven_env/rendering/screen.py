@@ -1,6 +1,7 @@
 """A window that shows pictures. Importing this needs pygame-ce and Pillow."""
 
 import os
+import sys
 import time
 from typing import TYPE_CHECKING
 
@@ -33,6 +34,10 @@ class Screen:
 
     def _open(self) -> None:
         try:
+            # Probing for a display that is not there makes Wayland print errors of its own.
+            ways = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")
+            if sys.platform == "linux" and not any(map(os.environ.get, ways)):
+                raise pygame.error
             pygame.display.init()
             # With no display SDL quietly draws to nowhere, which only suits those who ask for it.
             driver = pygame.display.get_driver()
