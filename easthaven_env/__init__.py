@@ -58,4 +58,6 @@ gymnasium.register(
     entry_point="easthaven_env.env:EasthavenEnv",
     vector_entry_point="easthaven_env.vector:EasthavenVectorEnv",
     max_episode_steps=MAX_EPISODE_STEPS,
+    # The passive checker breaks after a refused first reset; the tests run the full checker.
+    disable_env_checker=True,
 )

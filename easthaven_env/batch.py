@@ -96,8 +96,7 @@ class Batch:
         self._lanes = np.zeros(self.size, k.LANE)
         self._lanes["stream"] = np.frombuffer(secrets.token_bytes(8 * self.size), np.uint64)
         self._lanes["next_listed"] = self._first_listed(np.arange(self.size))
-        # One row per move, so that the short histories of neighbouring lanes share cache lines.
-        self._histories = np.zeros((32, self.size), np.uint64)
+        self._histories = np.zeros((self.size, 32), np.uint16)
         self._longest = 1  # No history is longer.
         self._scratch = [np.zeros(ACTIONS, np.uint16) for _ in range(threads)]
         self._spans = list(pairwise(self.size * i // threads for i in range(threads + 1)))
@@ -168,7 +167,7 @@ class Batch:
             np.empty((final_rows, ACTIONS), np.int8),
         )
         # Make room and count first, so that Ctrl-C at any line leaves the next step in bounds.
-        if self._longest >= len(self._histories):
+        if self._longest >= self._histories.shape[1]:
             self._grow_histories()
         self._longest += 1
         state = (self._lanes, self._settings, self._listed, self._histories)
@@ -179,10 +178,7 @@ class Batch:
         return step
 
     def _grow_histories(self) -> None:
-        rows = len(self._histories)
-        larger = np.zeros((2 * rows, self.size), np.uint64)
-        larger[:rows] = self._histories
-        self._histories = larger
+        self._histories = np.concatenate([self._histories, np.zeros_like(self._histories)], axis=1)
 
     def _step_in_threads(self, state: tuple[Any, ...], actions: Any, step: Step) -> int:
         # A forked child inherits the pool but not its threads.

@@ -154,7 +154,7 @@ def test_ctrl_c_just_after_the_kernel_leaves_room_for_the_next_step(monkeypatch)
     line = [actions for actions, _ in wander(EasthavenVectorEnv(1), 70)]
 
     def interrupted(states, settings, listed, histories, *rest):
-        assert states["remembered"].max() < len(histories)
+        assert states["remembered"].max() < histories.shape[1]
         kernel(states, settings, listed, histories, *rest)
         raise KeyboardInterrupt
 

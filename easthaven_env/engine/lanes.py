@@ -1,4 +1,4 @@
-"""Episodes, many at once: masks, repeats, rewards, endings and autoreset. A lane is one game."""
+"""Episodes, many at once: rewards, endings and autoreset. A lane is one game."""
 
 from typing import Any
 
@@ -7,7 +7,8 @@ import numpy as np
 from easthaven_env.engine import observe as o
 from easthaven_env.engine.chance import GAMMA, lay_out_number, mix
 from easthaven_env.engine.jit import inline, kernel, routine
-from easthaven_env.engine.machine import copy, highest_bit, lowest_bit
+from easthaven_env.engine.machine import copy, highest_bit
+from easthaven_env.engine.masks import history_note, is_allowed, update_mask, write_mask
 from easthaven_env.engine.table import (
     ACTIONS,
     COLUMNS,
@@ -16,16 +17,11 @@ from easthaven_env.engine.table import (
     TABLE,
     TO_FOUNDATION,
     Array,
-    can_deal,
-    can_resign,
     carried_cards,
     deal,
     flip,
     flips,
     is_won,
-    key_with,
-    landing,
-    list_card_moves,
     move_cards,
     source_column,
 )
@@ -33,12 +29,11 @@ from easthaven_env.engine.table import (
 LANE = np.dtype(
     [
         ("table", TABLE),
-        ("allowed", np.int64, 8),  # The mask: bit `action >> 3` of word `action & 7`.
-        ("sieve", np.int64, 2),  # One bit per key in the history, to skip most lookups.
+        ("allowed", np.int64, 8),
         ("stream", np.uint64),  # The counter that draws deal numbers.
         ("steps", np.int64),
         ("next_listed", np.int32),
-        ("remembered", np.int32),  # Positions in the history: those since the last flip or deal.
+        ("remembered", np.int32),  # Moves in the history: those since the last flip or deal.
         ("last_move", np.int16),
         ("ended", np.bool_),
         ("obs", np.uint8, o.SIZE),
@@ -69,60 +64,6 @@ WIN_REWARD = 1.0
 
 
 @inline
-def is_allowed(lane: Lane, action: int) -> bool:
-    return (lane.allowed[action & 7] >> (action >> 3)) & 1 != 0
-
-
-@inline
-def forget(lane: Lane) -> None:
-    lane.remembered = 0
-    lane.sieve[0] = lane.sieve[1] = 0
-
-
-@inline
-def remember(lane: Lane, history: Array) -> None:
-    key = lane.table.key
-    history[lane.remembered] = key
-    lane.remembered += 1
-    lane.sieve[key >> np.uint64(63)] |= 1 << (np.int64(key >> np.uint64(57)) & 63)
-
-
-@inline
-def was_met(lane: Lane, history: Array, key: np.uint64) -> bool:
-    if (lane.sieve[key >> np.uint64(63)] >> (np.int64(key >> np.uint64(57)) & 63)) & 1:
-        for index in range(lane.remembered - 1, -1, -1):
-            if history[index] == key:
-                return True
-    return False
-
-
-@inline
-def allow(lane: Lane, mask: Array, action: int, allowed: bool) -> None:
-    lane.allowed[action & 7] |= allowed << (action >> 3)
-    mask[action] = allowed
-
-
-@inline
-def update_mask(lane: Lane, history: Array, moves: Array, mask: Array) -> int:
-    """Work out the allowed actions, and return how many there are besides `resign`."""
-    table = lane.table
-    for action in range(ACTIONS):
-        mask[action] = 0
-    for word in range(8):
-        lane.allowed[word] = 0
-    dealable = can_deal(table)
-    allow(lane, mask, DEAL, dealable)
-    count = np.int64(dealable)
-    for index in range(list_card_moves(table, moves)):
-        action = np.int64(moves[index])
-        if not was_met(lane, history, key_with(table, action >> 3, landing(table, action & 7))):
-            allow(lane, mask, action, True)
-            count += 1
-    allow(lane, mask, RESIGN, can_resign(table, count))
-    return count
-
-
-@inline
 def show_deal(lane: Lane) -> None:
     """Deal, and bring the observation up to date."""
     table, obs = lane.table, lane.obs
@@ -131,18 +72,21 @@ def show_deal(lane: Lane) -> None:
     for column in range(dealt):
         card = np.int64(table.top[column])
         o.show_open(obs, table.support[card], False)
-        o.show_face_up(obs, table, card, column, True)
+        o.show_card(obs, table, card, column, np.int64(obs[o.LENGTHS_AT + column]), True)
+        obs[o.LENGTHS_AT + column] += 1
     obs[o.STOCK_AT] = table.stock
 
 
 @inline
-def show_move(lane: Lane, action: int) -> int:
+def show_move(lane: Lane, action: int, history: Array) -> int:
     """Move cards, and bring the observation up to date. Return the progress made, in cards."""
     table, obs = lane.table, lane.obs
     card, destination = action >> 3, action & 7
     source = source_column(table, card)
     carried = carried_cards(table, card, source)
     turns = flips(table, action)
+    history[lane.remembered] = history_note(table, card)
+    lane.remembered = 0 if turns else lane.remembered + 1
     o.show_open(obs, table.support[card], True)
     if source == TO_FOUNDATION:
         obs[o.FOUNDATIONS_AT + (card & 3)] -= 1
@@ -153,31 +97,30 @@ def show_move(lane: Lane, action: int) -> int:
         o.show_on_foundation(obs, card)
     else:
         o.show_open(obs, table.support[card], False)
+        height = np.int64(obs[o.LENGTHS_AT + destination])
         while carried:
             card = highest_bit(carried)
             carried ^= 1 << card
-            o.show_face_up(obs, table, card, destination, carried == 0)
+            o.show_card(obs, table, card, destination, height, carried == 0)
+            height += 1
+        obs[o.LENGTHS_AT + destination] = height
     if turns:
         flip(table, source)
-        obs[o.FACE_DOWN_AT + source] -= 1
-        obs[o.LENGTHS_AT + source] -= 1
-        o.show_face_up(obs, table, np.int64(table.top[source]), source, True)
-        forget(lane)
+        height = obs[o.FACE_DOWN_AT + source] = np.int64(table.face_down[source])
+        o.show_card(obs, table, np.int64(table.top[source]), source, height, True)
     return np.int64(turns) + (destination == TO_FOUNDATION) - (source == TO_FOUNDATION)
 
 
 @routine
-def begin(lane: Lane, settings: Settings, history: Array, moves: Array, mask: Array) -> None:
+def begin(lane: Lane, settings: Settings, history: Array, scratch: Array, mask: Array) -> None:
     """Start an episode from the lane's table."""
     lane.table.rules = settings.rules
     lane.steps = 0
     lane.last_move = -1
     lane.ended = False
-    forget(lane)
-    if not settings.allow_repeats:
-        remember(lane, history)
+    lane.remembered = 0
     o.show_table(lane.obs, lane.table, settings.reveal)
-    update_mask(lane, history, moves, mask)
+    update_mask(lane.table, history, 0, scratch, lane.allowed, mask)
 
 
 @routine
@@ -190,21 +133,10 @@ def take_next_deal(lane: Lane, settings: Settings, listed: Array) -> None:
         lay_out_number(lane.table, mix(lane.stream))
 
 
-@routine
-def write_mask(lane: Lane, mask: Array) -> None:
-    for action in range(ACTIONS):
-        mask[action] = 0
-    for word in range(8):
-        bits = lane.allowed[word]
-        while bits:
-            mask[8 * lowest_bit(bits) + word] = 1
-            bits &= bits - 1
-
-
 @kernel
 def write_masks(lanes: Array, masks: Array) -> None:
     for index in range(len(lanes)):
-        write_mask(lanes[index], masks[index])
+        write_mask(lanes[index].allowed, masks[index])
 
 
 KEEP, NEXT, NUMBERED, GIVEN = range(4)  # What `reset_lanes` does with each lane.
@@ -216,7 +148,7 @@ def reset_lanes(
     settings_array: Array,
     listed: Array,
     histories: Array,
-    moves: Array,
+    scratch: Array,
     orders: Array,
     obs: Array,
     masks: Array,
@@ -229,9 +161,9 @@ def reset_lanes(
         elif orders[index] == NUMBERED:
             lay_out_number(lane.table, lane.stream)
         if orders[index] == KEEP:
-            write_mask(lane, masks[index])
+            write_mask(lane.allowed, masks[index])
         else:
-            begin(lane, settings, histories[:, index], moves, masks[index])
+            begin(lane, settings, histories[index], scratch, masks[index])
         copy(obs[index], lane.obs)
 
 
@@ -247,7 +179,7 @@ def find_fault(lanes: Array, settings_array: Array, actions: Array) -> int:
             if lanes[index].ended:
                 if settings.autoreset == DISABLED:
                     return 4 * index + ENDED
-            elif settings.refuse_illegal and not is_allowed(lanes[index], actions[index]):
+            elif settings.refuse_illegal and not is_allowed(lanes[index].allowed, actions[index]):
                 return 4 * index + MASKED
     return 0
 
@@ -258,7 +190,7 @@ def step_lanes(
     settings_array: Array,
     listed: Array,
     histories: Array,
-    moves: Array,
+    scratch: Array,
     actions: Array,
     obs: Array,
     masks: Array,
@@ -271,25 +203,25 @@ def step_lanes(
 ) -> int:
     """Step lanes `start` to `stop`, and return the length of their longest history.
 
-    Each history needs room for one more key. Only SAME_STEP writes the two `final` arrays, and
+    Each history needs room for one more move. Only SAME_STEP writes the two `final` arrays, and
     only the rows of lanes that end.
     """
     settings = settings_array[0]
     longest = 0
     for signed_index in range(start, stop):
         index = np.uint64(signed_index)
-        lane, history, mask = lanes[index], histories[:, index], masks[index]
+        lane, history, mask = lanes[index], histories[index], masks[index]
         reward = 0.0
         terminated = truncated = illegal = False
         if lane.ended:
             if settings.autoreset == NEXT_STEP:
                 take_next_deal(lane, settings, listed)
-                begin(lane, settings, history, moves, mask)
+                begin(lane, settings, history, scratch, mask)
             else:
-                write_mask(lane, mask)
+                write_mask(lane.allowed, mask)
         else:
             action = actions[index]
-            if not is_allowed(lane, action):
+            if not is_allowed(lane.allowed, action):
                 illegal = True
             elif action == RESIGN:
                 terminated = True
@@ -297,13 +229,14 @@ def step_lanes(
                 lane.last_move = action
                 if action == DEAL:
                     show_deal(lane)
-                    forget(lane)
+                    lane.remembered = 0
                 else:
-                    reward = show_move(lane, action) * settings.progress_reward
+                    reward = show_move(lane, action, history) * settings.progress_reward
                     reward += is_won(lane.table) * WIN_REWARD
-                if not settings.allow_repeats:
-                    remember(lane, history)
-            terminated |= update_mask(lane, history, moves, mask) == 0
+                if settings.allow_repeats:
+                    lane.remembered = 0
+            length = np.int64(lane.remembered)
+            terminated |= not update_mask(lane.table, history, length, scratch, lane.allowed, mask)
             lane.steps += 1
             truncated = lane.steps >= settings.max_steps
             lane.ended = terminated | truncated
@@ -314,9 +247,9 @@ def step_lanes(
         flags[WON, index] = is_won(lane.table)
         if settings.autoreset == SAME_STEP and lane.ended:
             copy(final_obs[index], lane.obs)
-            write_mask(lane, final_masks[index])
+            write_mask(lane.allowed, final_masks[index])
             take_next_deal(lane, settings, listed)
-            begin(lane, settings, history, moves, mask)
+            begin(lane, settings, history, scratch, mask)
         copy(obs[index], lane.obs)
         longest = max(longest, lane.remembered)
     return longest

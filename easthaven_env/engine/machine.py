@@ -8,7 +8,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic as _intrinsic
 
 intrinsic: Any = _intrinsic
+_BLOCK = ir.VectorType(ir.IntType(8), 32)
 _BYTES = ir.IntType(8).as_pointer()
+
+
+def _blocks(builder: Any, start: Any, size: int) -> list[Any]:
+    """Pointers to 32-byte blocks that cover at least 32 bytes. The last may overlap."""
+    offsets = [*range(0, size - 32, 32), size - 32]
+    starts = [builder.gep(start, [ir.IntType(64)(offset)]) for offset in offsets]
+    return [builder.bitcast(start, _BLOCK.as_pointer()) for start in starts]
 
 
 def _address(context: Any, builder: Any, kind: Any, value: Any) -> Any:
@@ -57,7 +65,13 @@ def copy(typing: Any, target: Any, source: Any) -> Any:
             if isinstance(source, types.Record)
             else source.nitems * (source.dtype.bitwidth // 8)
         )
-        cgutils.raw_memcpy(builder, to, origin, context.get_constant(types.intp, size), 1)
+        if size < 32:
+            cgutils.raw_memcpy(builder, to, origin, context.get_constant(types.intp, size), 1)
+            return
+        for new, old in zip(
+            _blocks(builder, to, size), _blocks(builder, origin, size), strict=True
+        ):
+            builder.store(builder.load(old, align=1), new, align=1)
 
     return types.none(target, source), emit
 
@@ -71,6 +85,32 @@ def load_word(typing: Any, array: Any, offset: Any) -> Any:
         return builder.load(builder.bitcast(start, ir.IntType(64).as_pointer()), align=1)
 
     return types.int64(array, types.int64), emit
+
+
+@intrinsic
+def store_word(typing: Any, array: Any, offset: Any, word: Any) -> Any:
+    """Write eight bytes at any byte offset, lowest first: Numba's targets are little-endian."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = builder.gep(_address(context, builder, array, args[0]), [args[1]])
+        builder.store(args[2], builder.bitcast(start, ir.IntType(64).as_pointer()), align=1)
+
+    return types.none(array, types.int64, types.int64), emit
+
+
+@intrinsic
+def erase(typing: Any, array: Any, size: Any) -> Any:
+    """Zero a constant number of bytes with vector stores, which beats a call to memset."""
+    if not isinstance(size, types.IntegerLiteral):
+        return None
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        for block in _blocks(
+            builder, _address(context, builder, array, args[0]), size.literal_value
+        ):
+            builder.store(_BLOCK(None), block, align=1)
+
+    return types.none(array, size), emit
 
 
 @intrinsic

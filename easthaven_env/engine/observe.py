@@ -7,15 +7,18 @@ of the cards it touches and nothing else.
 import numpy as np
 
 from easthaven_env.engine.jit import inline, routine
-from easthaven_env.engine.machine import count_bits
+from easthaven_env.engine.machine import count_bits, erase, store_word
 from easthaven_env.engine.table import (
     BASE,
+    BUILDER_SET,
+    BUILDERS,
     CARDS,
     CLUBS,
     COLUMNS,
     FOUNDATION,
     FULL_STOCK,
     MAX_FACE_DOWN,
+    SUPPORTS,
     Array,
     Table,
     clear,
@@ -40,30 +43,34 @@ IN_FOUNDATION = 8
 IN_STOCK = 9
 
 
+def _row(card: int, support: int) -> int:
+    """The features that follow from a face-up card and its support, as the bytes of a word."""
+    fitting = bool(BUILDER_SET[support] >> card & 1)
+    features = {
+        FACE_UP: True,
+        FITS: fitting,
+        BLOCKS: support < CARDS and not fitting,
+        COVERS: support >= BASE + 8,
+    }
+    return sum(on << 8 * feature for feature, on in features.items())
+
+
+# Indexed by support, then by whether the card fits it.
+FACE_UP_ROWS = np.array([[_row(CARDS, s), _row(BUILDERS[s, 0], s)] for s in range(SUPPORTS)])
+
+
 @inline
-def show_face_up(obs: Array, table: Table, card: int, column: int, is_open: bool) -> None:
-    """Add a card to the end of a column."""
-    row = np.uint32(FEATURES * card)
+def show_card(obs: Array, table: Table, card: int, column: int, height: int, is_open: bool) -> None:
+    """Write the row of a face-up card in a column."""
     support = table.support[card]
-    fitting = fits(card, support)
-    obs[row + PLACE] = column + 1
-    obs[row + HEIGHT] = obs[LENGTHS_AT + column]
-    obs[row + FACE_UP] = 1
-    obs[row + ON_FOUNDATION] = 0
-    obs[row + OPEN] = is_open
-    obs[row + FITS] = fitting
-    obs[row + BLOCKS] = (support < CARDS) & (not fitting)
-    obs[row + COVERS] = support >= BASE + 8
-    obs[LENGTHS_AT + column] += 1
+    row = FACE_UP_ROWS[support, np.uint8(fits(card, support))]
+    row |= (column + 1) << 8 * PLACE | height << 8 * HEIGHT | is_open << 8 * OPEN
+    store_word(obs, FEATURES * card, row)
 
 
 @inline
 def show_on_foundation(obs: Array, card: int) -> None:
-    row = np.uint32(FEATURES * card)
-    for feature in range(FEATURES):
-        obs[row + feature] = 0
-    obs[row + PLACE] = IN_FOUNDATION
-    obs[row + ON_FOUNDATION] = 1
+    store_word(obs, FEATURES * card, IN_FOUNDATION << 8 * PLACE | 1 << 8 * ON_FOUNDATION)
     obs[FOUNDATIONS_AT + (card & 3)] += 1
 
 
@@ -76,8 +83,7 @@ def show_open(obs: Array, support: int, is_open: bool) -> None:
 @routine
 def show_table(obs: Array, table: Table, reveal: bool) -> None:
     """Write a whole observation."""
-    for index in range(SIZE):
-        obs[index] = 0
+    erase(obs, SIZE)
     for column in range(COLUMNS):
         length = np.int64(table.face_down[column])
         obs[FACE_DOWN_AT + column] = length
@@ -85,14 +91,13 @@ def show_table(obs: Array, table: Table, reveal: bool) -> None:
         while card < CARDS:
             length += 1
             card = np.int64(table.support[card])
+        obs[LENGTHS_AT + column] = length
         card = np.int64(table.top[column])
         height = length
         while card < CARDS:
             height -= 1
-            obs[LENGTHS_AT + column] = height
-            show_face_up(obs, table, card, column, height == length - 1)
+            show_card(obs, table, card, column, height, height == length - 1)
             card = np.int64(table.support[card])
-        obs[LENGTHS_AT + column] = length
     if table.foundation:
         for card in range(CARDS):
             if table.support[card] == FOUNDATION:

@@ -115,7 +115,7 @@ def movable_cards(table: Table) -> int:
     cards = foundation_tops(table) if table.rules & FOUNDATION_RETURNS else 0
     for column in range(COLUMNS):
         cards |= table.run[column]
-    return cards
+    return 0 if is_won(table) else cards
 
 
 @inline
@@ -131,30 +131,38 @@ def can_resign(table: Table, other_actions: int) -> bool:
 
 
 @inline
+def cards_for_column(table: Table, column: int, movable: int) -> int:
+    """Which of the movable cards may go onto a column."""
+    into_empty = KINGS if table.rules & KINGS_ONLY else ALL_CARDS
+    is_empty = np.int64(table.run[column] == 0)
+    return movable & (BUILDER_SET[table.top[column]] | into_empty & -is_empty)
+
+
+@inline
+def cards_for_foundation(table: Table) -> int:
+    """The cards at an open end that a foundation needs next."""
+    ends = 0
+    for column in range(COLUMNS):
+        ends |= table.run[column] & -table.run[column]
+    return ends & foundation_needs(table)
+
+
+@inline
+def _list(cards: int, destination: int, moves: Array, count: int) -> int:
+    while cards:
+        moves[np.uint64(count)] = 8 * lowest_bit(cards) + destination
+        count += 1
+        cards &= cards - 1
+    return count
+
+
+@inline
 def list_card_moves(table: Table, moves: Array) -> int:
     """Write every legal move of a card or run into `moves`, and return how many there are."""
-    if is_won(table):
-        return 0
     movable = movable_cards(table)
-    needed = foundation_needs(table)
-    count = 0
-    # Each candidate is written, then kept by counting it: a branch here would be mispredicted.
+    count = _list(cards_for_foundation(table), TO_FOUNDATION, moves, 0)
     for column in range(COLUMNS):
-        top = np.int64(table.top[column])
-        moves[np.uint64(count)] = 8 * top + TO_FOUNDATION
-        count += (needed >> min(top, CARDS)) & 1
-        for which in range(2):
-            card = np.int64(BUILDERS[table.top[column], which])
-            moves[np.uint64(count)] = 8 * card + column
-            count += (movable >> card) & 1
-    empty = empty_columns(table)
-    while empty:
-        cards = movable & KINGS if table.rules & KINGS_ONLY else movable
-        while cards:
-            moves[np.uint64(count)] = 8 * lowest_bit(cards) + lowest_bit(empty)
-            count += 1
-            cards &= cards - 1
-        empty &= empty - 1
+        count = _list(cards_for_column(table, column, movable), column, moves, count)
     return count
 
 
