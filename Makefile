@@ -4,7 +4,7 @@ VENV ?= .venv
 # which on Linux brings several gigabytes of CUDA libraries.
 TORCH_INDEX ?=
 PYTEST_ARGS ?=
-GYMNASIUM_TESTS = tests/test_wrappers.py
+GYMNASIUM_TESTS = $(patsubst %,tests/test_%.py,env vector wrappers leaks observation import sb3)
 
 BIN = $(VENV)/bin
 PINS = pyproject.toml constraints.txt

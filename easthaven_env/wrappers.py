@@ -62,7 +62,7 @@ class DictMask(gymnasium.Wrapper[MaskedObservation, Any, Any, Any], RecordConstr
         RecordConstructorArgs.__init__(self, library=library)
         super().__init__(env)
         self._layout = _LAYOUTS[one_of("library", library, _LAYOUTS)]
-        self.observation_space = self._layout.space(env.observation_space)
+        self.observation_space: Any = self._layout.space(env.observation_space)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

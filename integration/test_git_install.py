@@ -19,4 +19,6 @@ def test_the_last_commit_installs_from_a_git_url_and_trains(tmp_path: Path) -> N
     (report,) = json.loads(output)["reports"]
     assert (report["games"], report["illegal_moves"]) == (50, 0)
     clean.check_env_and_solver()
-    clean.check_shipped_agents_and_verdicts()
+    clean.check_planner()
+    clean.check_weights()
+    clean.check_verdicts()

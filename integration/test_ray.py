@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,11 @@ import easthaven_agents
 import easthaven_env
 from easthaven_env import EasthavenError, evaluate
 from easthaven_env.parallel import run_tasks
+from easthaven_env.solver import Solution, load_solutions, solve_many
 from local_ray import LOOPBACK, LocalRay
 
 
-def test_both_nodes_take_tasks_and_listen_on_loopback(cluster: LocalRay, tmp_path: Path) -> None:
+def test_both_nodes_take_tasks_on_loopback(cluster: LocalRay, tmp_path: Path) -> None:
     def meet(task: int) -> tuple[str, str]:
         import ray
 
@@ -43,6 +45,24 @@ def test_a_worker_killed_midway_changes_no_game(cluster: LocalRay, tmp_path: Pat
     serial = evaluate(greedy, "0-299")
     assert evaluate(dies_once, "0-299", ray=cluster.address).rows == serial.rows
     assert marker.exists()
+
+
+def outcomes(solutions: Iterable[Solution]) -> list[Any]:
+    return sorted((s.deal, s.verdict, s.moves, s.nodes) for s in solutions)
+
+
+def test_a_node_killed_midway_changes_no_solution(cluster: LocalRay) -> None:
+    import ray
+
+    serial = outcomes(solve_many("0-199", nodes=20_000))
+    spread = solve_many("0-199", nodes=20_000, ray=cluster.address)
+    found = [next(spread) for _ in range(10)]
+    deadline = time.monotonic() + 30
+    while ray.available_resources().get("CPU", 0):
+        assert time.monotonic() < deadline, "the two nodes were never both busy"
+        time.sleep(0.01)
+    cluster.replace_second_node()
+    assert outcomes([*found, *spread]) == serial
 
 
 def test_a_task_that_always_kills_its_worker_ends_in_an_error(cluster: LocalRay) -> None:
@@ -89,6 +109,17 @@ def test_the_evaluate_command_prints_clean_json(cluster: LocalRay, tmp_path: Pat
     assert len(json.loads(done.stdout)["reports"]) == 2
     for report in easthaven_env.load_reports(out):
         assert report.rows == evaluate(easthaven_agents.load(report.name), "0-99").rows
+
+
+def test_the_solve_command_finds_the_cluster_itself(
+    cluster: LocalRay, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("RAY_ADDRESS", cluster.address)
+    out = tmp_path / "lines.jsonl"
+    options = ["--nodes", 5000, "--ray", "auto", "--out", out]
+    done = easthaven("solve", "--deals", "0-19", *options)
+    assert done.returncode == 0, done.stderr
+    assert outcomes(load_solutions(out)) == outcomes(solve_many("0-19", nodes=5000))
 
 
 def test_an_address_with_no_cluster_fails_in_one_line() -> None:

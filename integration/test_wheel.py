@@ -38,8 +38,16 @@ def test_the_env_and_the_solver_run(bare: CleanInstall) -> None:
     bare.check_env_and_solver()
 
 
-def test_weights_and_verdicts_are_shipped(bare: CleanInstall) -> None:
-    bare.check_shipped_agents_and_verdicts()
+def test_the_planner_plays(bare: CleanInstall) -> None:
+    bare.check_planner()
+
+
+def test_the_weights_are_shipped(bare: CleanInstall) -> None:
+    bare.check_weights()
+
+
+def test_the_verdicts_are_shipped(bare: CleanInstall) -> None:
+    bare.check_verdicts()
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ import easthaven_agents
 from easthaven_env import EasthavenError, evaluate, parallel, views
 from easthaven_env.cluster import check_address
 from easthaven_env.parallel import run_tasks, task_size
+from easthaven_env.solver import solve_many
 
 
 def test_a_worker_killed_midway_changes_no_game(tmp_path: Path) -> None:
@@ -29,6 +30,16 @@ def test_a_worker_killed_midway_changes_no_game(tmp_path: Path) -> None:
     assert evaluate(dies_once, "0-199", jobs=2, progress=finished.append).rows == serial.rows
     assert marker.exists()
     assert finished == [25] * 8
+
+
+def test_a_worker_killed_midway_changes_no_solution() -> None:
+    others = set(multiprocessing.active_children())
+    spread = solve_many("0-29", nodes=5000, jobs=2)
+    found = [next(spread)]
+    (set(multiprocessing.active_children()) - others).pop().kill()
+    found += spread
+    serial = [(s.deal, s.verdict, s.moves, s.nodes) for s in solve_many("0-29", nodes=5000)]
+    assert sorted((s.deal, s.verdict, s.moves, s.nodes) for s in found) == serial
 
 
 def test_workers_that_keep_dying_end_in_an_error(monkeypatch: pytest.MonkeyPatch) -> None:

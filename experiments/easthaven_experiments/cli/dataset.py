@@ -62,7 +62,7 @@ def dataset(
         if report.illegal_moves:
             print(f"warning: left out {report.illegal_moves:,} illegal moves", file=sys.stderr)
 
-    options = shown | {"reward": reward, "player": player, "overwrite": overwrite}
+    options: dict[str, Any] = {"reward": reward, "player": player, "overwrite": overwrite, **shown}
     with common.progress_bar("recording", len(lines)) as advance:
         saved = save_dataset(dataset_id, lines, rules, progress=advance, **options)
     episodes, steps = int(saved.total_episodes), int(saved.total_steps)
