@@ -12,7 +12,8 @@ def test_the_last_commit_installs_from_a_git_url_and_trains(tmp_path: Path) -> N
     if index := os.environ.get("TORCH_INDEX"):
         with suppress(subprocess.CalledProcessError):  # The default build does as well.
             clean.install("--no-deps", "--index-url", index, "torch")
-    clean.install(f"easthaven-env[train] @ git+{CHECKOUT.as_uri()}")
+    url = CHECKOUT.as_uri().replace("file://", "git+file://localhost")  # Older pips want a host.
+    clean.install(f"easthaven-env[train] @ {url}")
 
     clean.run("easthaven", "train", "--minutes", "0.1", "--out", "run")
     output = clean.run("easthaven", "evaluate", "run", "--deals", "0-49", "--json")
