@@ -61,7 +61,7 @@ class EasthavenEnv(gymnasium.Env[Observation, SupportsIndex]):
         self.rules = self._batch.rules
         self.render_mode = render_mode
         self.metadata = dict(self.metadata)  # Gymnasium 1.2's vector envs write into it.
-        self.observation_space = observation_space()
+        self.observation_space: Any = observation_space()
         self.action_space: Any = gymnasium.spaces.Discrete(ACTIONS)
 
     def reset(

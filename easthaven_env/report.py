@@ -1,6 +1,7 @@
 """What an evaluation found, and how two of them compare."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -148,15 +149,21 @@ def compare(first: Report, second: Report) -> Comparison:
     theirs = {row.deal: row.won for row in second.rows}
     if theirs.keys() != {row.deal for row in first.rows}:
         raise EasthavenError(f"{first.name} and {second.name} did not play the same deals")
-    pairs = Counter((row.won, theirs[row.deal]) for row in first.rows)
+    outcomes = ((row.won, theirs[row.deal]) for row in first.rows)
+    return compare_outcomes(first.name, second.name, outcomes)
+
+
+def compare_outcomes(first: str, second: str, outcomes: Iterable[tuple[bool, bool]]) -> Comparison:
+    """Compare two named policies, given whether each won on each deal."""
+    pairs = Counter(outcomes)
     only_first, only_second = pairs[True, False], pairs[False, True]
     return Comparison(
-        first.name,
-        second.name,
-        first.games,
+        first,
+        second,
+        pairs.total(),
         only_first,
         only_second,
-        (only_first - only_second) / first.games,
+        (only_first - only_second) / pairs.total(),
         paired_interval(pairs[True, True], only_first, only_second, pairs[False, False]),
         mcnemar(only_first, only_second),
     )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from easthaven_env.engine.jit import inline, kernel, routine
-from easthaven_env.engine.machine import load_word, lowest_bit
+from easthaven_env.engine.machine import as_int, load_word, lowest_bit
 from easthaven_env.engine.table import (
     ACTIONS,
     CARDS,
@@ -29,7 +29,7 @@ def mix(bits: np.uint64) -> np.uint64:
 @inline
 def below(bits: np.uint64, limit: int) -> int:
     """Turn 64 random bits into a number under a small limit."""
-    return np.int64(((bits >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
+    return as_int(((bits >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
 
 
 @routine

@@ -7,7 +7,7 @@ import numpy as np
 from easthaven_env.engine import observe as o
 from easthaven_env.engine.chance import GAMMA, lay_out_number, mix
 from easthaven_env.engine.jit import inline, kernel, routine
-from easthaven_env.engine.machine import copy, highest_bit
+from easthaven_env.engine.machine import as_int, copy, highest_bit
 from easthaven_env.engine.masks import history_note, is_allowed, update_mask, write_mask
 from easthaven_env.engine.table import (
     ACTIONS,
@@ -67,12 +67,12 @@ WIN_REWARD = 1.0
 def show_deal(lane: Lane) -> None:
     """Deal, and bring the observation up to date."""
     table, obs = lane.table, lane.obs
-    dealt = min(np.int64(table.stock), COLUMNS)
+    dealt = min(as_int(table.stock), COLUMNS)
     deal(table)
     for column in range(dealt):
-        card = np.int64(table.top[column])
+        card = as_int(table.top[column])
         o.show_open(obs, table.support[card], False)
-        o.show_card(obs, table, card, column, np.int64(obs[o.LENGTHS_AT + column]), True)
+        o.show_card(obs, table, card, column, as_int(obs[o.LENGTHS_AT + column]), True)
         obs[o.LENGTHS_AT + column] += 1
     obs[o.STOCK_AT] = table.stock
 
@@ -97,7 +97,7 @@ def show_move(lane: Lane, action: int, history: Array) -> int:
         o.show_on_foundation(obs, card)
     else:
         o.show_open(obs, table.support[card], False)
-        height = np.int64(obs[o.LENGTHS_AT + destination])
+        height = as_int(obs[o.LENGTHS_AT + destination])
         while carried:
             card = highest_bit(carried)
             carried ^= 1 << card
@@ -106,9 +106,9 @@ def show_move(lane: Lane, action: int, history: Array) -> int:
         obs[o.LENGTHS_AT + destination] = height
     if turns:
         flip(table, source)
-        height = obs[o.FACE_DOWN_AT + source] = np.int64(table.face_down[source])
-        o.show_card(obs, table, np.int64(table.top[source]), source, height, True)
-    return np.int64(turns) + (destination == TO_FOUNDATION) - (source == TO_FOUNDATION)
+        height = obs[o.FACE_DOWN_AT + source] = as_int(table.face_down[source])
+        o.show_card(obs, table, as_int(table.top[source]), source, height, True)
+    return as_int(turns) + (destination == TO_FOUNDATION) - (source == TO_FOUNDATION)
 
 
 @routine
@@ -235,7 +235,7 @@ def step_lanes(
                     reward += is_won(lane.table) * WIN_REWARD
                 if settings.allow_repeats:
                     lane.remembered = 0
-            length = np.int64(lane.remembered)
+            length = as_int(lane.remembered)
             terminated |= not update_mask(lane.table, history, length, scratch, lane.allowed, mask)
             lane.steps += 1
             truncated = lane.steps >= settings.max_steps

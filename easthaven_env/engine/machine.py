@@ -1,13 +1,17 @@
 """Single machine instructions that Numba has no spelling for."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic as _intrinsic
 
 intrinsic: Any = _intrinsic
+# Numba keeps bytes unsigned, and unsigned mixed with signed becomes a float. Widen on loading.
+as_int = cast(Callable[[Any], int], np.int64)
 _BLOCK = ir.VectorType(ir.IntType(8), 32)
 _BYTES = ir.IntType(8).as_pointer()
 

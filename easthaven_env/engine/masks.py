@@ -8,7 +8,7 @@ import numpy as np
 
 from easthaven_env.engine import table as t
 from easthaven_env.engine.jit import inline, routine
-from easthaven_env.engine.machine import count_bits, erase, lowest_bit, store_word
+from easthaven_env.engine.machine import as_int, count_bits, erase, lowest_bit, store_word
 from easthaven_env.engine.table import ACTIONS, CARDS, COLUMNS, TO_FOUNDATION, Array, Table
 
 # The only two cards that might go onto each support. Any two will do where none can.
@@ -24,7 +24,7 @@ def is_allowed(allowed: Array, action: int) -> bool:
 @inline
 def history_note(table: Table, card: int) -> int:
     """What the history keeps of a move: the card, and the support that it leaves."""
-    return card << 8 | np.int64(table.support[card])
+    return card << 8 | as_int(table.support[card])
 
 
 @inline
@@ -34,7 +34,7 @@ def _allow_card_moves(table: Table, allowed: Array, mask: Array) -> None:
     empty_row = into_empty = 0
     for column in range(COLUMNS):
         allowed[column] = cards = t.cards_for_column(table, column, movable)
-        is_empty = np.int64(table.run[column] == 0)
+        is_empty = as_int(table.run[column] == 0)
         empty_row |= is_empty << 8 * column
         into_empty |= cards & -is_empty
     allowed[TO_FOUNDATION] = homeward = t.cards_for_foundation(table)
@@ -44,7 +44,7 @@ def _allow_card_moves(table: Table, allowed: Array, mask: Array) -> None:
         into_empty &= into_empty - 1
     for column in range(COLUMNS):
         for which in range(2):
-            card = np.int64(_BUILDERS[table.top[column], which])
+            card = as_int(_BUILDERS[table.top[column], which])
             mask[8 * card + column] = (allowed[column] >> card) & 1
     for suit in range(4):
         card = lowest_bit(homeward & t.CLUBS << suit | 1 << _KINGS + suit)
@@ -71,7 +71,7 @@ def _forbid_repeats(
     """
     differing = 0
     for index in range(length - 1, -1, -1):
-        note = np.int64(history[np.uint64(index)])
+        note = as_int(history[np.uint64(index)])
         card = note >> 8
         earlier[card] = note & 255
         differing = differing & ~(1 << card) | (table.support[card] != note & 255) << card
@@ -90,7 +90,7 @@ def update_mask(
     _allow_card_moves(table, allowed, mask)
     _forbid_repeats(table, history, length, scratch, allowed, mask)
     mask[t.DEAL] = dealable = t.can_deal(table)
-    others = np.int64(dealable)
+    others = as_int(dealable)
     for destination in range(8):
         others |= allowed[destination]
     mask[t.RESIGN] = resignable = t.can_resign(table, others)

@@ -7,7 +7,7 @@ of the cards it touches and nothing else.
 import numpy as np
 
 from easthaven_env.engine.jit import inline, routine
-from easthaven_env.engine.machine import count_bits, erase, store_word
+from easthaven_env.engine.machine import as_int, count_bits, erase, store_word
 from easthaven_env.engine.table import (
     BASE,
     BUILDER_SET,
@@ -85,19 +85,19 @@ def show_table(obs: Array, table: Table, reveal: bool) -> None:
     """Write a whole observation."""
     erase(obs, SIZE)
     for column in range(COLUMNS):
-        length = np.int64(table.face_down[column])
+        length = as_int(table.face_down[column])
         obs[FACE_DOWN_AT + column] = length
-        card = np.int64(table.top[column])
+        card = as_int(table.top[column])
         while card < CARDS:
             length += 1
-            card = np.int64(table.support[card])
+            card = as_int(table.support[card])
         obs[LENGTHS_AT + column] = length
-        card = np.int64(table.top[column])
+        card = as_int(table.top[column])
         height = length
         while card < CARDS:
             height -= 1
             show_card(obs, table, card, column, height, height == length - 1)
-            card = np.int64(table.support[card])
+            card = as_int(table.support[card])
     if table.foundation:
         for card in range(CARDS):
             if table.support[card] == FOUNDATION:
@@ -123,7 +123,7 @@ def read_table(obs: Array, table: Table, grid: Array) -> bool:
 
     `grid` is scratch space of shape (COLUMNS, CARDS). The deck is left as it was.
     """
-    stock = np.int64(obs[STOCK_AT])
+    stock = as_int(obs[STOCK_AT])
     if stock > FULL_STOCK or (stock != 0 and stock % COLUMNS != FULL_STOCK % COLUMNS):
         return False
     table.stock = stock
@@ -156,7 +156,7 @@ def read_table(obs: Array, table: Table, grid: Array) -> bool:
         for height in range(table.face_down[column], obs[LENGTHS_AT + column]):
             if grid[column, height] == CARDS:
                 return False
-            lay(table, np.int64(grid[column, height]), column)
+            lay(table, as_int(grid[column, height]), column)
     for suit in range(4):
         if count_bits(table.foundation & (CLUBS << suit)) != obs[FOUNDATIONS_AT + suit]:
             return False

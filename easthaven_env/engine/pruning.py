@@ -4,7 +4,7 @@ import numpy as np
 
 from easthaven_env.engine import table as t
 from easthaven_env.engine.jit import inline, routine
-from easthaven_env.engine.machine import lowest_bit
+from easthaven_env.engine.machine import as_int, lowest_bit
 from easthaven_env.engine.table import ALL_CARDS, BASE, CARDS, CLUBS, COLUMNS, Array, Table
 
 # Each rule has a bit, so that tests can check it alone against a search without it.
@@ -20,7 +20,7 @@ for _first in range(COLUMNS):
 @inline
 def first_alike_column(table: Table, pruning: int) -> int:
     """The columns from this one on get no more cards, so they are interchangeable."""
-    return min(np.int64(table.stock), COLUMNS) if pruning & SYMMETRY else COLUMNS
+    return min(as_int(table.stock), COLUMNS) if pruning & SYMMETRY else COLUMNS
 
 
 @inline
@@ -69,7 +69,7 @@ def list_moves(table: Table, pruning: int, moves: Array) -> int:
     spare = empty & (empty - 1)  # Of the interchangeable empty columns, all but the first.
     count = 0
     for index in range(t.list_card_moves(table, moves)):
-        action = np.int64(moves[index])
+        action = as_int(moves[index])
         is_settled = (settled >> (action >> 3)) & 1
         if is_settled and action & 7 == t.TO_FOUNDATION:
             moves[0] = action
@@ -103,7 +103,7 @@ def is_deadlocked(table: Table) -> bool:
         reachable |= run & -run
         spare |= anywhere * (run == 0)
     for slot in range(CARDS - table.stock, CARDS):
-        reachable |= 1 << np.int64(table.deck[slot])
+        reachable |= 1 << as_int(table.deck[slot])
     left = reachable & ~movable  # Cards that have left their place, or have none.
     home = table.foundation
     returns = table.foundation if table.rules & t.FOUNDATION_RETURNS else 0
@@ -117,14 +117,14 @@ def is_deadlocked(table: Table) -> bool:
         while leaving:
             card = lowest_bit(leaving)
             leaving &= leaving - 1
-            under = np.int64(table.support[card])
+            under = as_int(table.support[card])
             if under == t.UNSEEN:
                 under = _place_beneath(table, card)
             if under < CARDS:
                 reachable |= 1 << under
                 movable |= t.run_ending_in(table, under)
             elif under >= BASE + 8:
-                turned = np.int64(table.deck[COLUMNS * ((under - BASE >> 3) - 1) + (under & 7)])
+                turned = as_int(table.deck[COLUMNS * ((under - BASE >> 3) - 1) + (under & 7)])
                 reachable |= 1 << turned
                 movable |= 1 << turned
             else:

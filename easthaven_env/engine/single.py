@@ -5,6 +5,7 @@ import numpy as np
 from easthaven_env.engine import chance, observe
 from easthaven_env.engine import table as rules
 from easthaven_env.engine.jit import kernel
+from easthaven_env.engine.machine import as_int
 from easthaven_env.engine.table import CARDS, COLUMNS, DEAL, RESIGN, Array
 
 
@@ -14,7 +15,7 @@ def list_actions(tables: Array, met: Array, actions: Array) -> int:
     table = tables[0]
     count = 0
     for index in range(rules.list_card_moves(table, actions)):
-        action = np.int64(actions[index])
+        action = as_int(actions[index])
         key = rules.key_with(table, action >> 3, rules.landing(table, action & 7))
         repeats = False
         for earlier in met:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from easthaven_env.engine.jit import inline, routine
-from easthaven_env.engine.machine import lowest_bit
+from easthaven_env.engine.machine import as_int, lowest_bit
 
 CARDS = 52
 COLUMNS = 7
@@ -134,7 +134,7 @@ def can_resign(table: Table, other_actions: int) -> bool:
 def cards_for_column(table: Table, column: int, movable: int) -> int:
     """Which of the movable cards may go onto a column."""
     into_empty = KINGS if table.rules & KINGS_ONLY else ALL_CARDS
-    is_empty = np.int64(table.run[column] == 0)
+    is_empty = as_int(table.run[column] == 0)
     return movable & (BUILDER_SET[table.top[column]] | into_empty & -is_empty)
 
 
@@ -190,7 +190,7 @@ def flips(table: Table, action: int) -> bool:
 @inline
 def landing(table: Table, destination: int) -> int:
     """The support that a card moved to `destination` gets."""
-    top = np.int64(table.top[min(destination, COLUMNS - 1)])
+    top = as_int(table.top[min(destination, COLUMNS - 1)])
     return FOUNDATION if destination == TO_FOUNDATION else top
 
 
@@ -211,7 +211,7 @@ def lay(table: Table, card: int, column: int) -> None:
     """Put a card face up on a column, whether it fits or not."""
     top = table.top[column]
     link(table, card, top)
-    table.run[column] = (table.run[column] & -np.int64(fits(card, top))) | (1 << card)
+    table.run[column] = (table.run[column] & -as_int(fits(card, top))) | (1 << card)
     table.top[column] = card
 
 
@@ -219,7 +219,7 @@ def lay(table: Table, card: int, column: int) -> None:
 def run_ending_in(table: Table, card: int) -> int:
     run = 1 << card
     while fits(card, table.support[card]):
-        card = np.int64(table.support[card])
+        card = as_int(table.support[card])
         run |= 1 << card
     return run
 
@@ -228,7 +228,7 @@ def run_ending_in(table: Table, card: int) -> int:
 def move_cards(table: Table, card: int, source: int, destination: int) -> None:
     """Make a legal move of a card or run, leaving any uncovered face-down card unturned."""
     carried = carried_cards(table, card, source)
-    uncovered = np.int64(table.support[card])
+    uncovered = as_int(table.support[card])
     link(table, card, landing(table, destination))
     if destination == TO_FOUNDATION:
         table.foundation |= carried
@@ -248,17 +248,17 @@ def move_cards(table: Table, card: int, source: int, destination: int) -> None:
 def flip(table: Table, column: int) -> None:
     """Turn up the face-down card at the end of a column."""
     table.face_down[column] -= 1
-    left = np.int64(table.face_down[column])
+    left = as_int(table.face_down[column])
     table.top[column] = BASE + 8 * left + column
-    lay(table, np.int64(table.deck[COLUMNS * left + column]), column)
+    lay(table, as_int(table.deck[COLUMNS * left + column]), column)
 
 
 @inline
 def deal(table: Table) -> None:
-    stock = np.int64(table.stock)
+    stock = as_int(table.stock)
     dealt = min(stock, COLUMNS)
     for column in range(dealt):
-        lay(table, np.int64(table.deck[CARDS - stock + column]), column)
+        lay(table, as_int(table.deck[CARDS - stock + column]), column)
     table.stock = stock - dealt
 
 
@@ -286,7 +286,7 @@ def clear(table: Table) -> None:
         table.support[card] = UNSEEN
     for column in range(COLUMNS):
         table.run[column] = 0
-        table.top[column] = BASE + 8 * np.int64(table.face_down[column]) + column
+        table.top[column] = BASE + 8 * as_int(table.face_down[column]) + column
 
 
 @inline
@@ -303,5 +303,5 @@ def lay_out(table: Table) -> None:
         table.face_down[column] = MAX_FACE_DOWN
     clear(table)
     for column in range(COLUMNS):
-        lay(table, np.int64(table.deck[COLUMNS * MAX_FACE_DOWN + column]), column)
+        lay(table, as_int(table.deck[COLUMNS * MAX_FACE_DOWN + column]), column)
     table.stock = FULL_STOCK

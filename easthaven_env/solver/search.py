@@ -7,7 +7,7 @@ import numpy as np
 from easthaven_env.engine import pruning as p
 from easthaven_env.engine import table as t
 from easthaven_env.engine.jit import inline, kernel, routine
-from easthaven_env.engine.machine import copy, count_bits, prefetch
+from easthaven_env.engine.machine import as_int, copy, count_bits, prefetch
 from easthaven_env.engine.table import ACTIONS, CARDS, CLUBS, COLUMNS, TABLE, Array, Table
 
 STAGES = 6  # One queue for each number of deals left.
@@ -81,22 +81,22 @@ def _buried(card: int, above: int, heads: int) -> int:
 def _cost(table: Table) -> int:
     """A guess at the work left."""
     cost = CARDS - count_bits(table.foundation)
-    stock = np.int64(table.stock)
+    stock = as_int(table.stock)
     for column in range(COLUMNS):
-        card, down = np.int64(table.top[column]), np.int64(table.face_down[column])
+        card, down = as_int(table.top[column]), as_int(table.face_down[column])
         if card < CARDS:
             cost += 2 + 4 * down
             cost += 2 * (column < stock and not t.fits(table.deck[CARDS - stock + column], card))
         above = heads = 0
         while card < CARDS:
-            under = np.int64(table.support[card])
+            under = as_int(table.support[card])
             misfit = not t.fits(card, under)
             cost += _buried(card, above, heads) + 4 * (misfit & (under < CARDS))
             above |= 1 << card
             heads |= misfit << card
             card = under
         for height in range(down):
-            cost += _buried(np.int64(table.deck[COLUMNS * height + column]), above, heads)
+            cost += _buried(as_int(table.deck[COLUMNS * height + column]), above, heads)
     return min(cost, MAX_COST)
 
 
@@ -120,7 +120,7 @@ def _push(search: Search, nodes: Array, table: Table, parent: int, action: int) 
     copy(node.top, table.top)
     copy(node.face_down, table.face_down)
     node.parent, node.action = parent, action
-    stage, cost = (np.int64(table.stock) + 6) // COLUMNS, _cost(table)
+    stage, cost = (as_int(table.stock) + 6) // COLUMNS, _cost(table)
     # Without this the search drowns in rearrangements of its best position.
     if not _is_novel(table, search.links[stage, cost // 4]):
         cost += MAX_COST + 1
@@ -136,7 +136,7 @@ def _pop(search: Search, nodes: Array, stage: int) -> int:
     while search.heads[stage, search.cheapest[stage]] < 0:
         search.cheapest[stage] += 1
     cost = search.cheapest[stage]
-    index = np.int64(search.heads[stage, cost])
+    index = as_int(search.heads[stage, cost])
     node, table = nodes[index], search.table
     search.heads[stage, cost] = node.next
     search.waiting[stage] -= 1
@@ -145,7 +145,7 @@ def _pop(search: Search, nodes: Array, stage: int) -> int:
     copy(table.top, node.top)
     copy(table.face_down, node.face_down)
     for column in range(COLUMNS):
-        top = np.int64(table.top[column])
+        top = as_int(table.top[column])
         table.run[column] = t.run_ending_in(table, top) if top < CARDS else 0
     return index
 
@@ -187,9 +187,9 @@ def advance(searches: Array, nodes: Array, seen: Array, until: int) -> int:
         for index in range(count):
             child = search.children[index]
             copy(child, table)
-            t.play(child, np.int64(search.moves[index]))
+            t.play(child, as_int(search.moves[index]))
             key = search.keys[index] = p.search_key(child, pruning)
-            prefetch(seen, 8 * (np.int64(key >> np.uint64(24)) & (len(seen) - 1)))
+            prefetch(seen, 8 * (as_int(key >> np.uint64(24)) & (len(seen) - 1)))
         for index in range(count):
             child = search.children[index]
             if not _is_new(seen, search.keys[index]):
@@ -229,10 +229,10 @@ def shorten(searches: Array, tables: Array, line: Array, keys: Array) -> int:
         best = line[index]
         for action in search.moves[: t.list_card_moves(table, search.moves)]:
             copy(child, table)
-            t.play(child, np.int64(action))
+            t.play(child, as_int(action))
             for later in range(len(line) - 1, index, -1):
                 if keys[later] == child.key:
-                    best, index = np.int64(action), later
+                    best, index = as_int(action), later
                     break
         t.play(table, best)
         line[length] = best

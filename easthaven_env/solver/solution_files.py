@@ -87,7 +87,8 @@ def solve_to_file(
         solved = {solution.deal: solution for solution in solutions}
         left = [name for name in names if name not in solved]
         progress(len(names) - len(left))
-        for solution in left and solve_many(left, rules, **asdict(limits), jobs=jobs, ray=ray):
+        fresh = solve_many(left, rules, **asdict(limits), jobs=jobs, ray=ray) if left else ()
+        for solution in fresh:
             file.write(json.dumps(solution_data(solution)).encode() + b"\n")
             file.flush()
             solved[solution.deal] = solution

@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from easthaven_env.deals import Deal, DealLike, DealsLike, distinct_deals, parse_deal
 from easthaven_env.engine.pruning import ALL_RULES
@@ -62,15 +63,25 @@ class Solution:
     seconds: float
 
 
-def _reserve_nodes(count: int) -> Tables:
-    """Address space only: pages are committed as the search reaches them."""
-    while True:
+def _more_nodes(nodes: Tables, count: int) -> Tables:
+    """Move the nodes to as large a block as can be had. Its pages are committed only once used."""
+    while count > len(nodes):
         try:
-            return np.empty(min(count, 2**31 - 1), k.NODE)
+            larger = np.empty(min(count, 2**31 - 1), k.NODE)
         except MemoryError:
-            if count == 1:
-                raise
-            count = max(count // 2, 1)
+            count //= 2
+        else:
+            larger.view(np.uint8)[: nodes.nbytes] = nodes.view(np.uint8)
+            return larger
+    raise MemoryError
+
+
+def _more_slots(seen: NDArray[np.uint64], most: int) -> NDArray[np.uint64]:
+    if len(seen) == most:
+        raise MemoryError
+    larger = np.zeros(2 * len(seen), np.uint64)
+    k.rehash(seen, larger)
+    return larger
 
 
 def _read_line(state: Tables, start: Tables, nodes: Tables) -> list[int]:
@@ -102,23 +113,13 @@ def search(start: Tables, limits: Limits, pruning: int = ALL_RULES) -> tuple[str
             return "winnable", _read_line(state, start, nodes), count
         if outcome == k.EXHAUSTED:
             return "unwinnable", [], count
-        if outcome == k.NO_NODES:
-            if len(nodes) != _FIRST_NODES:
-                break
-            larger = _reserve_nodes(most_stored - _FIRST_NODES)
-            if len(larger) <= len(nodes):
-                break
-            larger.view(np.uint8)[: nodes.nbytes] = nodes.view(np.uint8)
-            nodes = larger
-        if outcome == k.NO_SLOTS:
-            if len(seen) == most_slots:
-                break
-            try:
-                larger = np.zeros(2 * len(seen), np.uint64)
-            except MemoryError:
-                break
-            k.rehash(seen, larger)
-            seen = larger
+        try:
+            if outcome == k.NO_NODES:
+                nodes = _more_nodes(nodes, most_stored - len(nodes))
+            elif outcome == k.NO_SLOTS:
+                seen = _more_slots(seen, most_slots)
+        except MemoryError:
+            break
     return "unknown", [], count
 
 
@@ -147,7 +148,8 @@ def solve(
     """
     limits = Limits(seconds, nodes, memory)
     if isinstance(deal, Game):
-        deal, rules = deal.position(reveal=True), deal.rules if rules is None else rules
+        rules = deal.rules if rules is None else rules
+        deal = deal.position(reveal=True)
     name = parse_deal(deal)
     game = Game(name, "standard" if rules is None else rules, allow_repeats=False)
     _warm_up()
