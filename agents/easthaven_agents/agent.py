@@ -7,11 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_env import ACTIONS, EasthavenError
-from easthaven_env.errors import seed_number
+from easthaven_env.errors import brief, seed_number
 from easthaven_env.observation import Observation, byte_rows, read_tables
 from easthaven_env.position import Tables
 
 Actions = NDArray[np.int64]
+
+
+def check_budget(budget: Any) -> float:
+    if (
+        isinstance(budget, bool)
+        or not isinstance(budget, int | float)
+        or not 0.001 <= budget <= 1000
+    ):
+        raise EasthavenError(f"budget must be a number from 0.001 to 1000, not {brief(budget)}")
+    return float(budget)
 
 
 class Agent(ABC):

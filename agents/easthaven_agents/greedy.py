@@ -8,6 +8,7 @@ from easthaven_agents.agent import Actions, Agent
 from easthaven_env.engine import table as t
 from easthaven_env.engine.chance import list_allowed
 from easthaven_env.engine.jit import inline, kernel, routine
+from easthaven_env.engine.machine import as_int
 from easthaven_env.engine.table import Array, Table
 from easthaven_env.observation import Observation
 from easthaven_env.position import Tables
@@ -28,13 +29,13 @@ def _can_move_on(table: Table, card: int) -> bool:
 @routine
 def _worth_of_leaving(table: Table, card: int, source: int) -> int:
     """What is gained by taking a card off whatever it lies on."""
-    under = np.int64(table.support[card])
+    under = as_int(table.support[card])
     if t.flips(table, 8 * card):
-        return 60 + 10 * np.int64(table.face_down[source])  # The fullest column first.
+        return 60 + 10 * as_int(table.face_down[source])  # The fullest column first.
     if under >= t.CARDS:
         return 30 if table.stock > 10 else 65  # A free column, worth more late.
     if not t.fits(card, under):
-        return 50 + 5 * _can_move_on(table, under) + np.int64(table.face_down[source])
+        return 50 + 5 * _can_move_on(table, under) + as_int(table.face_down[source])
     return 20 if (t.foundation_needs(table) >> under) & 1 else 0
 
 
@@ -55,15 +56,17 @@ def _score(table: Table, action: int) -> int:
     card, destination = action >> 3, action & 7
     source = t.source_column(table, card)
     if source == t.TO_FOUNDATION:
-        return USELESS
+        return 1 if table.run[destination] and _holds_others(table, card) else USELESS
     worth = _worth_of_leaving(table, card, source)
     if destination == t.TO_FOUNDATION:
         return 1 if _holds_others(table, card) else worth + 15
     if table.run[destination] == 0:
-        if worth < 50 or (table.support[card] >= t.CARDS and not t.flips(table, action)):
+        under = as_int(table.support[card])
+        if worth < 50 or (under >= t.CARDS and not t.flips(table, action)):
             return USELESS
-        # Spend an empty column last, and on a high card: a king can go nowhere else.
-        return 2 + card // 4
+        # Spend an empty column late: on a high card, which has fewest other homes, or for a gain.
+        frees = under < t.CARDS and _can_move_on(table, under)
+        return 2 + card // 4 + 8 * t.flips(table, action) + 10 * frees
     return worth if worth else USELESS
 
 
@@ -72,7 +75,7 @@ def _choose(tables: Array, masks: Array, allowed: Array, out: Array) -> None:
     for row in range(len(out)):
         best = USELESS - 1
         for action in allowed[: list_allowed(masks[row], allowed)]:
-            score = _score(tables[row], np.int64(action))
+            score = _score(tables[row], as_int(action))
             if score > best:
                 best, out[row] = score, action
 

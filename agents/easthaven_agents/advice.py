@@ -1,0 +1,72 @@
+"""Advice on a position from a real game, where the unseen cards are not known."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from easthaven_agents.expert import ExpertAgent
+from easthaven_env import MAX_EPISODE_STEPS, Game, Position, evaluate
+from easthaven_env.errors import seed_number, whole_number
+from easthaven_env.intervals import wilson
+from easthaven_env.rules import RulesLike
+
+_PLAYOUT_BUDGET = 0.001  # The value network's search alone, with no look beyond the exits.
+
+
+@dataclass(frozen=True)
+class Advice:
+    line: list[str]
+    """The moves up to and including the next flip or deal, or to the end of the game."""
+    ending: str
+    """`flip`, `deal`, `win` or `loss`."""
+    wins: int
+    samples: int
+
+    @property
+    def chance(self) -> float:
+        return self.wins / self.samples
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return wilson(self.wins, self.samples)
+
+
+def _best_line(game: Game, agent: ExpertAgent) -> tuple[list[str], str]:
+    face_down = game.position().face_down
+    while not game.over and len(game.moves) < MAX_EPISODE_STEPS:
+        game.play(agent(game.observation()[None], game.action_mask()[None])[0])
+        if game.moves[-1] == "deal":
+            return game.moves, "deal"
+        if game.position().face_down != face_down:
+            return game.moves, "flip"
+    return game.moves, "win" if game.won else "loss"
+
+
+def advise(
+    position: Position,
+    rules: RulesLike = "standard",
+    *,
+    samples: int = 400,
+    budget: float = 4.0,
+    seed: int = 0,
+    progress: Callable[[int], object] | None = None,
+) -> Advice:
+    """The expert's line, and how often a fair player wins after it on redraws of the unknown cards.
+
+    The player sees only face-up cards. Hidden cards that the position names stay where they are.
+    """
+    samples, seed = whole_number("samples", samples, 1, 100_000), seed_number(seed)
+    start = Game(position, rules, allow_repeats=False, seed=seed)
+    line, ending = _best_line(start, ExpertAgent(seed, budget))
+    if ending in ("win", "loss"):
+        return Advice(line, ending, samples * (ending == "win"), samples)
+    redraws: Counter[Position] = Counter()
+    for sample in range(samples):
+        game = Game(position, rules, seed=(seed * samples + sample) % 2**64)
+        for move in line:
+            game.play(move)
+        redraws[game.position(reveal=True)] += 1
+    player = ExpertAgent(seed, _PLAYOUT_BUDGET)
+    report = evaluate(player, list(redraws), rules, batch_size=32, progress=progress)
+    wins = sum(row.won * count for row, count in zip(report.rows, redraws.values(), strict=True))
+    return Advice(line, ending, wins, samples)

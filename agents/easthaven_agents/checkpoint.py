@@ -1,0 +1,73 @@
+"""Weights on disk: an `.npz` of arrays and a JSON header, read without unpickling."""
+
+import io
+import json
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from easthaven_agents.kernels.network import WEIGHTS
+from easthaven_env import ENV_ID, EasthavenError
+from easthaven_env.errors import brief
+from easthaven_env.files import PathLike, check_format, read_bytes, write_atomically
+
+FORMAT, VERSION = "easthaven-checkpoint", 1
+NAME = "checkpoint.npz"
+SHIPPED = Path(__file__).with_name("weights")
+_MAX_BYTES = 2**28
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    header: dict[str, Any]
+    """`network`, the `settings` that made it, and whatever else its trainer needs to go on."""
+    arrays: dict[str, NDArray[Any]]
+    source: str = "the checkpoint"
+
+    def save(self, path: PathLike) -> None:
+        header = {"format": FORMAT, "version": VERSION, "env": ENV_ID} | self.header
+        arrays: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+        content = io.BytesIO()
+        arrays |= self.arrays
+        np.savez(content, **arrays)
+        write_atomically(path, content.getvalue())
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Checkpoint":
+        """Read a checkpoint file, or the one in a run folder."""
+        path = Path(path) / NAME if Path(path).is_dir() else Path(path)
+        content = io.BytesIO(read_bytes(path, _MAX_BYTES))
+        try:
+            if sum(entry.file_size for entry in zipfile.ZipFile(content).infolist()) > _MAX_BYTES:
+                raise ValueError("it unpacks to an absurd size")
+            content.seek(0)
+            arrays = dict(np.load(content, allow_pickle=False))
+            header = json.loads(arrays.pop("header").tobytes())
+        except Exception as error:  # Damage surfaces as a dozen kinds, from zlib to MemoryError.
+            raise EasthavenError(f"{path} is damaged or is not a checkpoint: {error}") from error
+        check_format(header, FORMAT, VERSION, path)
+        if header.get("env") != ENV_ID:
+            raise EasthavenError(f"{path} was made for {brief(header.get('env'))}, not {ENV_ID}")
+        if not isinstance(header.get("settings"), dict):
+            raise EasthavenError(f"{path} is damaged: it has no settings")
+        return cls(header, arrays, str(path))
+
+    def array(self, name: str, shape: tuple[int, ...]) -> NDArray[np.float32]:
+        array = self.arrays.get(name)
+        if not isinstance(array, np.ndarray) or array.shape != shape or array.dtype != np.float32:
+            raise EasthavenError(f"{self.source} is damaged: it needs {name}, float32 {shape}")
+        if not np.isfinite(array).all():
+            raise EasthavenError(f"{self.source} is damaged: {name} is not finite")
+        return array
+
+    def card_weights(self, shapes: Mapping[str, tuple[int, ...]]) -> NDArray[np.void]:
+        """The card network's weights in the form that its kernels take."""
+        record = np.zeros(1, WEIGHTS)
+        for name, shape in shapes.items():
+            record[name] = self.array(f"network.{name}", shape)
+        return record

@@ -1,0 +1,49 @@
+"""`expert`: the planner's search with a learned value, and a look beyond its best exits."""
+
+from typing import Any
+
+import numpy as np
+
+from easthaven_agents.agent import Actions, Agent, check_budget
+from easthaven_agents.checkpoint import SHIPPED, Checkpoint
+from easthaven_agents.kernels.choices import EFFORT, MAX_RIVALS, MEMO, deliberate
+from easthaven_agents.kernels.exits import EXITS
+from easthaven_agents.kernels.network import VALUE_SHAPES
+from easthaven_env import EasthavenError
+from easthaven_env.files import PathLike
+from easthaven_env.observation import Observation
+from easthaven_env.position import Tables
+
+
+def load_value_weights(path: PathLike = SHIPPED / "value.npz") -> Any:
+    checkpoint = Checkpoint.load(path)
+    if checkpoint.header.get("network") != "value":
+        raise EasthavenError(f"{path} does not hold a value network")
+    return checkpoint.card_weights(VALUE_SHAPES)
+
+
+class ExpertAgent(Agent):
+    """`budget` multiplies the time spent. One instance serves one thread at a time."""
+
+    name = "expert"
+
+    def __init__(
+        self, seed: int = 0, budget: float = 1.0, path: PathLike = SHIPPED / "value.npz"
+    ) -> None:
+        super().__init__(seed)
+        budget = check_budget(budget)
+        self._weights = load_value_weights(path)
+        self._effort = effort = np.zeros(1, EFFORT)
+        effort["seed"], effort["search"], effort["redraw_search"] = self.seed, 6000, 600
+        effort["rivals"] = np.clip(round(5 * budget**0.25), 1, MAX_RIVALS)
+        effort["redraws"] = max(1, round(48 * budget**0.75))
+        effort["margin"], effort["trust"], effort["plies"] = 0.04, 0.3, 1
+        self._memo = np.zeros(2**16, MEMO)
+
+    def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
+        scratch = np.zeros(2, EXITS)
+        for row in range(0, len(out), 8):  # A few at a time, so that Ctrl-C is heard.
+            few = slice(row, row + 8)
+            deliberate(
+                tables[few], masks[few], self._effort, self._weights, scratch, self._memo, out[few]
+            )

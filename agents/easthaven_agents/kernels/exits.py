@@ -1,0 +1,224 @@
+"""Search the moves that reveal nothing for the best *exit*: a flip, a deal or the win.
+
+An exit is the position just before chance acts. No hidden card is read here.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from easthaven_agents.kernels.network import LAYERS, Weights, value
+from easthaven_env.engine import pruning as p
+from easthaven_env.engine import table as t
+from easthaven_env.engine.jit import inline, routine
+from easthaven_env.engine.machine import as_int, copy, count_bits, highest_bit
+from easthaven_env.engine.table import ACTIONS, BASE, CARDS, COLUMNS, TABLE, Array, Table
+
+MAX_NODES = 4096
+NETWORK_WORK = 40  # A position costs 1 to reach, and this much more to show the network.
+NO_EXIT = -1e9
+_SLOTS = 4 * MAX_NODES
+_PRUNING = p.SYMMETRY | p.SETTLED
+
+EXITS = np.dtype(
+    [
+        ("tables", TABLE, MAX_NODES + 1),
+        ("worth", np.float64, MAX_NODES),  # As an exit; NO_EXIT if it is none or was not judged.
+        ("promise", np.float64, MAX_NODES),  # As a place to search on from.
+        ("tidiness", np.float64, MAX_NODES),
+        ("parent", np.int32, MAX_NODES),
+        ("action", np.int32, MAX_NODES),
+        ("depth", np.int32, MAX_NODES),
+        ("slot", np.int32, MAX_NODES),
+        ("heap", np.int32, MAX_NODES),
+        ("keys", np.uint64, _SLOTS),
+        ("holder", np.int32, _SLOTS),
+        ("moves", np.uint16, ACTIONS),
+        ("count", np.int64),
+        ("waiting", np.int64),
+        ("layers", LAYERS),
+    ],
+    align=True,
+)
+Exits = Any
+
+
+@routine
+def tidiness(table: Table) -> float:
+    """+1 for a foundation card, +2 for an empty column, -5 for a card on one it does not fit."""
+    score = count_bits(table.foundation)
+    for column in range(COLUMNS):
+        card = as_int(table.top[column])
+        score += 2 * (BASE <= card < BASE + 8)
+        if card < CARDS:
+            card = highest_bit(table.run[column])
+            while table.support[card] < CARDS:
+                score -= 5 * (not t.fits(card, table.support[card]))
+                card = as_int(table.support[card])
+    return np.float64(score)
+
+
+@inline
+def pending_flip(table: Table) -> int:
+    """The column whose face-down card is uncovered, or -1."""
+    for column in range(COLUMNS):
+        if table.top[column] >= BASE + 8:
+            return column
+    return -1
+
+
+@inline
+def take_exit(table: Table) -> None:
+    """Let chance act. This is the one place that reads `table.deck`."""
+    column = pending_flip(table)
+    if column >= 0:
+        t.flip(table, column)
+    else:
+        t.deal(table)
+
+
+@inline
+def _push(exits: Exits, node: int) -> None:
+    place = exits.waiting
+    exits.waiting += 1
+    while place and exits.promise[exits.heap[(place - 1) >> 1]] < exits.promise[node]:
+        exits.heap[place] = exits.heap[(place - 1) >> 1]
+        place = (place - 1) >> 1
+    exits.heap[place] = node
+
+
+@inline
+def _pop(exits: Exits) -> int:
+    best = as_int(exits.heap[0])
+    exits.waiting -= 1
+    last, place = exits.heap[exits.waiting], 0
+    while 2 * place + 1 < exits.waiting:
+        child = 2 * place + 1
+        if child + 1 < exits.waiting:
+            child += exits.promise[exits.heap[child + 1]] > exits.promise[exits.heap[child]]
+        if exits.promise[exits.heap[child]] <= exits.promise[last]:
+            break
+        exits.heap[place], place = exits.heap[child], child
+    exits.heap[place] = last
+    return best
+
+
+@routine
+def _add(exits: Exits, parent: int, action: int, learned: bool) -> int:
+    """Keep the table at `exits.count` unless it is known. Return the work that took."""
+    node = exits.count
+    table = exits.tables[node]
+    depth = exits.depth[parent] + 1 if node else 0
+    key = p.search_key(table, _PRUNING)
+    slot = as_int(key >> np.uint64(50)) % _SLOTS
+    while exits.keys[slot]:
+        if exits.keys[slot] == key:
+            known = exits.holder[slot]
+            if depth < exits.depth[known] and exits.tables[known].key == table.key:
+                exits.parent[known], exits.action[known], exits.depth[known] = parent, action, depth
+            return 0
+        slot = (slot + 1) % _SLOTS
+    exits.keys[slot], exits.holder[slot], exits.slot[node] = key, node, slot
+    exits.parent[node], exits.action[node], exits.depth[node] = parent, action, depth
+    exits.count += 1
+
+    flips = pending_flip(table) >= 0
+    exits.tidiness[node] = tidy = tidiness(table)
+    # A guess at the change in log-odds. The last term prefers short lines.
+    gain = 0.12 * (tidy - exits.tidiness[parent]) + 0.4 * flips - 0.001
+    exits.promise[node] = exits.promise[parent] + gain if node else 0.0
+    exits.worth[node] = NO_EXIT
+    if t.is_won(table):
+        exits.worth[node] = -NO_EXIT
+    elif not learned and (flips or t.can_deal(table)):
+        exits.worth[node] = tidy + 1000 * flips  # Any flip before any deal.
+    if learned or not flips:
+        _push(exits, node)
+    return 1
+
+
+@inline
+def _consult(exits: Exits, node: int, weights: Weights) -> None:
+    """Replace a position's guessed promise by the network's opinion, which its children inherit."""
+    table = exits.tables[node]
+    exits.promise[node] = worth = value(table, weights, exits.layers)
+    if pending_flip(table) >= 0 or t.can_deal(table):
+        exits.worth[node] = worth
+
+
+@inline
+def first_moves(table: Table, mask: Array, moves: Array) -> int:
+    """The pruned moves that the mask allows or, if it allows none of them, all that it does."""
+    for pruning in (_PRUNING, 0):
+        count = 0
+        for action in moves[: p.list_moves(table, pruning, moves)]:
+            moves[count] = action
+            count += mask[action] != 0
+        if count:
+            break
+    return count
+
+
+@routine
+def search(
+    exits: Exits, table: Table, mask: Array, budget: int, weights: Weights, learned: bool
+) -> int:
+    """Search best first until `budget` work is done. Return the best exit's node, or -1.
+
+    `mask` limits the first move. With `learned`, an exit's worth is the network's log-odds of a
+    win; without, its tidiness.
+    """
+    for node in range(exits.count):
+        exits.keys[exits.slot[node]] = 0
+    exits.count = exits.waiting = 0
+    copy(exits.tables[0], table)
+    work = _add(exits, 0, 0, learned)
+    if t.is_won(table):
+        return 0
+    while exits.waiting and work < budget and exits.count + ACTIONS < MAX_NODES:
+        parent = _pop(exits)
+        here = exits.tables[parent]
+        flips = pending_flip(here) >= 0
+        if learned and (flips or here.stock):
+            _consult(exits, parent, weights)
+            work += NETWORK_WORK
+        if flips:
+            continue
+        if parent:
+            count = p.list_moves(here, _PRUNING, exits.moves)
+        else:
+            count = first_moves(here, mask, exits.moves)
+        for index in range(count):
+            action = as_int(exits.moves[index])
+            if action != t.DEAL:
+                child = exits.tables[exits.count]
+                copy(child, here)
+                t.move_cards(child, action >> 3, t.source_column(child, action >> 3), action & 7)
+                work += _add(exits, parent, action, learned)
+                if t.is_won(child):
+                    return exits.count - 1
+    if not mask[t.DEAL]:
+        exits.worth[0] = NO_EXIT
+    best, most = -1, NO_EXIT / 2
+    for node in range(exits.count):
+        worth = exits.worth[node] - 1e-4 * exits.depth[node]
+        if worth > most:
+            best, most = node, worth
+    return best
+
+
+@inline
+def chance_of(exits: Exits, node: int) -> float:
+    """The chance of winning after a learned search that returned `node`."""
+    return 1 / (1 + math.exp(-min(max(exits.worth[node], -40.0), 40.0))) if node >= 0 else 0.0
+
+
+@inline
+def first_action(exits: Exits, node: int) -> int:
+    """The first move on the way to an exit."""
+    if node == 0:
+        return t.DEAL
+    while exits.parent[node]:
+        node = as_int(exits.parent[node])
+    return as_int(exits.action[node])

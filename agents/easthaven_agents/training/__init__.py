@@ -1,0 +1,1 @@
+"""Training, which needs the `train` extra."""
