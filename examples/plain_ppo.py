@@ -78,7 +78,7 @@ def update(agent: Agent, optimizer: torch.optim.Optimizer, data: list[Tensor]) -
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=400_000, help="steps to learn from")
-    parser.add_argument("--deals", default="pysol:1-1000", help="deals to evaluate on")
+    parser.add_argument("--deals", default="100000-100999", help="deals to evaluate on")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     deals = easthaven_env.parse_deals(args.deals)

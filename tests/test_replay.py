@@ -1,7 +1,6 @@
 """`easthaven replay` and `easthaven watch`."""
 
 import json
-import sys
 
 import numpy as np
 import pexpect
@@ -13,7 +12,6 @@ from easthaven_env import Game, evaluate, save_reports
 from easthaven_env.position_text import format_position
 from easthaven_env.rendering.picture import draw_table
 from easthaven_env.solver import Limits, solve_to_file
-from easthaven_experiments.cli import main
 from easthaven_experiments.play.saves import Saved, SaveFile
 from tabletop import COMMAND, PATIENCE, STUCK, TWO_FROM_A_WIN
 
@@ -27,24 +25,6 @@ def reports():
         evaluate(easthaven_agents.load(agent), "2-3 pysol:2", "kings", name=name)
         for agent, name in (("greedy", "greedy"), ("random", ODD_NAME))
     ]
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Run the command in a scratch folder. Returns what it prints, or its error."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-
-    def run(*words, fails=False):
-        monkeypatch.setattr(sys, "argv", ["easthaven", *words])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        out, err = capsys.readouterr()
-        assert bool(ending.value.code) == fails, err
-        assert not fails or (err.startswith("error: ") and err.count("\n") == 1)
-        return err if fails else out
-
-    return run
 
 
 def moves_shown(output):

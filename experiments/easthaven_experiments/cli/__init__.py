@@ -5,7 +5,17 @@ import sys
 
 import typer
 
-from easthaven_experiments.cli import dataset, evaluate, play, replay, solve
+from easthaven_experiments.cli import (
+    bench,
+    dataset,
+    evaluate,
+    hint,
+    play,
+    replay,
+    solve,
+    study,
+    train,
+)
 
 app = typer.Typer(
     help="Easthaven solitaire for reinforcement learning.",
@@ -13,12 +23,18 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(train.train)
+app.command()(train.train_value)
 app.command()(evaluate.evaluate)
 app.command()(solve.solve)
 app.command()(dataset.dataset)
 app.command()(play.play)
+app.command()(hint.hint)
 app.command()(replay.watch)
 app.command()(replay.replay)
+app.command()(bench.bench)
+app.command()(study.study)
+app.command()(study.redraw)
 
 
 @app.callback()

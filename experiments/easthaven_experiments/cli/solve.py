@@ -33,7 +33,6 @@ def solve(
 ) -> None:
     """Say which deals can be won with all cards known, and how."""
     from easthaven_env import EasthavenError
-    from easthaven_env.position_text import read_position
     from easthaven_env.solver import Limits, solve_many, solve_to_file
     from easthaven_env.solver.solution_files import solution_data
     from easthaven_experiments.winnability import summarise
@@ -41,8 +40,7 @@ def solve(
     if (deal is None) == (deals is None):
         raise EasthavenError("give either a deal, as in `easthaven solve pysol:56`, or --deals")
     limits = Limits(seconds, nodes, memory * 10**6)
-    is_file = deal is not None and (Path(deal).is_file() or "." in deal)
-    chosen = [read_position(str(deal))] if is_file else common.read_deals(deal or deals or "")
+    chosen = common.read_deals(deals or "") if deal is None else [common.read_deal(deal)]
     with common.progress_bar("solving", len(chosen)) as advance:
         if out:
             solutions = solve_to_file(
@@ -54,7 +52,7 @@ def solve(
                 solutions.append(solution)
                 advance(1)
             order = {name: index for index, name in enumerate(chosen)}
-            solutions.sort(key=lambda solution: order.get(solution.deal, 0))
+            solutions.sort(key=lambda solution: order[solution.deal])
     summary = summarise(solutions)
     if json:
         common.print_json(summary | {"solutions": [solution_data(s) for s in solutions]})

@@ -1,0 +1,1 @@
+"""The speed benchmark. Its method is in docs/speed.md."""

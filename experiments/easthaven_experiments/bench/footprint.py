@@ -1,0 +1,64 @@
+"""Start-up time and memory, each measured in a fresh interpreter."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from typing import Any
+
+_FIRST_STEP = """
+import gymnasium
+env = gymnasium.make("easthaven_env:Easthaven-v0")
+env.reset(seed=0)
+env.step(416)
+"""
+_MEMORY = """
+import json, os, sys, gymnasium, numpy, easthaven_env
+
+def resident():
+    return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+def play(env, steps):
+    masks = env.action_masks()
+    for _ in range(steps // env.num_envs):
+        masks = env.step(easthaven_env.sample_actions(masks, rng))[4]["action_mask"]
+    return resident()
+
+def start(games):
+    env = gymnasium.make_vec("Easthaven-v0", games)
+    env.reset(seed=0)
+    return env
+
+rng, games, steps = numpy.random.default_rng(0), 16384, int(sys.argv[1])
+before = play(start(1), 100)
+env = start(games)
+warm = play(env, 200 * games)
+growth = play(env, steps) - warm
+each = (warm - before) // games
+print(json.dumps({"bytes_per_game": each, "steps": steps, "growth_bytes": growth}))
+"""
+
+
+def _seconds(*arguments: str, **variables: str) -> float:
+    began = time.perf_counter()
+    subprocess.run(
+        [sys.executable, *arguments], env=os.environ | variables, check=True, capture_output=True
+    )
+    return time.perf_counter() - began
+
+
+def measure_footprint(steps: int) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as cache:
+        cold, *warm = (_seconds("-c", _FIRST_STEP, NUMBA_CACHE_DIR=cache) for _ in range(6))
+    helps = [_seconds("-m", "easthaven_experiments", "--help") for _ in range(5)]
+    figures = {
+        "first_step_cold_seconds": round(cold, 2),
+        "first_step_warm_seconds": round(statistics.median(warm), 2),
+        "help_seconds": round(statistics.median(helps), 2),
+    }
+    if sys.platform == "linux":
+        figures |= json.loads(subprocess.check_output([sys.executable, "-c", _MEMORY, str(steps)]))
+    return figures

@@ -1,0 +1,38 @@
+"""`easthaven study` and `easthaven redraw`, which work in a checkout of the project."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from easthaven_experiments.cli import common
+
+
+def _checkout() -> Path:
+    from easthaven_env import EasthavenError
+
+    if not Path("experiments/easthaven_experiments").is_dir():
+        raise EasthavenError("run this at the top of an easthaven-env checkout")
+    return Path()
+
+
+def study(
+    name: Annotated[
+        str,
+        typer.Argument(help="leaderboard, winnability, ablations, observation, training or speed."),
+    ],
+    only: Annotated[str, typer.Option(help="Run only matching parts, such as 'standard/*'.")] = "*",
+    jobs: common.Jobs = 1,
+) -> None:
+    """Run a study again, replacing its results in experiments/results."""
+    from easthaven_experiments.studies import run_study
+
+    run_study(_checkout(), name, only, jobs, lambda part: print(f"{name}: {part}", file=sys.stderr))
+
+
+def redraw() -> None:
+    """Redraw the docs' tables and plots from experiments/results."""
+    from easthaven_experiments.studies.redraw import redraw
+
+    redraw(_checkout())

@@ -1,0 +1,64 @@
+"""Every agent under every preset, on the benchmark deals."""
+
+import base64
+from dataclasses import asdict
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+import easthaven_agents
+from easthaven_env import PRESETS, evaluate
+from easthaven_env.report import compare_outcomes
+from easthaven_experiments.formatting import Table, comparison_table, duration, rate, results_table
+from easthaven_experiments.studies import Parts
+
+AGENTS = ("random", "greedy", "ppo,sample=true", "ppo", "planner", "expert")
+
+
+def _play(agent: str, rules: str, jobs: int) -> dict[str, Any]:
+    deals = "pysol:1-1000" if agent == "expert" and rules != "standard" else "benchmark"
+    policy = easthaven_agents.load(agent)
+    evaluate(policy, 0, rules)  # Compile outside the timing.
+    report = evaluate(policy, deals, rules, name=agent, jobs=jobs, batch_size=100)
+    outcomes = np.packbits([row.won for row in report.rows])
+    return report.summary() | {"won": base64.b64encode(outcomes.tobytes()).decode()}
+
+
+PARTS: Parts = {
+    f"{rules}/{agent}": partial(_play, agent, rules) for rules in PRESETS for agent in AGENTS
+}
+
+
+def _outcomes(result: dict[str, Any]) -> list[bool]:
+    bits = np.unpackbits(np.frombuffer(base64.b64decode(result["won"]), np.uint8))
+    return bits[: result["games"]].astype(bool).tolist()
+
+
+def tables(results: dict[str, Any]) -> dict[str, Table]:
+    drawn = {}
+    for rules in PRESETS:
+        entries = [results[f"{rules}/{agent}"] for agent in reversed(AGENTS)]
+        drawn[f"leaderboard-{rules}"] = results_table(entries)
+        ranked = [entry for entry in entries if "," not in entry["name"]]
+        pairs = [
+            # Both start at pysol:1, so the shorter list is the deals that they share.
+            compare_outcomes(a["name"], b["name"], zip(_outcomes(a), _outcomes(b), strict=False))
+            for a, b in pairwise(ranked)
+        ]
+        drawn[f"paired-{rules}"] = comparison_table([asdict(pair) for pair in pairs])
+    best_first = [results[f"standard/{agent}"] for agent in reversed(AGENTS) if "," not in agent]
+    drawn["headline"] = (
+        ["Agent", "Wins (95% interval)", "Of winnable deals", "CPU a game"],
+        [
+            [
+                f"`{s['name']}`",
+                rate(s),
+                rate(s["among_winnable"]),
+                duration(s["seconds"] / s["games"]),
+            ]
+            for s in best_first
+        ],
+    )
+    return drawn

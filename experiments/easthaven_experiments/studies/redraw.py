@@ -1,0 +1,49 @@
+"""Rewrite the tables and pictures in the README and docs from the stored results."""
+
+import importlib
+import re
+from pathlib import Path
+
+from easthaven_env import EasthavenError
+from easthaven_env.errors import require
+from easthaven_env.files import write_atomically
+from easthaven_experiments.formatting import Table
+from easthaven_experiments.studies import RESULTS, STUDIES, load_results
+
+_SLOT = re.compile(r"(<!-- table: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def _markdown(table: Table) -> str:
+    header, rows = table
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+
+
+def redrawn_pages(root: Path) -> dict[Path, str]:
+    """Each page's text with its tables brought up to date."""
+    tables: dict[str, Table] = {}
+    for study in STUDIES:
+        module, results = (
+            importlib.import_module(f"{__package__}.{study}"),
+            load_results(root, study),
+        )
+        if missing := [part for part in module.PARTS if part not in results]:
+            raise EasthavenError(f"{root / RESULTS} lacks the part {missing[0]} of {study}")
+        tables |= module.tables(results)
+    return {
+        page: _SLOT.sub(lambda m: m[1] + _markdown(tables[m[2]]) + m[3], page.read_text("utf-8"))
+        for page in (root / "README.md", *sorted(root.glob("docs/*.md")))
+    }
+
+
+def redraw(root: Path) -> None:
+    plots = require(f"{__package__}.plots", "plot")
+    for page, text in redrawn_pages(root).items():
+        write_atomically(page, text)
+    results = {study: load_results(root, study) for study in STUDIES}
+    pictures = {
+        "leaderboard": plots.leaderboard(results["leaderboard"], results["winnability"]),
+        "ablations": plots.learning_curves(results["ablations"]),
+        "speed": plots.speed(results["speed"]["bench"]),
+    }
+    for name, picture in pictures.items():
+        write_atomically(root / "docs" / f"{name}.png", picture)

@@ -1,0 +1,18 @@
+"""The speed benchmark, as the docs show it."""
+
+from typing import Any
+
+from easthaven_experiments.bench import suite
+from easthaven_experiments.formatting import Table
+from easthaven_experiments.studies import Parts
+
+PARTS: Parts = {"bench": lambda jobs: suite.run_benchmark()}
+
+
+def tables(results: dict[str, Any]) -> dict[str, Table]:
+    bench = results["bench"]
+    return {
+        "speed": suite.speed_table(bench, (1, suite.MAIN, suite.LARGE)),
+        "ratios": suite.ratio_table(bench),
+        "footprint": suite.footprint_table(bench),
+    }

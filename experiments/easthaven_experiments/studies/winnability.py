@@ -1,0 +1,53 @@
+"""How many deals can be won. The `benchmark` part remakes the shipped verdicts."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from easthaven_env.solver import Limits, solve_to_file
+from easthaven_env.verdicts import write_verdicts
+from easthaven_experiments.formatting import Table, duration, winnability_table
+from easthaven_experiments.studies import Parts
+from easthaven_experiments.winnability import summarise
+
+SETTINGS = {
+    "benchmark": ("benchmark", "standard", Limits(nodes=5_000_000)),
+    "standard": ("0-19999", "standard", Limits(nodes=1_000_000)),
+    "strict": ("0-9999", "strict", Limits(nodes=1_000_000)),
+    "kings": ("0-1999", "kings", Limits(nodes=1_000_000)),
+    "timed": ("pysol:1-500", "standard", Limits(seconds=2)),
+}
+
+
+def _solve(part: str, jobs: int) -> dict[str, Any]:
+    deals, rules, limits = SETTINGS[part]
+    progress = Path("runs", f"winnability-{part}.jsonl")  # Lets a killed run go on.
+    solutions = solve_to_file(progress, deals, rules, limits, jobs=jobs)
+    if part == "benchmark":
+        write_verdicts([solution.verdict for solution in solutions])
+    progress.unlink()
+    return summarise(solutions) | {"nodes": limits.nodes, "seconds": limits.seconds}
+
+
+PARTS: Parts = {part: partial(_solve, part) for part in SETTINGS}
+
+
+def tables(results: dict[str, Any]) -> dict[str, Table]:
+    entries = [result for part, result in results.items() if part != "timed"]
+    header, rows = winnability_table(entries)
+    limited = [[*row[:-1], f"{entry['nodes']:,}"] for row, entry in zip(rows, entries, strict=True)]
+    timed = results["timed"]
+    speed = [
+        f"{timed['games'] - timed['unknown']} of {timed['games']}",
+        duration(timed["median_seconds"]),
+        duration(timed["mean_seconds"]),
+        f"{timed['median_moves']:.0f}",
+        str(timed["most_moves"]),
+    ]
+    return {
+        "winnability": ([*header[:-1], "Node limit"], limited),
+        "solver-speed": (
+            ["Decided", "Median time", "Mean time", "Median line", "Longest line"],
+            [speed],
+        ),
+    }

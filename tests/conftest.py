@@ -1,0 +1,23 @@
+import sys
+
+import pytest
+
+from easthaven_experiments.cli import main
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run the command in a scratch folder. Returns what it prints, or its error."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def run(*words, fails=False):
+        monkeypatch.setattr(sys, "argv", ["easthaven", *map(str, words)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        out, err = capsys.readouterr()
+        assert bool(ending.value.code) == fails, err
+        assert not fails or (err.startswith("error: ") and err.count("\n") == 1)
+        return err if fails else out
+
+    return run

@@ -1,0 +1,183 @@
+import random
+import zipfile
+
+import numpy as np
+import pytest
+
+from easthaven_agents import BUILT_IN, load
+from easthaven_agents.checkpoint import SHIPPED, Checkpoint
+from easthaven_env import PRESETS, RESIGN, EasthavenError, Game, Position, evaluate, text_to_action
+from helpers import (
+    ALL_RULES,
+    DEAD_END,
+    ROOMY,
+    WON,
+    random_position,
+    run_python,
+    with_unseen_shuffled,
+)
+
+AGENTS = [*BUILT_IN[:-1], "ppo,sample=true", "expert,budget=0.05"]
+assert BUILT_IN[-1] == "expert"
+
+
+def choice(agent, game, reveal=False):
+    return int(agent(game.observation(reveal)[None], game.action_mask()[None])[0])
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_shuffling_or_showing_the_unseen_cards_changes_no_choice(name):
+    rng, agent = random.Random(0), load(name)
+    for deal in range(3):
+        game = Game(deal)
+        while not game.over and len(game.moves) < 40:
+            twin = Game(with_unseen_shuffled(game.position(reveal=True), rng))
+            action = choice(agent, game)
+            assert choice(load(name), twin) == choice(agent, twin, reveal=True) == action
+            game.play(action)
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_games_do_not_depend_on_batch_size_or_order(name):
+    deals, agent = list(range(14)), load(name, seed=3)
+    together = evaluate(agent, deals).rows
+    assert evaluate(load(name, seed=3), deals, batch_size=1).rows == together
+    assert evaluate(agent, deals[::-1], batch_size=7).rows[::-1] == together
+
+
+@pytest.mark.parametrize("name", ["random", "ppo,sample=true", "expert,budget=0.05"])
+def test_the_seed_matters_to_agents_that_draw(name):
+    assert evaluate(load(name, seed=1), "0-7").rows != evaluate(load(name, seed=2), "0-7").rows
+
+
+@pytest.mark.parametrize("rules", PRESETS)
+@pytest.mark.parametrize("name", AGENTS)
+def test_every_preset_is_played_legally(name, rules):
+    for allow_repeats in (False, True):
+        report = evaluate(load(name), "0-7", rules, allow_repeats=allow_repeats)
+        assert report.illegal_moves == 0
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_any_position_and_any_mask_get_an_allowed_action(name):
+    rng, agent = random.Random(1), load(name)
+    positions = [WON, DEAD_END, *(random_position(rng) for _ in range(60))]
+    games = [Game(position, rng.choice(ALL_RULES)) for position in positions]
+    obs = np.array([game.observation() for game in games])
+    legal = np.array([game.action_mask() for game in games])
+    unrelated = np.random.default_rng(0).random(legal.shape) < 0.05
+    for masks in legal, unrelated, np.ones_like(legal):
+        assert masks[np.arange(len(games)), agent(obs, masks)].all()
+
+
+@pytest.mark.parametrize("name", ["greedy", "planner", "ppo", "expert"])
+def test_an_open_position_is_won(name):
+    assert evaluate(load(name), [ROOMY]).wins == 1
+
+
+@pytest.mark.parametrize("name", ["planner", "expert"])
+def test_searchers_resign_when_nothing_can_be_gained(name):
+    game = Game(DEAD_END, "strict")
+    game.play("KH>F")
+    assert choice(load(name), game) == RESIGN
+
+
+@pytest.mark.parametrize(("fuller", "move"), [(0, "8S>3"), (1, "8C>3")])
+def test_greedy_turns_a_card_in_the_column_with_most_face_down(fuller, move):
+    columns = [["JC", "8S"], ["JS", "8C"], ["9H"], ["9C", "9S"], ["TC", "TS"], ["QC", "QS"]]
+    columns[fuller].insert(0, "7S")
+    last = ["7C", "TH", "JH", "QH", "KH", "KC", "KS"]
+    face_down = [len(column) - 1 for column in columns] + [0]
+    game = Game(Position([*columns, last], face_down, (6, 13, 8, 6), []), "strict")
+    assert {"8S>3", "8C>3", "9H>F"} <= set(game.legal_moves())
+    assert choice(load("greedy"), game) == text_to_action(move)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_bad_batches_are_refused(name):
+    agent, game = load(name), Game(0)
+    obs, mask = game.observation()[None], game.action_mask()[None]
+    for arguments, cause in [
+        ((obs[0], mask[0]), "shape"),
+        ((obs, np.repeat(mask, 2, axis=0)), "2 masks"),
+        ((obs, np.zeros_like(mask)), "no action"),
+        ((np.full_like(obs, 200), mask), "possible position"),
+        ((obs / 255, mask), "normalised"),
+    ]:
+        with pytest.raises(EasthavenError, match=cause):
+            agent(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("genius", "unknown agent"),
+        ("", "unknown agent"),
+        (7, "a name or a path"),
+        ("expert,budget=0", "budget"),
+        ("expert,budget=lots", "budget"),
+        ("greedy,budget=2", "unknown greedy option"),
+        ("no_such_module:policy", "cannot load"),
+        ("math:pi", "not callable"),
+    ],
+)
+def test_what_names_no_agent(name, cause):
+    with pytest.raises(EasthavenError, match=cause):
+        load(name)
+
+
+def test_playing_needs_no_torch():
+    script = (
+        "import sys, easthaven_agents as a, easthaven_env as e\n"
+        "for name in a.BUILT_IN: e.evaluate(a.load(name), 0)\n"
+        "print('torch' in sys.modules)"
+    )
+    assert run_python("-c", script) == "False"
+
+
+def test_the_shipped_weights_are_small_and_say_what_made_them():
+    files = list(SHIPPED.iterdir())
+    assert sum(file.stat().st_size for file in files) < 5e6
+    for file in files:
+        header = Checkpoint.load(file).header
+        assert header["env"] == "Easthaven-v0" and "seed" in header["settings"]
+
+
+class Trap:
+    def __reduce__(self):
+        return pytest.fail, ("the file was unpickled",)
+
+
+def test_damaged_or_foreign_weights_are_refused(tmp_path):
+    good, path = Checkpoint.load(SHIPPED / "ppo.npz"), tmp_path / "weights.npz"
+    name = "network.card_facts"
+    for header, arrays, cause in [
+        ({"env": "Easthaven-v9"}, {}, "made for 'Easthaven-v9'"),
+        ({"version": 2}, {}, "version 2"),
+        ({"network": "other"}, {}, "not a policy"),
+        ({}, {name: good.arrays[name][1:]}, name),
+        ({}, {name: good.arrays[name] * np.nan}, "not finite"),
+        ({}, {name: np.array([Trap()])}, "damaged"),
+    ]:
+        Checkpoint(good.header | header, good.arrays | arrays).save(path)
+        with pytest.raises(EasthavenError, match=cause):
+            load(path)
+    whole = (SHIPPED / "ppo.npz").read_bytes()
+    for content in b"", whole[: len(whole) // 2], whole[:9000] + b"?" * 9 + whole[9009:]:
+        path.write_bytes(content)
+        with pytest.raises(EasthavenError, match="damaged"):
+            load(path)
+    zipfile.ZipFile(path, "w").close()
+    with pytest.raises(EasthavenError, match="not a checkpoint"):
+        load(path)
+    with pytest.raises(EasthavenError, match=r"checkpoint\.npz"):
+        load(tmp_path)
+
+
+def test_weights_trained_on_revealed_cards_refuse_hidden_ones(tmp_path):
+    good = Checkpoint.load(SHIPPED / "ppo.npz")
+    Checkpoint(good.header | {"settings": {"reveal": True}}, good.arrays).save(tmp_path / "w.npz")
+    agent = load(tmp_path / "w.npz")
+    assert evaluate(agent, "0-3", reveal=True).illegal_moves == 0
+    with pytest.raises(EasthavenError, match="reveal=True"):
+        evaluate(agent, "0-3")

@@ -1,0 +1,106 @@
+"""`evaluate`, `hint`, `bench` and the studies, as the command runs them."""
+
+import json
+
+import pytest
+
+from easthaven_agents.advice import advise
+from easthaven_env import Game, load_reports
+from easthaven_experiments.studies import load_results, run_study
+from easthaven_experiments.studies.redraw import redrawn_pages
+from helpers import ROOMY, ROOT, WINNING_DEAL, WINNING_LINE, run_python
+from tabletop import STUCK
+
+CHATTY = """
+print("importing")
+
+def policy(observations, masks):
+    print("thinking")
+    return masks.argmax(axis=1)
+"""
+
+
+def test_help_loads_no_heavy_library():
+    script = "import sys, easthaven_experiments.cli; print({'numpy', 'torch'} & sys.modules.keys())"
+    assert run_python("-c", script) == "set()"
+
+
+def test_json_output_stays_clean_beside_a_users_chatty_policy(run, tmp_path):
+    (tmp_path / "chatty.py").write_text(CHATTY)
+    words = "evaluate", "chatty:policy", "greedy", "--deals", "0-19", "--out", "r.json"
+    printed = json.loads(run(*words, "--out", "r.csv", "--json"))
+    saved = load_reports(tmp_path / "r.json")
+    assert [entry["wins"] for entry in printed["reports"]] == [report.wins for report in saved]
+    assert printed["comparisons"][0]["difference"] == pytest.approx(
+        saved[1].win_rate - saved[0].win_rate
+    )
+    assert len((tmp_path / "r.csv").read_text().splitlines()) == 41
+    assert "--overwrite" in run(*words, fails=True)
+
+
+def test_the_table_names_deals_rules_and_interval(run):
+    table = run("evaluate", "random", "greedy", "--deals", "pysol:1-20", "--rules", "kings")
+    assert all(
+        part in table for part in ("pysol:1-20", "kings", "95% interval", "greedy vs random")
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["genius"], "unknown agent"),
+        (["greedy", "--rules", "vegas"], "vegas"),
+        (["greedy", "--deals", "9-1"], "backwards"),
+        (["greedy", "--deals", "0-99999999999"], "limit"),
+        (["greedy", "--batch-size", "0"], "batch_size"),
+        (["greedy", "--seed", "-1"], "seed"),
+        (["greedy", "--out", "r.xlsx"], ".json or .csv"),
+        (["greedy", "--colour"], "No such option"),
+        ([], "Missing argument"),
+    ],
+)
+def test_mistakes_get_one_line(run, words, cause):
+    assert cause in run("evaluate", *words, fails=True)
+
+
+def test_a_hint_is_legal_and_stops_at_the_first_new_card(run, tmp_path):
+    game = Game(WINNING_DEAL)
+    for move in WINNING_LINE[:19]:
+        game.play(move)
+    (tmp_path / "mine.txt").write_text(game.to_text(reveal=False).lower())
+    advice = json.loads(run("hint", "mine.txt", "--samples", 30, "--budget", 0.1, "--json"))
+    for move in advice["line"]:
+        unseen = (sum(game.position().face_down), len(game.position().stock))
+        game.play(move)
+        revealed = unseen != (sum(game.position().face_down), len(game.position().stock))
+        assert revealed == (move == advice["line"][-1])
+    low, high = advice["interval"]
+    assert low <= advice["chance"] == advice["wins"] / 30 <= high
+    assert "95% interval" in run("hint", "mine.txt", "--samples", 5, "--budget", 0.1)
+
+
+def test_hints_on_decided_positions():
+    won, lost = advise(ROOMY), advise(STUCK, "strict")
+    assert (won.ending, won.chance, len(won.line)) == ("win", 1, 8)
+    assert (lost.ending, lost.chance, lost.line) == ("loss", 0, [])
+
+
+def test_the_benchmark_runs(run):
+    results = json.loads(run("bench", "--quick", "--repeats", 1, "--json"))
+    assert {case["env"].split()[0] for case in results["cases"]} == {"Easthaven", "CartPole"}
+    assert all(case["steps_per_second"] > 0 for case in results["cases"])
+
+
+def test_a_study_keeps_the_parts_that_it_did_not_run(tmp_path, monkeypatch):
+    from easthaven_experiments.studies import leaderboard
+
+    monkeypatch.setattr(leaderboard, "PARTS", {"a": lambda jobs: 1, "b": lambda jobs: jobs})
+    run_study(tmp_path, "leaderboard", "*", 2, print)
+    run_study(tmp_path, "leaderboard", "b", 3, print)
+    assert load_results(tmp_path, "leaderboard") == {"a": 1, "b": 3}
+
+
+def test_the_docs_tables_are_the_stored_results():
+    pages = redrawn_pages(ROOT)
+    assert "<!-- table: headline -->" in pages[ROOT / "README.md"]
+    assert [page.name for page, text in pages.items() if page.read_text("utf-8") != text] == []
