@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from easthaven_env.deals import DealLike, lay_out, parse_deal
 from easthaven_env.engine import observe, single
-from easthaven_env.engine.table import ACTIONS, ALL_CARDS, RESIGN
+from easthaven_env.engine.table import ACTIONS, ALL_CARDS, CARDS, RESIGN, TABLE
 from easthaven_env.errors import (
     EasthavenError,
     IllegalMoveError,
@@ -30,7 +30,7 @@ class _Turn(NamedTuple):
     """A position and how it came about. Never changed, so copies of a game can share it."""
 
     tables: Tables
-    met: NDArray[np.uint64]  # Keys since the last flip or deal.
+    history: tuple[int, ...]  # The engine's notes on the moves since the last flip or deal.
     action: int | None
 
 
@@ -53,7 +53,7 @@ class Game:
         self._allow_repeats = switch("allow_repeats", allow_repeats)
         tables = lay_out([parse_deal(deal)], None if seed is None else seed_number(seed))
         tables["rules"] = self._rules.bits
-        self._turns = [_Turn(tables, tables["key"].copy(), None)]
+        self._turns = [_Turn(tables, (), None)]
 
     @classmethod
     def from_text(cls, text: str, rules: RulesLike = "standard", **options: Any) -> "Game":
@@ -88,36 +88,31 @@ class Game:
         """Whether the game is won, resigned, or has no move left but `resign`."""
         return self.legal_actions() in ([], [RESIGN])
 
+    def action_mask(self) -> NDArray[np.bool_]:
+        turn, mask = self._turns[-1], np.zeros(ACTIONS, np.bool_)
+        if turn.action != RESIGN:
+            history = np.array(turn.history, np.uint16)
+            single.write_mask(turn.tables, history, np.empty(8 + CARDS, np.int64), mask.view("i1"))
+        return mask
+
     def legal_actions(self) -> list[int]:
-        turn = self._turns[-1]
-        if turn.action == RESIGN:
-            return []
-        actions = np.empty(ACTIONS, np.uint16)
-        count = single.list_actions(
-            turn.tables, turn.met[: 0 if self._allow_repeats else None], actions
-        )
-        return sorted(actions[:count].tolist())
+        return np.flatnonzero(self.action_mask()).tolist()
 
     def legal_moves(self) -> list[str]:
         return [MOVE_NAMES[action] for action in self.legal_actions()]
-
-    def action_mask(self) -> NDArray[np.bool_]:
-        mask = np.zeros(ACTIONS, np.bool_)
-        mask[self.legal_actions()] = True
-        return mask
 
     def play(self, move: Move) -> None:
         if isinstance(move, str):
             action = text_to_action(move)
         else:
             action = whole_number("action", move, 0, ACTIONS - 1)
-        if action not in self.legal_actions():
+        if not self.action_mask()[action]:
             raise IllegalMoveError(f"{MOVE_NAMES[action]} is not legal here")
-        tables, met = self.tables(), self._turns[-1].met
+        tables, history = self.tables(), self._turns[-1].history
         if action != RESIGN:
-            revealed = single.play(tables, action)
-            met = np.append(met[: 0 if revealed or self._allow_repeats else None], tables["key"])
-        self._turns.append(_Turn(tables, met, action))
+            note = single.play(tables, action)
+            history = () if note < 0 or self._allow_repeats else (*history, note)
+        self._turns.append(_Turn(tables, history, action))
 
     def undo(self) -> str:
         """Take back the last move, and return it."""
@@ -143,9 +138,9 @@ class Game:
         tables, turn = self.tables(), self._turns[-1]
         single.redraw(tables, np.uint64(seed_number(seed)))
         twin = self.copy()
-        twin._turns = [_Turn(tables, turn.met, None)]
+        twin._turns = [_Turn(tables, turn.history, None)]
         if turn.action == RESIGN:
-            twin._turns.append(_Turn(tables, turn.met, RESIGN))
+            twin._turns.append(_Turn(tables, turn.history, RESIGN))
         return twin
 
     def position(self, reveal: bool = False) -> Position:
@@ -162,7 +157,8 @@ class Game:
 
     def tables(self) -> Tables:
         """A copy of the engine's record, hidden cards included."""
-        return self._turns[-1].tables.copy()
+        # As bytes, since NumPy copies a record field by field.
+        return self._turns[-1].tables.view(np.uint8).copy().view(TABLE)
 
     def __str__(self) -> str:
         return self.to_text(reveal=False)

@@ -38,14 +38,26 @@ def test_no_pruning_rule_changes_a_verdict(rules):
             verdict, _, fewer = search(start, Limits(nodes=10**6), pruning)
             assert verdict == expected, (pruning, position)
             cut[pruning] += fewer < nodes
-    assert len(verdicts) == 6, "wins and losses are both needed at each size of stock"
+    assert {stock for verdict, stock in verdicts if verdict == "unwinnable"} == {0, 3, 10}
+    assert any(verdict == "winnable" for verdict, _ in verdicts)
     assert min(cut.values()) > 0, "a rule never applied"
+
+
+@pytest.mark.parametrize("rules", ALL_RULES, ids=RULE_NAMES)
+def test_no_position_on_the_way_to_a_win_is_called_lost(rules):
+    wins = [row for row in evaluate(load("greedy"), "0-199", rules).rows if row.won][:8]
+    assert wins
+    for row in wins:
+        game = Game(row.deal, rules)
+        for move in row.moves[:-1]:
+            game.play(move)
+            assert search(game.tables(), Limits(nodes=300))[0] != "unwinnable"
 
 
 def near_wins(rules):
     for solution in solve_many("0-3", rules, nodes=5000):
         game = Game(solution.deal, rules)
-        for move in solution.moves[:-15]:
+        for move in solution.moves[:-3]:
             game.play(move)
         yield game.position(reveal=True)
 

@@ -34,10 +34,11 @@ class ExpertAgent(Agent):
         budget = check_budget(budget)
         self._weights = load_value_weights(path)
         self._effort = effort = np.zeros(1, EFFORT)
-        effort["seed"], effort["search"], effort["redraw_search"] = self.seed, 6000, 600
-        effort["rivals"] = np.clip(round(5 * budget**0.25), 1, MAX_RIVALS)
-        effort["redraws"] = max(1, round(48 * budget**0.75))
-        effort["margin"], effort["trust"], effort["plies"] = 0.04, 0.3, 1
+        effort["seed"], effort["margin"] = self.seed, 0.07
+        effort["search"] = max(2000, 12_000 * budget**0.25)
+        effort["rivals"] = np.clip(round(7 * budget**0.3), 1, MAX_RIVALS)
+        effort["redraws"] = max(1, 40 * budget**0.5)
+        effort["redraw_search"] = 1500 * budget**0.2
         self._memo = np.zeros(2**16, MEMO)
 
     def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:

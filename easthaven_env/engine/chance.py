@@ -7,11 +7,11 @@ from easthaven_env.engine.machine import as_int, load_word, lowest_bit
 from easthaven_env.engine.table import (
     ACTIONS,
     CARDS,
-    COLUMNS,
     DEAL,
     UNSEEN,
     Array,
     Table,
+    is_hidden,
     lay_out,
 )
 
@@ -61,7 +61,7 @@ def redraw(table: Table, seed: np.uint64) -> None:
     shuffle(table.deck, unseen, seed)
     # Spread them to their slots from the back, so that none is overwritten before it has moved.
     for slot in range(CARDS - 1, -1, -1):
-        if slot >= CARDS - table.stock or slot // COLUMNS < table.face_down[slot % COLUMNS]:
+        if is_hidden(table, slot):
             unseen -= 1
             table.deck[slot] = table.deck[unseen]
 

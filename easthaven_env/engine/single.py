@@ -2,35 +2,22 @@
 
 import numpy as np
 
-from easthaven_env.engine import chance, observe
+from easthaven_env.engine import chance, masks, observe
 from easthaven_env.engine import table as rules
 from easthaven_env.engine.jit import kernel
-from easthaven_env.engine.machine import as_int
-from easthaven_env.engine.table import CARDS, COLUMNS, DEAL, RESIGN, Array
+from easthaven_env.engine.table import CARDS, COLUMNS, Array
 
 
 @kernel
-def list_actions(tables: Array, met: Array, actions: Array) -> int:
-    """Write the legal actions that lead to no key in `met`, and return how many."""
-    table = tables[0]
-    count = 0
-    for index in range(rules.list_card_moves(table, actions)):
-        action = as_int(actions[index])
-        key = rules.key_with(table, action >> 3, rules.landing(table, action & 7))
-        repeats = False
-        for earlier in met:
-            repeats |= earlier == key
-        actions[count] = action
-        count += not repeats
-    actions[count] = DEAL
-    count += rules.can_deal(table)
-    actions[count] = RESIGN
-    return count + rules.can_resign(table, count)
+def write_mask(tables: Array, history: Array, scratch: Array, mask: Array) -> None:
+    masks.update_mask(tables[0], history, len(history), scratch[8:], scratch[:8], mask)
 
 
 @kernel
-def play(tables: Array, action: int) -> bool:
-    return rules.play(tables[0], action)
+def play(tables: Array, action: int) -> int:
+    """Make a legal card move or deal. Return its history note, or -1 if it showed a card."""
+    note = masks.history_note(tables[0], min(action >> 3, CARDS - 1))
+    return -1 if rules.play(tables[0], action) else note
 
 
 @kernel

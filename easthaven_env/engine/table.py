@@ -90,6 +90,12 @@ def is_won(table: Table) -> bool:
 
 
 @inline
+def is_hidden(table: Table, slot: int) -> bool:
+    """Whether a slot of the deck still holds a face-down or stock card."""
+    return slot >= CARDS - table.stock or slot // COLUMNS < table.face_down[slot % COLUMNS]
+
+
+@inline
 def foundation_needs(table: Table) -> int:
     """The next card of each suit."""
     return ((table.foundation << 4) | ACES) & ~table.foundation & ALL_CARDS
@@ -195,14 +201,8 @@ def landing(table: Table, destination: int) -> int:
 
 
 @inline
-def key_with(table: Table, card: int, support: int) -> np.uint64:
-    """The key once `card` lies on `support`."""
-    return table.key + CARD_KEY[card] * (SUPPORT_KEY[support] - SUPPORT_KEY[table.support[card]])
-
-
-@inline
 def link(table: Table, card: int, support: int) -> None:
-    table.key = key_with(table, card, support)
+    table.key += CARD_KEY[card] * (SUPPORT_KEY[support] - SUPPORT_KEY[table.support[card]])
     table.support[card] = support
 
 

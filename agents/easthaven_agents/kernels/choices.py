@@ -9,7 +9,7 @@ from easthaven_agents.kernels.playouts import ANY_MOVE
 from easthaven_env.engine import table as t
 from easthaven_env.engine.chance import GAMMA, list_allowed, mix, redraw
 from easthaven_env.engine.jit import inline, kernel, routine
-from easthaven_env.engine.machine import as_int, copy, count_bits, lowest_bit
+from easthaven_env.engine.machine import as_int, copy, count_bits
 from easthaven_env.engine.table import CARDS, COLUMNS, Array, Table
 
 MAX_RIVALS = 16
@@ -22,8 +22,6 @@ EFFORT = np.dtype(
         ("margin", np.float64),  # How far below the best chance a rival may be.
         ("redraws", np.int64),
         ("redraw_search", np.int64),  # Work for each search after a redraw.
-        ("plies", np.int64),
-        ("trust", np.float64),  # The network's own share in an exit's final chance.
         ("nodes", np.int64, MAX_RIVALS),
     ],
     align=True,
@@ -70,45 +68,50 @@ def _unseen_cards(table: Table) -> int:
 
 
 @inline
-def _turn_up(table: Table, column: int, card: int) -> None:
-    """Swap an unseen card into the place that flips next."""
-    place = COLUMNS * (as_int(table.face_down[column]) - 1) + column
+def _rotate_unseen(table: Table) -> None:
+    """Pass every unseen card on to the next hidden place."""
+    first = previous = -1
     for slot in range(CARDS):
-        if table.deck[slot] == card:
-            table.deck[slot] = table.deck[place]
-    table.deck[place] = card
+        if t.is_hidden(table, slot):
+            if first < 0:
+                first = as_int(table.deck[slot])
+            else:
+                table.deck[previous] = table.deck[slot]
+            previous = slot
+    table.deck[previous] = first
 
 
 @routine
-def _look_beyond(exit_table: Table, effort: Array, weights: Weights, exits: Exits) -> float:
-    """An exit's chance, averaged over redraws: let chance act, then search again."""
-    table = exits.tables[x.MAX_NODES]
-    unseen = left = _unseen_cards(exit_table)
-    column = x.pending_flip(exit_table)
-    # A flip has few outcomes, so each is tried equally often.
-    redraws = effort.redraws
-    if column >= 0:
-        redraws = count_bits(unseen) * (
-            1 if effort.plies == 1 else max(1, redraws // count_bits(unseen))
-        )
-    # Rivals have the same unseen cards, hence the same redraws: their luck cancels.
+def _look_beyond(
+    start: Table, prior: float, effort: Array, weights: Weights, exits: Exits
+) -> float:
+    """A better estimate of an exit's chance: let chance act, search again, and average.
+
+    Each shuffle is used in all its rotations, so that every card meets every place equally often.
+    One shuffle therefore covers a flip exactly.
+    """
+    drawn, table = exits.tables[x.MAX_NODES], exits.tables[x.MAX_NODES + 1]
+    unseen = _unseen_cards(start)
+    turns = count_bits(unseen)
+    flips = x.pending_flip(start) >= 0
+    shuffles = 1 if flips else (effort.redraws + turns - 1) // turns
+    # Rivals have the same unseen cards, hence the same redraws: much of their luck cancels.
     counter = mix(effort.seed ^ mix(np.uint64(unseen)))
     total = 0.0
-    for _ in range(redraws):
+    copy(drawn, start)
+    for _ in range(shuffles):
         counter += GAMMA
-        copy(table, exit_table)
-        redraw(table, counter)
-        if column >= 0:
-            _turn_up(table, column, lowest_bit(left))
-            left = left & (left - 1) or unseen
-        for ply in range(effort.plies):
+        redraw(drawn, counter)
+        for _ in range(turns):
+            _rotate_unseen(drawn)
+            copy(table, drawn)
             x.take_exit(table)
             node = x.search(exits, table, ANY_MOVE, effort.redraw_search, weights, True)
-            if node < 0 or t.is_won(exits.tables[node]) or ply == effort.plies - 1:
-                total += x.chance_of(exits, node)
-                break
-            copy(table, exits.tables[node])
-    return total / redraws
+            total += x.chance_of(exits, node)
+    # The network's own estimate is worth about as much as 24 noisy redraws.
+    samples = shuffles * turns
+    weight = 0.1 * samples if flips else 24.0
+    return (total + weight * prior) / (samples + weight)
 
 
 @inline
@@ -158,10 +161,11 @@ def _best_exit(
         key = _memo_key(exits.tables[node])
         entry = memo[(key >> np.uint64(20)) % np.uint64(len(memo))]
         if entry.key != key:
-            entry.chance = _look_beyond(exits.tables[node], effort, weights, scratch[1])
+            entry.chance = _look_beyond(
+                exits.tables[node], x.chance_of(exits, node), effort, weights, scratch[1]
+            )
             entry.key = key
-        chance = entry.chance + effort.trust * (x.chance_of(exits, node) - entry.chance)
-        chance -= 1e-5 * exits.depth[node]
+        chance = entry.chance - 1e-5 * exits.depth[node]
         if chance > most:
             best, most = node, chance
     return best

@@ -23,7 +23,7 @@ _PRUNING = p.SYMMETRY | p.SETTLED
 
 EXITS = np.dtype(
     [
-        ("tables", TABLE, MAX_NODES + 1),
+        ("tables", TABLE, MAX_NODES + 2),  # The last two are for the caller.
         ("worth", np.float64, MAX_NODES),  # As an exit; NO_EXIT if it is none or was not judged.
         ("promise", np.float64, MAX_NODES),  # As a place to search on from.
         ("tidiness", np.float64, MAX_NODES),
