@@ -1,5 +1,6 @@
 """A batched Stable-Baselines3 `VecEnv`, which MaskablePPO takes as it is."""
 
+import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,31 @@ if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
 else:
     VecEnv = require("stable_baselines3.common.vec_env", "train").VecEnv
+
+
+class _FirstRow(np.ndarray):
+    """Lets `np.stack` rebuild a list of an array's rows with one copy, through NumPy's protocol.
+
+    sb3-contrib stacks a list of masks at every step, which row by row costs twice the step itself.
+    """
+
+    whole: Any = None
+    others: Sequence[Any] = ()
+
+    def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if func is np.stack and self.whole is not None and len(args) == 1 and not kwargs:
+            rows = [self, *self.others]
+            if len(args[0]) == len(rows) and all(map(operator.is_, args[0], rows)):
+                return self.whole.copy()
+        return super().__array_function__(func, types, args, kwargs)
+
+
+def _rows(masks: NDArray[np.bool_]) -> list[Any]:
+    if len(masks) < 64:  # Too few to gain anything.
+        return list(masks)
+    first = masks[0].view(_FirstRow)
+    first.whole, first.others = masks, list(masks[1:])
+    return [first, *first.others]
 
 
 class EasthavenVecEnv(VecEnv):
@@ -136,7 +162,7 @@ class EasthavenVecEnv(VecEnv):
     ) -> list[Any]:
         if method_name == "action_masks":
             masks = self._batch.masks()
-            return list(masks if indices is None else masks[self._games(indices)])
+            return _rows(masks if indices is None else masks[self._games(indices)])
         return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
 
     def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:

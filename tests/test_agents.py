@@ -181,3 +181,28 @@ def test_weights_trained_on_revealed_cards_refuse_hidden_ones(tmp_path):
     assert evaluate(agent, "0-3", reveal=True).illegal_moves == 0
     with pytest.raises(EasthavenError, match="reveal=True"):
         evaluate(agent, "0-3")
+
+
+BOUNDS_CHECKED = """
+import random
+import numpy as np
+import easthaven_agents
+from easthaven_env import Game, evaluate, solve
+from helpers import *
+
+rng = random.Random(0)
+starts = [WON, ROOMY, build(" ".join(DECK)), *(random_position(rng) for _ in range(24))]
+games = [Game(start, rules) for start, rules in zip(starts, ALL_RULES * 4)]
+obs = np.array([game.observation() for game in games])
+for name in easthaven_agents.BUILT_IN:
+    agent = easthaven_agents.load(name)
+    evaluate(agent, "0-2")
+    agent(obs, [game.action_mask() for game in games])
+    agent(obs, np.ones((len(games), 418), bool))
+for game in games:
+    solve(game, nodes=40_000)
+"""
+
+
+def test_no_agent_and_no_search_reads_or_writes_out_of_bounds(tmp_path):
+    run_python("-c", BOUNDS_CHECKED, NUMBA_BOUNDSCHECK=1, NUMBA_CACHE_DIR=tmp_path)

@@ -247,3 +247,18 @@ def test_subprocess_workers_train_and_our_threads_leave_torchs_alone(tmp_path):
     (tmp_path / "train.py").write_text(SUBPROCESSES)
     ways = {"spawn", "forkserver"} & set(multiprocessing.get_all_start_methods())
     run_python(tmp_path / "train.py", *sorted(ways))
+
+
+def test_a_large_list_of_masks_stacks_like_any_other_list():
+    env = EasthavenVecEnv(100)
+    env.reset()
+    whole, rows = env.action_masks(), env.env_method("action_masks")
+    stacked = np.stack(rows)
+    assert type(stacked) is np.ndarray and np.array_equal(stacked, whole)
+    assert not np.shares_memory(stacked, rows[1])
+    assert np.array_equal(np.stack(rows, axis=1), whole.T)
+    assert np.array_equal(np.stack(rows[::-1]), whole[::-1])
+    assert np.array_equal(np.stack(rows[:7]), whole[:7])
+    rows[3][:], whole[3] = True, True
+    assert np.array_equal(np.stack(rows), whole)
+    assert np.array_equal(np.stack([~rows[0]]), ~whole[:1])

@@ -14,6 +14,9 @@ from easthaven_env.engine.table import ACTIONS, CARDS, COLUMNS, TO_FOUNDATION, A
 # The only two cards that might go onto each support. Any two will do where none can.
 _BUILDERS = t.BUILDERS % CARDS
 _KINGS = CARDS - 4
+# For an empty column's base, that column's byte in a card's eight bytes of the mask.
+_EMPTY_BYTE = np.zeros(t.SUPPORTS, np.int64)
+_EMPTY_BYTE[t.BASE : t.BASE + COLUMNS] = 1 << 8 * np.arange(COLUMNS)
 
 
 @inline
@@ -31,21 +34,22 @@ def history_note(table: Table, card: int) -> int:
 def _allow_card_moves(table: Table, allowed: Array, mask: Array) -> None:
     # Candidates are written whether legal or not, since a branch on each would be mispredicted.
     movable = t.movable_cards(table)
-    empty_row = into_empty = 0
+    empty_row = 0
     for column in range(COLUMNS):
-        allowed[column] = cards = t.cards_for_column(table, column, movable)
-        is_empty = as_int(table.run[column] == 0)
-        empty_row |= is_empty << 8 * column
-        into_empty |= cards & -is_empty
+        top = table.top[column]
+        allowed[column] = movable & t.accepted_on(table, top)
+        empty_row |= _EMPTY_BYTE[top]
     allowed[TO_FOUNDATION] = homeward = t.cards_for_foundation(table)
     erase(mask, ACTIONS)
+    into_empty = movable & t.accepted_on(table, t.BASE) if empty_row else 0
     while into_empty:
         store_word(mask, 8 * lowest_bit(into_empty), empty_row)
         into_empty &= into_empty - 1
     for column in range(COLUMNS):
+        top, cards = table.top[column], allowed[column]
         for which in range(2):
-            card = as_int(_BUILDERS[table.top[column], which])
-            mask[8 * card + column] = (allowed[column] >> card) & 1
+            card = as_int(_BUILDERS[top, which])
+            mask[8 * card + column] = (cards >> card) & 1
     for suit in range(4):
         card = lowest_bit(homeward & t.CLUBS << suit | 1 << _KINGS + suit)
         mask[8 * card + TO_FOUNDATION] = (homeward >> card) & 1

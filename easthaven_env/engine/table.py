@@ -72,6 +72,10 @@ for _support in range(4, CARDS):
     BUILDERS[_support] = [card for card in range(CARDS) if _fits(card, _support)]
 BUILDER_SET = ((1 << BUILDERS.astype(np.int64)).sum(axis=1)) & ALL_CARDS
 
+# What each support accepts, without and with KINGS_ONLY. The two differ on empty columns.
+ACCEPTED = np.stack([BUILDER_SET, BUILDER_SET])
+ACCEPTED[:, BASE : BASE + COLUMNS] = [[ALL_CARDS], [KINGS]]
+
 # The key is the sum of CARD_KEY[card] * SUPPORT_KEY[its support], modulo 2**64.
 _bits = random.Random(0).getrandbits
 CARD_KEY = np.array([_bits(64) | 1 for _ in range(CARDS)], np.uint64)
@@ -137,11 +141,9 @@ def can_resign(table: Table, other_actions: int) -> bool:
 
 
 @inline
-def cards_for_column(table: Table, column: int, movable: int) -> int:
-    """Which of the movable cards may go onto a column."""
-    into_empty = KINGS if table.rules & KINGS_ONLY else ALL_CARDS
-    is_empty = as_int(table.run[column] == 0)
-    return movable & (BUILDER_SET[table.top[column]] | into_empty & -is_empty)
+def accepted_on(table: Table, support: int) -> int:
+    """The cards that may go onto a column whose top is `support`."""
+    return ACCEPTED[np.uint8(table.rules & KINGS_ONLY != 0), support]
 
 
 @inline
@@ -168,7 +170,7 @@ def list_card_moves(table: Table, moves: Array) -> int:
     movable = movable_cards(table)
     count = _list(cards_for_foundation(table), TO_FOUNDATION, moves, 0)
     for column in range(COLUMNS):
-        count = _list(cards_for_column(table, column, movable), column, moves, count)
+        count = _list(movable & accepted_on(table, table.top[column]), column, moves, count)
     return count
 
 
