@@ -7,7 +7,7 @@ import numpy as np
 from easthaven_agents.agent import Actions, Agent, check_budget
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_agents.kernels.choices import EFFORT, MAX_RIVALS, MEMO, deliberate
-from easthaven_agents.kernels.exits import EXITS
+from easthaven_agents.kernels.exits import workspace
 from easthaven_agents.kernels.network import VALUE_SHAPES
 from easthaven_env import EasthavenError
 from easthaven_env.files import PathLike
@@ -34,15 +34,15 @@ class ExpertAgent(Agent):
         budget = check_budget(budget)
         self._weights = load_value_weights(path)
         self._effort = effort = np.zeros(1, EFFORT)
-        effort["seed"], effort["margin"] = self.seed, 0.07
-        effort["search"] = max(2000, 12_000 * budget**0.25)
-        effort["rivals"] = np.clip(round(7 * budget**0.3), 1, MAX_RIVALS)
-        effort["redraws"] = max(1, 40 * budget**0.5)
+        effort["seed"], effort["margin"] = self.seed, 0.06
+        effort["search"] = max(2000, 24_000 * budget**0.35)
+        effort["rivals"] = np.clip(round(6 * budget**0.3), 1, MAX_RIVALS)
+        effort["redraws"] = max(1, 32 * budget**0.5)
         effort["redraw_search"] = 1500 * budget**0.2
         self._memo = np.zeros(2**16, MEMO)
 
     def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
-        scratch = np.zeros(2, EXITS)
+        scratch = workspace()
         for row in range(0, len(out), 8):  # A few at a time, so that Ctrl-C is heard.
             few = slice(row, row + 8)
             deliberate(

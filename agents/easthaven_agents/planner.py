@@ -6,7 +6,7 @@ import numpy as np
 
 from easthaven_agents.agent import Actions, Agent, check_budget
 from easthaven_agents.kernels.choices import plan
-from easthaven_agents.kernels.exits import EXITS
+from easthaven_agents.kernels.exits import workspace
 from easthaven_agents.kernels.network import WEIGHTS
 from easthaven_env.observation import Observation
 from easthaven_env.position import Tables
@@ -22,4 +22,4 @@ class PlannerAgent(Agent):
         self._positions = round(POSITIONS * check_budget(budget))
 
     def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
-        plan(tables, masks, self._positions, np.zeros(1, WEIGHTS), np.zeros(1, EXITS), out)
+        plan(tables, masks, self._positions, np.zeros(1, WEIGHTS), workspace(), out)

@@ -4,6 +4,7 @@ An exit is the position just before chance acts. No hidden card is read here.
 """
 
 import math
+import threading
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from easthaven_env.engine.jit import inline, routine
 from easthaven_env.engine.machine import as_int, copy, count_bits, highest_bit
 from easthaven_env.engine.table import ACTIONS, BASE, CARDS, COLUMNS, TABLE, Array, Table
 
-MAX_NODES = 4096
+MAX_NODES = 8192
 NETWORK_WORK = 40  # A position costs 1 to reach, and this much more to show the network.
 NO_EXIT = -1e9
 _SLOTS = 4 * MAX_NODES
@@ -42,6 +43,14 @@ EXITS = np.dtype(
     align=True,
 )
 Exits = Any
+_local = threading.local()
+
+
+def workspace() -> Array:
+    """Room for a search and for a second one beyond it, made once for each thread."""
+    if not hasattr(_local, "exits"):
+        _local.exits = np.zeros(2, EXITS)
+    return _local.exits
 
 
 @routine
@@ -111,7 +120,7 @@ def _add(exits: Exits, parent: int, action: int, learned: bool) -> int:
     table = exits.tables[node]
     depth = exits.depth[parent] + 1 if node else 0
     key = p.search_key(table, _PRUNING)
-    slot = as_int(key >> np.uint64(50)) % _SLOTS
+    slot = as_int(key >> np.uint64(40)) % _SLOTS
     while exits.keys[slot]:
         if exits.keys[slot] == key:
             known = exits.holder[slot]

@@ -145,7 +145,7 @@ class Trainer:
         self.metrics.append(row)
         return row
 
-    def checkpoint(self, resumable: bool = True) -> Checkpoint:
+    def checkpoint(self) -> Checkpoint:
         policy = self.model.policy
         header: dict[str, Any] = {
             "network": self.settings.network,
@@ -154,11 +154,10 @@ class Trainer:
         header |= {"steps": self.model.num_timesteps, "seconds": self.seconds}
         header["cpu_seconds"] = self.cpu_seconds
         arrays = {name: weight.detach().numpy() for name, weight in policy.named_parameters()}
-        if resumable:
-            header["metrics"] = self.metrics
-            for name, weight in policy.named_parameters():
-                for part, values in policy.optimizer.state.get(weight, {}).items():
-                    arrays[f"adam.{part}.{name}"] = values.numpy()
+        header["metrics"] = self.metrics
+        for name, weight in policy.named_parameters():
+            for part, values in policy.optimizer.state.get(weight, {}).items():
+                arrays[f"adam.{part}.{name}"] = values.numpy()
         return Checkpoint(header, arrays)
 
     @classmethod

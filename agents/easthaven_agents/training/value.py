@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from easthaven_agents.checkpoint import Checkpoint
-from easthaven_agents.kernels.exits import EXITS
+from easthaven_agents.kernels.exits import workspace
 from easthaven_agents.kernels.network import VALUE_SHAPES
 from easthaven_agents.kernels.playouts import MAX_EXITS, self_play
 from easthaven_agents.training.network import CardNetwork
@@ -53,7 +53,7 @@ def play_round(
     chosen, chances = np.zeros((games, MAX_EXITS), TABLE), np.zeros((games, MAX_EXITS + 1))
     counts = np.zeros(games, np.int64)
     numbers = np.arange(first_deal, first_deal + games, dtype=np.uint64)
-    self_play(numbers, rules, budget, weights, learned, np.zeros(1, EXITS), chosen, chances, counts)
+    self_play(numbers, rules, budget, weights, learned, workspace(), chosen, chances, counts)
     results = chances[np.arange(games), counts]
     targets = np.zeros((games, MAX_EXITS), np.float32)
     later = results

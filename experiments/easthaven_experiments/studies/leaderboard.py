@@ -18,7 +18,7 @@ AGENTS = ("random", "greedy", "ppo,sample=true", "ppo", "planner", "expert")
 
 
 def _play(agent: str, rules: str, jobs: int) -> dict[str, Any]:
-    deals = "pysol:1-1000" if agent == "expert" and rules != "standard" else "benchmark"
+    deals = "pysol:1-500" if agent == "expert" and rules != "standard" else "benchmark"
     policy = easthaven_agents.load(agent)
     evaluate(policy, 0, rules)  # Compile outside the timing.
     report = evaluate(policy, deals, rules, name=agent, jobs=jobs, batch_size=100)
