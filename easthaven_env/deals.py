@@ -126,6 +126,10 @@ def _without_alias(deal: Deal) -> Deal:
     return deal
 
 
+def positions_among(deals: Sequence[Deal]) -> list[Deal]:
+    return [deal for deal in deals if isinstance(deal, str) and _is_position(deal)]
+
+
 def describe_deals(deals: Sequence[Deal]) -> str:
     """A short label for a set of parsed deals."""
     first, last = str(deals[0]), str(deals[-1])

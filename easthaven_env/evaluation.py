@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_env.batch import MAX_ENVS, MAX_EPISODE_STEPS, Batch, check_actions
-from easthaven_env.deals import Deal, DealsLike, distinct_deals
+from easthaven_env.deals import Deal, DealsLike, distinct_deals, lay_out, positions_among
 from easthaven_env.engine.lanes import ILLEGAL, PAUSE, TERMINATED, TRUNCATED
 from easthaven_env.errors import EasthavenError, brief, switch, whole_number
 from easthaven_env.notation import MOVE_NAMES
@@ -44,6 +44,7 @@ def evaluate(
     if not callable(policy):
         raise EasthavenError(f"a policy must be callable, not {brief(policy)}")
     names = distinct_deals(deals)
+    lay_out(positions_among(names))  # Refuses unknown cards now, not hours later.
     size = task_size(len(names), whole_number("batch_size", batch_size, 1, MAX_ENVS), jobs, ray)
     settings: dict[str, Any] = {
         "rules": Rules.of(rules),

@@ -106,3 +106,11 @@ def test_a_win_on_the_last_allowed_step_is_a_win(greedy):
 def test_bad_input(greedy, arguments, cause):
     with pytest.raises(EasthavenError, match=cause):
         evaluate(**{"policy": greedy, "deals": "0-2"} | arguments)
+
+
+def test_a_position_with_unknown_cards_is_refused_before_any_game_is_played():
+    def policy(observations, masks):
+        pytest.fail("a game was started")
+
+    with pytest.raises(EasthavenError, match="unknown"):
+        evaluate(policy, [0, Game(1).position()], batch_size=1)
