@@ -56,7 +56,8 @@ def _score(table: Table, action: int) -> int:
     card, destination = action >> 3, action & 7
     source = t.source_column(table, card)
     if source == t.TO_FOUNDATION:
-        return 1 if table.run[destination] and _holds_others(table, card) else USELESS
+        onto_card = destination != t.TO_FOUNDATION and table.run[destination] != 0
+        return 1 if onto_card and _holds_others(table, card) else USELESS
     worth = _worth_of_leaving(table, card, source)
     if destination == t.TO_FOUNDATION:
         return 1 if _holds_others(table, card) else worth + 15
