@@ -37,6 +37,7 @@ MAX_ENVS = 2**20
 # A power of two, so that the rewards around a cycle of moves cancel exactly.
 PROGRESS_REWARDS = {"shaped": 1 / 128, "sparse": 0.0}
 _MIN_LANES_PER_THREAD = 512  # Fewer are stepped sooner than a thread wakes.
+_NO_FINALS = np.empty((0, SIZE), np.uint8), np.empty((0, ACTIONS), np.int8)
 
 Masks = NDArray[np.int8]
 Options = Mapping[str, Any] | None
@@ -93,15 +94,18 @@ class Batch:
         self._final_rows = self.size if autoreset == k.SAME_STEP else 0
         self._deals = [] if deals is None else parse_deals(deals)
         self._listed = lay_out(self._deals)
-        self._lanes = np.zeros(self.size, k.LANE)
+        self._lanes = k.new_lanes(self.size)
         self._lanes["stream"] = np.frombuffer(secrets.token_bytes(8 * self.size), np.uint64)
         self._lanes["next_listed"] = self._first_listed(np.arange(self.size))
-        self._histories = np.zeros((self.size, 32), np.uint16)
+        # Filled now, so that memory stays level. The spare columns keep rows apart in the cache.
+        depth = min(_step_limit(max_episode_steps), MAX_EPISODE_STEPS) + 1
+        self._histories = np.full((depth, self.size + 32), 0, np.uint16)
         self._longest = 1  # No history is longer.
         self._scratch = [np.zeros(ACTIONS, np.uint16) for _ in range(threads)]
         self._spans = list(pairwise(self.size * i // threads for i in range(threads + 1)))
         self._pool: tuple[int, ThreadPoolExecutor] | None = None
         self._started = False
+        _keep_pages(self.size + self._final_rows)
 
     def _first_listed(self, lane: Any) -> Any:
         return lane % len(self._deals) if self._shares_deals and self._deals else 0
@@ -139,16 +143,7 @@ class Batch:
             lanes["stream"][index] = (stream + int(GAMMA)) % 2**64
             orders[index] = k.GIVEN
         obs, masks = np.empty((self.size, SIZE), np.uint8), np.empty((self.size, ACTIONS), np.int8)
-        k.reset_lanes(
-            lanes,
-            self._settings,
-            self._listed,
-            self._histories,
-            self._scratch[0],
-            orders,
-            obs,
-            masks,
-        )
+        k.reset_lanes(lanes, self._settings, self._listed, self._scratch[0], orders, obs, masks)
         self._started = True
         return obs, masks
 
@@ -157,17 +152,18 @@ class Batch:
         self.require_started()
         if fault := k.find_fault(self._lanes, self._settings, actions):
             raise self._refusal(fault, actions)
-        size, final_rows = self.size, self._final_rows
+        size, finals = self.size, _NO_FINALS
+        if self._final_rows:
+            finals = np.empty((size, SIZE), np.uint8), np.empty((size, ACTIONS), np.int8)
         step = Step(
             np.empty((size, SIZE), np.uint8),
             np.empty((size, ACTIONS), np.int8),
             np.empty(size),
             np.empty((4, size), np.bool_),
-            np.empty((final_rows, SIZE), np.uint8),
-            np.empty((final_rows, ACTIONS), np.int8),
+            *finals,
         )
         # Make room and count first, so that Ctrl-C at any line leaves the next step in bounds.
-        if self._longest >= self._histories.shape[1]:
+        if self._longest >= len(self._histories):
             self._grow_histories()
         self._longest += 1
         state = (self._lanes, self._settings, self._listed, self._histories)
@@ -178,7 +174,7 @@ class Batch:
         return step
 
     def _grow_histories(self) -> None:
-        self._histories = np.concatenate([self._histories, np.zeros_like(self._histories)], axis=1)
+        self._histories = np.concatenate([self._histories, np.zeros_like(self._histories)])
 
     def _step_in_threads(self, state: tuple[Any, ...], actions: Any, step: Step) -> int:
         # A forked child inherits the pool but not its threads.
@@ -243,6 +239,14 @@ def check_actions(actions: Any, size: int) -> NDArray[np.int64]:
     if array.dtype.kind not in "iu":
         raise EasthavenError(f"actions must be whole numbers, not {array.dtype}")
     return array.astype(np.int64)  # A copy, so that nothing can change it once it is checked.
+
+
+def _keep_pages(rows: int) -> None:
+    """Stop glibc from handing a step's outputs back to the system, to fault them in again.
+
+    It keeps twice the largest block freed so far, counting only blocks under 32 MB.
+    """
+    np.empty(min(2 * rows * (SIZE + ACTIONS), 31 * 2**20), np.uint8)
 
 
 def _step_limit(steps: Any) -> int:

@@ -27,7 +27,10 @@ Flags = NDArray[np.bool_]
 
 def _infos(masks: Masks, illegal: Flags, won: Flags, present: Flags) -> dict[str, Any]:
     infos = make_info(masks, illegal, won)
-    return infos | {f"_{key}": present.copy() for key in infos}
+    infos["_action_mask"] = present.copy()
+    infos["_illegal_action"] = present.copy()
+    infos["_is_success"] = present.copy()
+    return infos
 
 
 class EasthavenVectorEnv(VectorEnv):

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import platform
 import tracemalloc
 from collections import Counter
 
@@ -34,6 +35,7 @@ from helpers import (
     mixed_actions,
     moves_in,
     referee_for,
+    run_python,
     scribble_on,
     wander,
 )
@@ -154,7 +156,7 @@ def test_ctrl_c_just_after_the_kernel_leaves_room_for_the_next_step(monkeypatch)
     line = [actions for actions, _ in wander(EasthavenVectorEnv(1), 70)]
 
     def interrupted(states, settings, listed, histories, *rest):
-        assert states["remembered"].max() < histories.shape[1]
+        assert states["remembered"].max() < len(histories)
         kernel(states, settings, listed, histories, *rest)
         raise KeyboardInterrupt
 
@@ -332,10 +334,29 @@ def test_a_game_takes_at_most_8_kb_even_at_the_step_limit(memory):
 
 def test_memory_does_not_grow(memory):
     env, rng = EasthavenVectorEnv(64, autoreset_mode="SameStep"), np.random.default_rng(0)
-    list(wander(env, 300))  # The histories reach their full size.
+    env.reset(seed=0)
     held = []
     for _ in range(2):
         for _ in range(1000):
             env.step(sample_actions(env.action_masks(), rng))
         held.append(memory()[0])
     assert held[1] - held[0] < 8000
+
+
+STEADY = """
+import resource
+from easthaven_env.vector import EasthavenVectorEnv
+
+env = EasthavenVectorEnv(1024)
+env.reset(seed=0)
+for step in range(110):
+    if step == 10:
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    kept = env.step([416] * 1024)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the allocator is not glibc's")
+def test_steps_reuse_the_pages_of_earlier_outputs():
+    assert int(run_python("-c", STEADY)) < 1000

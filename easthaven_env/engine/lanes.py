@@ -7,8 +7,8 @@ import numpy as np
 from easthaven_env.engine import observe as o
 from easthaven_env.engine.chance import GAMMA, lay_out_number, mix
 from easthaven_env.engine.jit import inline, kernel, routine
-from easthaven_env.engine.machine import as_int, copy, highest_bit
-from easthaven_env.engine.masks import history_note, is_allowed, update_mask, write_mask
+from easthaven_env.engine.machine import as_int, copy, highest_bit, prefetch
+from easthaven_env.engine.masks import history_note, is_allowed, update_allowed, write_mask
 from easthaven_env.engine.table import (
     ACTIONS,
     COLUMNS,
@@ -23,24 +23,32 @@ from easthaven_env.engine.table import (
     flips,
     is_won,
     move_cards,
-    source_column,
 )
 
 LANE = np.dtype(
     [
-        ("table", TABLE),
-        ("allowed", np.int64, 8),
+        ("obs", np.uint8, o.SIZE),
         ("stream", np.uint64),  # The counter that draws deal numbers.
+        ("allowed", np.int64, 8),
+        ("table", TABLE),
         ("steps", np.int64),
         ("next_listed", np.int32),
         ("remembered", np.int32),  # Moves in the history: those since the last flip or deal.
         ("last_move", np.int16),
         ("ended", np.bool_),
-        ("obs", np.uint8, o.SIZE),
+        ("padding", np.uint8, 45),  # To a whole number of cache lines.
     ],
     align=True,
 )
 Lane = Any
+CACHE_LINE, _LANE_BYTES = 64, LANE.itemsize
+
+
+def new_lanes(size: int) -> Array:
+    """Zeroed lanes, each starting on a cache line."""
+    room = np.zeros(size * _LANE_BYTES + CACHE_LINE, np.uint8)
+    return np.ndarray(size, LANE, room, -room.ctypes.data % CACHE_LINE)
+
 
 SETTINGS = np.dtype(
     [
@@ -82,7 +90,7 @@ def show_move(lane: Lane, action: int, history: Array) -> int:
     """Move cards, and bring the observation up to date. Return the progress made, in cards."""
     table, obs = lane.table, lane.obs
     card, destination = action >> 3, action & 7
-    source = source_column(table, card)
+    source = as_int(obs[o.FEATURES * card + o.PLACE]) - 1  # IN_FOUNDATION gives TO_FOUNDATION.
     carried = carried_cards(table, card, source)
     turns = flips(table, action)
     history[lane.remembered] = history_note(table, card)
@@ -112,7 +120,7 @@ def show_move(lane: Lane, action: int, history: Array) -> int:
 
 
 @routine
-def begin(lane: Lane, settings: Settings, history: Array, scratch: Array, mask: Array) -> None:
+def begin(lane: Lane, settings: Settings, scratch: Array) -> None:
     """Start an episode from the lane's table."""
     lane.table.rules = settings.rules
     lane.steps = 0
@@ -120,7 +128,7 @@ def begin(lane: Lane, settings: Settings, history: Array, scratch: Array, mask: 
     lane.ended = False
     lane.remembered = 0
     o.show_table(lane.obs, lane.table, settings.reveal)
-    update_mask(lane.table, history, 0, scratch, lane.allowed, mask)
+    update_allowed(lane.table, scratch, 0, scratch, lane.allowed)
 
 
 @routine
@@ -131,6 +139,12 @@ def take_next_deal(lane: Lane, settings: Settings, listed: Array) -> None:
     else:
         lane.stream += GAMMA
         lay_out_number(lane.table, mix(lane.stream))
+
+
+@inline
+def write_lane(lane: Lane, obs: Array, mask: Array) -> None:
+    copy(obs, lane.obs)
+    write_mask(lane.allowed, mask)
 
 
 @kernel
@@ -147,7 +161,6 @@ def reset_lanes(
     lanes: Array,
     settings_array: Array,
     listed: Array,
-    histories: Array,
     scratch: Array,
     orders: Array,
     obs: Array,
@@ -160,18 +173,19 @@ def reset_lanes(
             take_next_deal(lane, settings, listed)
         elif orders[index] == NUMBERED:
             lay_out_number(lane.table, lane.stream)
-        if orders[index] == KEEP:
-            write_mask(lane.allowed, masks[index])
-        else:
-            begin(lane, settings, histories[index], scratch, masks[index])
-        copy(obs[index], lane.obs)
+        if orders[index] != KEEP:
+            begin(lane, settings, scratch)
+        write_lane(lane, obs[index], masks[index])
 
 
 @kernel
 def find_fault(lanes: Array, settings_array: Array, actions: Array) -> int:
     """Return `4 * lane + cause` for the first action that must be refused, or 0."""
     settings = settings_array[0]
-    for index in range(len(lanes)):
+    highest = np.uint64(0)
+    for index in range(len(lanes)):  # With no early exit, this loop is vectorised.
+        highest = max(highest, np.uint64(actions[index]))
+    for index in range(len(lanes) if highest >= ACTIONS else 0):
         if not 0 <= actions[index] < ACTIONS:
             return 4 * index + OUTSIDE_SPACE
     if settings.autoreset == DISABLED or settings.refuse_illegal:
@@ -182,6 +196,17 @@ def find_fault(lanes: Array, settings_array: Array, actions: Array) -> int:
             elif settings.refuse_illegal and not is_allowed(lanes[index].allowed, actions[index]):
                 return 4 * index + MASKED
     return 0
+
+
+@inline
+def _fetch_ahead(lanes: Array, obs: Array, masks: Array, index: int) -> None:
+    """Outputs are new, so never in the cache. Lanes fall out of it in large batches."""
+    for offset in range(0, o.SIZE, CACHE_LINE):
+        prefetch(obs, index * o.SIZE + offset)
+        prefetch(masks, index * ACTIONS + offset)
+    if len(lanes) > 4096:
+        for offset in range(0, _LANE_BYTES, CACHE_LINE):
+            prefetch(lanes, index * _LANE_BYTES + offset)
 
 
 @kernel
@@ -203,22 +228,21 @@ def step_lanes(
 ) -> int:
     """Step lanes `start` to `stop`, and return the length of their longest history.
 
-    Each history needs room for one more move. Only SAME_STEP writes the two `final` arrays, and
-    only the rows of lanes that end.
+    A history is a column of `histories`, and needs room for one more move. Only SAME_STEP writes
+    the two `final` arrays, and only the rows of lanes that end.
     """
     settings = settings_array[0]
     longest = 0
     for signed_index in range(start, stop):
         index = np.uint64(signed_index)
-        lane, history, mask = lanes[index], histories[index], masks[index]
+        lane, history = lanes[index], histories[:, index]
+        _fetch_ahead(lanes, obs, masks, signed_index + 3)
         reward = 0.0
         terminated = truncated = illegal = False
         if lane.ended:
             if settings.autoreset == NEXT_STEP:
                 take_next_deal(lane, settings, listed)
-                begin(lane, settings, history, scratch, mask)
-            else:
-                write_mask(lane.allowed, mask)
+                begin(lane, settings, scratch)
         else:
             action = actions[index]
             if not is_allowed(lane.allowed, action):
@@ -236,7 +260,7 @@ def step_lanes(
                 if settings.allow_repeats:
                     lane.remembered = 0
             length = as_int(lane.remembered)
-            terminated |= not update_mask(lane.table, history, length, scratch, lane.allowed, mask)
+            terminated |= not update_allowed(lane.table, history, length, scratch, lane.allowed)
             lane.steps += 1
             truncated = lane.steps >= settings.max_steps
             lane.ended = terminated | truncated
@@ -246,10 +270,9 @@ def step_lanes(
         flags[ILLEGAL, index] = illegal
         flags[WON, index] = is_won(lane.table)
         if settings.autoreset == SAME_STEP and lane.ended:
-            copy(final_obs[index], lane.obs)
-            write_mask(lane.allowed, final_masks[index])
+            write_lane(lane, final_obs[index], final_masks[index])
             take_next_deal(lane, settings, listed)
-            begin(lane, settings, history, scratch, mask)
-        copy(obs[index], lane.obs)
+            begin(lane, settings, scratch)
+        write_lane(lane, obs[index], masks[index])
         longest = max(longest, lane.remembered)
     return longest

@@ -117,6 +117,51 @@ def erase(typing: Any, array: Any, size: Any) -> Any:
     return types.none(array, size), emit
 
 
+def _pick(builder: Any, vector: Any, indices: list[int]) -> Any:
+    lanes = ir.VectorType(ir.IntType(32), len(indices))(indices)
+    return builder.shuffle_vector(vector, vector, lanes)
+
+
+@intrinsic
+def spread_bits(typing: Any, out: Any, words: Any, count: Any) -> Any:
+    """`out[8 * bit + word] = words[word] >> bit & 1`, for eight words and their first `count` bits.
+
+    `count` is a constant multiple of four.
+    """
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = _address(context, builder, words, args[1])
+        square = builder.bitcast(start, ir.VectorType(ir.IntType(8), 64).as_pointer())
+        # Transpose, so that word `i` holds byte `i` of each of the eight.
+        order = [8 * (i % 8) + i // 8 for i in range(64)]
+        turned = _pick(builder, builder.load(square, align=1), order)
+        turned = builder.bitcast(turned, ir.VectorType(ir.IntType(64), 8))
+        blocks = _blocks(builder, _address(context, builder, out, args[0]), 8 * count.literal_value)
+        for index, block in enumerate(blocks):
+            repeated = builder.bitcast(_pick(builder, turned, [index // 2] * 4), _BLOCK)
+            bits = _BLOCK([1 << (4 * index + i // 8) % 8 for i in range(32)])
+            chosen = builder.icmp_unsigned("!=", builder.and_(repeated, bits), _BLOCK(None))
+            builder.store(builder.zext(chosen, _BLOCK), block, align=1)
+
+    return types.none(out, words, count), emit
+
+
+@intrinsic
+def find_byte(typing: Any, word: Any, value: Any) -> Any:
+    """Which of a word's lowest seven bytes first equals `value`, or 7 if none does."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        eight = ir.VectorType(ir.IntType(8), 8)
+        wanted = _pick(builder, builder.bitcast(args[1], eight), [0] * 8)
+        equal = builder.icmp_unsigned("==", builder.bitcast(args[0], eight), wanted)
+        found = builder.zext(builder.bitcast(equal, ir.IntType(8)), ir.IntType(64))
+        return builder.cttz(builder.or_(found, found.type(1 << 7)), cgutils.true_bit)
+
+    return types.int64(types.int64, types.int64), emit
+
+
 @intrinsic
 def prefetch(typing: Any, array: Any, offset: Any) -> Any:
     """Ask for the cache line at a byte offset into an array. Any offset is harmless."""

@@ -10,7 +10,8 @@ from easthaven_env.engine.table import CARDS, COLUMNS, Array
 
 @kernel
 def write_mask(tables: Array, history: Array, scratch: Array, mask: Array) -> None:
-    masks.update_mask(tables[0], history, len(history), scratch[8:], scratch[:8], mask)
+    masks.update_allowed(tables[0], history, len(history), scratch[8:], scratch[:8])
+    masks.write_mask(scratch[:8], mask)
 
 
 @kernel
