@@ -1,5 +1,6 @@
 import random
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -48,6 +49,19 @@ def test_games_do_not_depend_on_batch_size_or_order(name):
 @pytest.mark.parametrize("name", ["random", "ppo,sample=true", "expert,budget=0.05"])
 def test_the_seed_matters_to_agents_that_draw(name):
     assert evaluate(load(name, seed=1), "0-7").rows != evaluate(load(name, seed=2), "0-7").rows
+
+
+def test_an_expert_does_not_take_over_the_opinions_of_one_with_other_weights(tmp_path):
+    shipped = Checkpoint.load(SHIPPED / "value.npz")
+    upside_down = {"network.value_out": -shipped.arrays["network.value_out"]}
+    Checkpoint(shipped.header, shipped.arrays | upside_down).save(tmp_path / "value.npz")
+
+    def play(agent):
+        return evaluate(load(agent, budget=0.01), "0-1", max_episode_steps=30).rows
+
+    with ThreadPoolExecutor(1) as fresh_thread:
+        alone = fresh_thread.submit(play, tmp_path / "value.npz").result()
+    assert play("expert") != alone == play(tmp_path / "value.npz")
 
 
 @pytest.mark.parametrize("rules", PRESETS)

@@ -6,9 +6,10 @@ import numpy as np
 
 from easthaven_agents.agent import Actions, Agent, check_budget
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
-from easthaven_agents.kernels.choices import EFFORT, MAX_RIVALS, MEMO, deliberate
-from easthaven_agents.kernels.exits import workspace
+from easthaven_agents.kernels.choices import deliberate
+from easthaven_agents.kernels.exits import MEMO, workspace
 from easthaven_agents.kernels.network import VALUE_SHAPES
+from easthaven_agents.kernels.rivals import MAX_RIVALS, RACE
 from easthaven_env import EasthavenError
 from easthaven_env.files import PathLike
 from easthaven_env.observation import Observation
@@ -33,18 +34,18 @@ class ExpertAgent(Agent):
         super().__init__(seed)
         budget = check_budget(budget)
         self._weights = load_value_weights(path)
-        self._effort = effort = np.zeros(1, EFFORT)
-        effort["seed"], effort["margin"] = self.seed, 0.06
-        effort["search"] = max(2000, 24_000 * budget**0.35)
-        effort["rivals"] = np.clip(round(6 * budget**0.3), 1, MAX_RIVALS)
-        effort["redraws"] = max(1, 32 * budget**0.5)
-        effort["redraw_search"] = 1500 * budget**0.2
-        self._memo = np.zeros(2**16, MEMO)
+        self._race = race = np.zeros(1, RACE)
+        race["seed"] = self.seed
+        race["search"] = max(2000, 10_000 * budget**0.35)
+        race["rivals"] = np.clip(round(16 * budget**0.4), 1, MAX_RIVALS)
+        race["redraws"] = max(1, 16 * budget**0.6)
+        race["redraw_search"] = 1500 * budget**0.2
+        self._memo = np.zeros(2**17, MEMO)
 
     def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
         scratch = workspace()
         for row in range(0, len(out), 8):  # A few at a time, so that Ctrl-C is heard.
             few = slice(row, row + 8)
             deliberate(
-                tables[few], masks[few], self._effort, self._weights, scratch, self._memo, out[few]
+                tables[few], masks[few], self._race, self._weights, scratch, self._memo, out[few]
             )

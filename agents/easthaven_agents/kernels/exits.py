@@ -12,6 +12,7 @@ import numpy as np
 from easthaven_agents.kernels.network import LAYERS, Weights, value
 from easthaven_env.engine import pruning as p
 from easthaven_env.engine import table as t
+from easthaven_env.engine.chance import GAMMA, mix
 from easthaven_env.engine.jit import inline, routine
 from easthaven_env.engine.machine import as_int, copy, count_bits, highest_bit
 from easthaven_env.engine.table import ACTIONS, BASE, CARDS, COLUMNS, TABLE, Array, Table
@@ -22,6 +23,7 @@ NO_EXIT = -1e9
 _SLOTS = 4 * MAX_NODES
 _PRUNING = p.SYMMETRY | p.SETTLED
 
+MEMO = np.dtype([("key", np.uint64), ("value", np.float64)])
 EXITS = np.dtype(
     [
         ("tables", TABLE, MAX_NODES + 2),  # The last two are for the caller.
@@ -39,6 +41,8 @@ EXITS = np.dtype(
         ("count", np.int64),
         ("waiting", np.int64),
         ("layers", LAYERS),
+        ("opinions", MEMO, 2**15),  # Searches beyond rival exits meet many of the same positions.
+        ("era", np.uint64),
     ],
     align=True,
 )
@@ -148,12 +152,31 @@ def _add(exits: Exits, parent: int, action: int, learned: bool) -> int:
 
 
 @inline
+def visible_key(table: Table) -> np.uint64:
+    """A hash of all that a player can see."""
+    rest = as_int(table.rules)
+    for column in range(COLUMNS):
+        rest = 4 * rest + as_int(table.face_down[column])
+    return table.key ^ mix(np.uint64(rest) + GAMMA)
+
+
+@inline
+def forget_opinions(exits: Exits) -> None:
+    """Call before searching with weights that may differ from the last search's."""
+    exits.era += GAMMA
+
+
+@inline
 def _consult(exits: Exits, node: int, weights: Weights) -> None:
     """Replace a position's guessed promise by the network's opinion, which its children inherit."""
     table = exits.tables[node]
-    exits.promise[node] = worth = value(table, weights, exits.layers)
+    key = mix(visible_key(table) ^ exits.era)
+    opinion = exits.opinions[key % np.uint64(len(exits.opinions))]
+    if opinion.key != key:
+        opinion.key, opinion.value = key, value(table, weights, exits.layers)
+    exits.promise[node] = opinion.value
     if pending_flip(table) >= 0 or t.can_deal(table):
-        exits.worth[node] = worth
+        exits.worth[node] = opinion.value
 
 
 @inline
