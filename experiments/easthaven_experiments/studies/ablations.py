@@ -13,6 +13,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "default": {},
     "flat MLP": {"network": "mlp", "learning_rate": 0.002},
     "sparse reward": {"reward": "sparse"},
+    "sparse, no step cost": {"reward": "sparse", "step_cost": 0.0},
     "repeats allowed": {"allow_repeats": True},
     "cards revealed": {"reveal": True},
     "no time pressure": {"step_cost": 0.0, "gamma": 1.0},

@@ -106,5 +106,5 @@ def speed(bench: dict[str, Any]) -> bytes:
     axes.set_xticks([], minor=True)
     axes.set_title("Step alone. The peers, in amber, are different games.")
     axes.grid(alpha=0.25)
-    axes.legend(frameon=False, fontsize=9)
+    figure.legend(loc="outside right center", frameon=False, fontsize=9)
     return _png(figure)
