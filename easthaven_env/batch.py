@@ -231,13 +231,13 @@ class Batch:
         return self.__dict__ | {"_pool": None}
 
 
-def check_actions(actions: Any, size: int) -> NDArray[np.int64]:
+def check_actions(actions: Any, size: int, name: str = "actions") -> NDArray[np.int64]:
     """Check the shape and type of a batch of actions. `Batch.step` checks their values."""
-    array = as_array("actions", actions)
+    array = as_array(name, actions)
     if array.shape != (size,):
-        raise EasthavenError(f"actions must have shape ({size},), not {array.shape}")
+        raise EasthavenError(f"{name} must have shape ({size},), not {array.shape}")
     if array.dtype.kind not in "iu":
-        raise EasthavenError(f"actions must be whole numbers, not {array.dtype}")
+        raise EasthavenError(f"{name} must be whole numbers, not {array.dtype}")
     return array.astype(np.int64)  # A copy, so that nothing can change it once it is checked.
 
 

@@ -26,12 +26,12 @@ _FIRST_MERSENNE_GAME = 32000
 _RANGE = re.compile(r"(pysol:ms|pysol:|)([0-9]{1,30})(?:-(?:\1)?([0-9]{1,30}))?")
 
 
-def _parse_range(text: str) -> tuple[str, range]:
+def _parse_range(
+    text: str, examples: str = "7, pysol:7, 0-999, pysol:1-500 or benchmark"
+) -> tuple[str, range]:
     match = _RANGE.fullmatch(text.strip().lower())
     if not match:
-        raise EasthavenError(
-            f"{brief(text)} is not a deal; write 7, pysol:7, 0-999, pysol:1-500 or benchmark"
-        )
+        raise EasthavenError(f"{brief(text)} is not a deal; write {examples}")
     prefix, first, last = match.groups()
     low, high = (
         whole_number(f"a {'PySolFC ' if prefix else ''}deal number", int(end), *_LIMITS[prefix])
@@ -71,7 +71,7 @@ def parse_deal(deal: DealLike) -> Deal:
         return whole_number("a deal number", deal, *_LIMITS[""])
     if _is_position(deal):
         return parse_deal(parse_position(deal))
-    prefix, numbers = _parse_range(deal)
+    prefix, numbers = _parse_range(deal, "one such as 7 or pysol:7")
     if len(numbers) > 1:
         raise EasthavenError(f"{deal} is a range, but one deal is needed here")
     return _name(prefix, numbers[0])

@@ -1,7 +1,9 @@
 """Play each deal exactly once with a policy."""
 
+import inspect
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -41,8 +43,7 @@ def evaluate(
     `jobs` spreads the games over local processes, `ray` over the cluster at that address.
     `progress` is called with the number of games just finished.
     """
-    if not callable(policy):
-        raise EasthavenError(f"a policy must be callable, not {brief(policy)}")
+    _check_policy(policy)
     names = distinct_deals(deals)
     lay_out(positions_among(names))  # Refuses unknown cards now, not hours later.
     size = task_size(len(names), whole_number("batch_size", batch_size, 1, MAX_ENVS), jobs, ray)
@@ -65,6 +66,17 @@ def evaluate(
     return Report(str(name or type(policy).__name__), seconds=seconds, rows=every_row, **settings)
 
 
+def _check_policy(policy: Any) -> None:
+    try:
+        # ValueError: some compiled functions have no signature to read.
+        with suppress(ValueError):
+            inspect.signature(policy, follow_wrapped=False).bind("observations", "masks")
+    except TypeError as error:
+        raise EasthavenError(
+            f"a policy must be callable as policy(observations, masks); {brief(policy)} is not"
+        ) from error
+
+
 def _play(policy: Policy, settings: dict[str, Any], deals: list[Deal]) -> tuple[list[Row], float]:
     size = len(deals)
     batch = Batch(size, PAUSE, deals=deals, share_deals=True, **settings)
@@ -73,13 +85,15 @@ def _play(policy: Policy, settings: dict[str, Any], deals: list[Deal]) -> tuple[
     steps, truncated = np.zeros(size, np.int64), np.zeros(size, np.bool_)
     live = np.arange(size)
     seconds = 0.0
+    if getattr(policy, "_repeatable", False) is True:  # Keep compiling out of its time.
+        policy(obs[:1], masks[:1].view(np.bool_))
     while len(live):
         shown = obs[live], masks[live].view(np.bool_)
         start = time.process_time()
         chosen = policy(*shown)
         seconds += time.process_time() - start
         actions = np.zeros(size, np.int64)
-        actions[live] = check_actions(chosen, len(live))
+        actions[live] = check_actions(chosen, len(live), "the policy's actions")
         obs, masks, _, flags, _, _ = batch.step(actions)
         steps[live] += 1
         moved = live[~flags[ILLEGAL, live]]

@@ -78,9 +78,9 @@ class Position:
                 "deals leave 31, 24, 17, 10, 3 or 0"
             )
         if len(absent) != unknown:
-            cause = "a card is missing" if len(absent) > unknown else "there are too many"
+            cause = "some card or ?? is missing" if len(absent) > unknown else "too many"
             raise EasthavenError(
-                f"the position has {len(counts) + unknown} cards, not 52, so {cause}; "
+                f"the position has {len(counts) + unknown} cards, not 52 ({cause}); "
                 f"not named: {' '.join(absent) or 'none'}"
             )
 
@@ -127,7 +127,10 @@ class Position:
         spare = np.array([c for c, name in enumerate(CARD_NAMES) if name not in named], np.uint8)
         if len(spare) > 1:
             if seed is None:
-                raise EasthavenError(f"{len(spare)} cards are unknown, and this needs them all")
+                raise EasthavenError(
+                    f"{len(spare)} cards of the position are unknown, and this needs them all: "
+                    "name the stock's cards, and write face-down ones like [4S]"
+                )
             single.shuffle(spare, np.uint64(seed_number(seed)))
         draw = iter(spare.tolist())
 

@@ -1,6 +1,8 @@
 """`evaluate`, `hint`, `bench` and the studies, as the command runs them."""
 
 import json
+import re
+import sys
 
 import pytest
 
@@ -45,10 +47,30 @@ def test_the_table_names_deals_rules_and_interval(run):
     )
 
 
+@pytest.mark.parametrize("columns", [50, 80, 200])
+def test_a_narrow_terminal_breaks_no_figure(run, monkeypatch, columns):
+    words = "evaluate", "random", "greedy", "--deals", "pysol:1-20"
+    figures = re.findall(r"\S+ \([^)]*\)", run(*words))
+    monkeypatch.setenv("COLUMNS", str(columns))
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    shown = re.sub(r"\x1b\[[\d;]*m", "", run(*words))
+    assert len(figures) >= 5 and all(figure in shown for figure in figures)
+    assert max(map(len, shown.splitlines())) <= columns and "…" not in shown
+
+
+def test_a_set_of_deals_in_place_of_one_is_pointed_out(run):
+    assert "write --deals 0-9" in run("solve", "0-9", fails=True)
+    assert "0-999" not in run("watch", "greedy", "--deal", "benchmark", fails=True)
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
         (["genius"], "unknown agent"),
+        (["runs/first"], "no such file or folder"),
+        (["mine.py"], "module:callable"),
+        (["os:getcwd"], "policy(observations, masks)"),
+        (["operator:is_"], "policy's actions must have shape"),
         (["greedy", "--rules", "vegas"], "vegas"),
         (["greedy", "--deals", "9-1"], "backwards"),
         (["greedy", "--deals", "0-99999999999"], "limit"),
@@ -77,6 +99,12 @@ def test_a_hint_is_legal_and_stops_at_the_first_new_card(run, tmp_path):
     low, high = advice["interval"]
     assert low <= advice["chance"] == advice["wins"] / 30 <= high
     assert "95% interval" in run("hint", "mine.txt", "--samples", 5, "--budget", 0.1)
+
+
+def test_naming_the_hidden_cards_changes_no_advice():
+    game = Game(1)
+    named, unnamed = (advise(game.position(r), samples=30, budget=0.1) for r in (True, False))
+    assert named == unnamed and 0 < named.wins < 30
 
 
 def test_hints_on_decided_positions():

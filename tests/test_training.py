@@ -145,6 +145,12 @@ def test_a_full_disk_keeps_the_last_checkpoint(tmp_path, monkeypatch):
     assert {file: file.read_bytes() for file in tmp_path.iterdir() if file.is_file()} == before
 
 
+def test_resuming_a_complete_run_says_so(run):
+    assert "Trained" in run("train", "--out", "a", "--steps", 128, *SMALL_WORDS)
+    assert "already complete" in run("train", "--out", "a", "--resume")
+    assert "Trained" in run("train", "--out", "a", "--resume", "--steps", 1024)
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_run_resumes(tmp_path, stop):
     command = [*COMMAND, "train", "--out", tmp_path, "--minutes", "30", *SMALL_WORDS]

@@ -51,12 +51,14 @@ def advise(
     seed: int = 0,
     progress: Callable[[int], object] | None = None,
 ) -> Advice:
-    """The expert's line, and how often a fair player wins after it on redraws of the unknown cards.
+    """The expert's line, and how often a fair player wins after it on redraws of the hidden cards.
 
-    The player sees only face-up cards. Hidden cards that the position names stay where they are.
+    Those are redrawn even where the position names them: a fair player does not know them, and one
+    arrangement played many times would be no sample.
     """
     samples, seed = whole_number("samples", samples, 1, 100_000), seed_number(seed)
     start = Game(position, rules, allow_repeats=False, seed=seed)
+    position = start.position()
     line, ending = _best_line(start, ExpertAgent(seed, budget))
     if ending in ("win", "loss"):
         return Advice(line, ending, samples * (ending == "win"), samples)

@@ -31,6 +31,7 @@ class Agent(ABC):
     """
 
     name: str
+    _repeatable = True  # Tells `evaluate` that an extra call changes nothing.
 
     def __init__(self, seed: int = 0) -> None:
         self.seed = np.uint64(seed_number(seed))

@@ -70,11 +70,14 @@ def load(name_or_path: str | os.PathLike[str], seed: int = 0, **options: Any) ->
         options = typed | options
     if isinstance(name_or_path, str) and text in _CLASSES:
         return _build(text, seed, options)
+    if text.endswith(".py"):
+        raise EasthavenError(f"{text} is a Python file; name the policy in it as module:callable")
     if text and os.path.exists(text):
         is_value = Checkpoint.load(text).header.get("network") == "value"
         return _build("expert" if is_value else "ppo", seed, options | {"path": text})
     if re.fullmatch(r"\w[\w.]*:[\w.]+", text) and not options:
         return _import(text)
     raise EasthavenError(
-        f"unknown agent {text!r}; give {', '.join(BUILT_IN)}, a run folder or module:callable"
+        f"unknown agent {text!r}, and no such file or folder; "
+        f"give {', '.join(BUILT_IN)}, a run folder or module:callable"
     )

@@ -79,9 +79,10 @@ def solve_to_file(
     with exclusively(path), Path(path).open("ab") as file:
         found, solutions, length = _read(path)
         if changed := [key for key, value in header.items() if found.get(key) != value]:
+            differences = (f"{key} {found.get(key)}, not {header[key]}" for key in changed)
             raise EasthavenError(
-                f"{path} was made with {changed[0]} {found.get(changed[0])}, not "
-                f"{header[changed[0]]}; use the same settings or another file"
+                f"{path} was made with {', and '.join(differences)}; "
+                "use the same settings or another file"
             )
         file.truncate(length)
         solved = {solution.deal: solution for solution in solutions}

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
@@ -97,17 +97,33 @@ def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
         yield lambda amount: bar.advance(task, amount)
 
 
-def print_table(title: str, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+def _column_groups(widths: list[int], room: int) -> list[list[int]]:
+    """Columns that fit side by side. Each group starts with the first, which names the rows."""
+    groups = [[0]]
+    for column in range(1, len(widths)):
+        if len(groups[-1]) > 1 and sum(widths[c] + 2 for c in (*groups[-1], column)) > room:
+            groups.append([0])
+        groups[-1].append(column)
+    return groups
+
+
+def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """A table too wide for the terminal goes on below, so that no figure is broken."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
 
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for index, name in enumerate(header):
-        table.add_column(name, justify="right" if index else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*map(plain, row))
-    Console(width=None if sys.stdout.isatty() else 160).print(plain(title), table)
+    console = Console(width=None if sys.stdout.isatty() else 160)
+    console.print(plain(title))
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    for group in _column_groups(widths, console.width):
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        for column in group:
+            justify: Any = "right" if column else "left"
+            table.add_column(header[column], justify=justify, overflow="fold", no_wrap=column > 0)
+        for row in rows:
+            table.add_row(*(plain(row[column]) for column in group))
+        console.print(table)
 
 
 def print_json(data: Any) -> None:

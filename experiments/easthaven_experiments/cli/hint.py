@@ -8,8 +8,8 @@ import typer
 from easthaven_experiments.cli import common
 
 _ENDINGS = {
-    "flip": "The last move turns a card up. Add it to the file and ask again.",
-    "deal": "Add the dealt cards to the file and ask again.",
+    "flip": "The last move turns a card up. Update the file and ask again.",
+    "deal": "After the deal, update the file and ask again.",
     "win": "That wins the game.",
     "loss": "No way to turn a card, deal or win was found.",
 }
@@ -48,5 +48,5 @@ def hint(
             f"Chance of winning: {advice.chance:.0%} (95% interval {low:.0%} to {high:.0%}; "
             f"{advice.wins} of {advice.samples} redraws won under {name} rules)"
         )
-    if position.is_complete and advice.ending != "win":
-        print("Every card is named, so `easthaven solve` can say whether a win exists.")
+    if position.is_complete and advice.ending in ("flip", "deal"):
+        print("This advice ignores the hidden cards that you named; `easthaven solve` uses them.")

@@ -1,5 +1,6 @@
 """`easthaven solve`"""
 
+import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -39,6 +40,8 @@ def solve(
 
     if (deal is None) == (deals is None):
         raise EasthavenError("give either a deal, as in `easthaven solve pysol:56`, or --deals")
+    if deal and re.fullmatch(r"benchmark.*|(pysol:)?\d+-\d+", deal) and not Path(deal).exists():
+        raise EasthavenError(f"{deal} is a set of deals; write --deals {deal}")
     limits = Limits(seconds, nodes, memory * 10**6)
     chosen = common.read_deals(deals or "") if deal is None else [common.read_deal(deal)]
     with common.progress_bar("solving", len(chosen)) as advance:

@@ -55,7 +55,13 @@ def train(
         chosen = Settings.from_dict(length | given)
     run = require("easthaven_agents.training.run", "train")
     folder = out or Path("runs", time.strftime("%Y%m%d-%H%M%S"))
-    with common.progress_bar(f"training in {folder}", 1) as advance:
+    shares: list[float] = []  # The first is the share done before this command.
+    with common.progress_bar(f"training in {folder}", 1) as show:
+
+        def advance(share: float) -> None:
+            shares.append(share)
+            show(share)
+
         if resume:
             trainer = run.resume(folder, steps, minutes, advance)
         else:
@@ -63,6 +69,11 @@ def train(
     steps, seconds = trainer.model.num_timesteps, trainer.seconds
     if json:
         common.print_json({"folder": str(folder), "steps": steps, "seconds": seconds})
+    elif shares[0] >= 1:
+        print(
+            f"{folder} is already complete, with {steps:,} steps in {seconds:.0f} s. "
+            "To go on, give a larger --minutes or --steps for the whole run."
+        )
     else:
         print(f"Trained for {steps:,} steps in {seconds:.0f} s. Next: easthaven evaluate {folder}")
 

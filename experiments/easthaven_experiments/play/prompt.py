@@ -20,7 +20,8 @@ as f        move AS to its foundation
 d, deal     deal from the stock        h, hint     ask the agent
 u, undo     take back a move           m, moves    list the legal moves
 r, redo     play it again              restart     go back to the start
-new [DEAL]  start another deal         rules NAME  this deal under standard, strict or kings
+new [DEAL]  start another deal
+rules NAME  play this deal under standard, strict or kings
 q, quit     leave; the game is saved after every move"""
 _SHORT = {"d": "deal", "u": "undo", "r": "redo", "h": "hint", "m": "moves", "?": "help"}
 _QUICK_MOVE = re.compile(rf"({CARD_PATTERN})(?:[ ,]?(f|[0-9]+))?", re.I)

@@ -158,6 +158,8 @@ class Sitting:
 
     def hint(self) -> str:
         """The agent's move, among those that repeat no position, so hints never go in circles."""
+        if self.game.won:
+            raise EasthavenError("the game is won")
         mask = self._mask_without_repeats()
         if not mask[:RESIGN].any():
             raise EasthavenError("no move leads to a new position")
