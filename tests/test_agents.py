@@ -89,6 +89,14 @@ def test_an_open_position_is_won(name):
     assert evaluate(load(name), [ROOMY]).wins == 1
 
 
+def test_the_expert_does_not_wander_among_sure_wins():
+    position = (
+        "foundations: 2C JD 4H KS / 1: 4C / 2: - / 3: [3C] [QH] KD / 4: KC QD JC TH 9C 8H 7C 6H 5C"
+        " / 5: - / 6: 8C 7H 6C 5H / 7: KH QC JH TC 9H / stock: 0"
+    )
+    assert evaluate(load("expert"), [position], max_episode_steps=40).wins == 1
+
+
 @pytest.mark.parametrize("name", ["planner", "expert"])
 def test_searchers_resign_when_nothing_can_be_gained(name):
     game = Game(DEAD_END, "strict")

@@ -20,6 +20,8 @@ from easthaven_env.engine.table import ACTIONS, BASE, CARDS, COLUMNS, TABLE, Arr
 MAX_NODES = 8192
 NETWORK_WORK = 40  # A position costs 1 to reach, and this much more to show the network.
 NO_EXIT = -1e9
+# Log-odds of 99.97%. Above it the nearest exit is taken: chasing the last digits never ends.
+_SURE = 8.0
 _SLOTS = 4 * MAX_NODES
 _PRUNING = p.SYMMETRY | p.SETTLED
 
@@ -234,7 +236,8 @@ def search(
         exits.worth[0] = NO_EXIT
     best, most = -1, NO_EXIT / 2
     for node in range(exits.count):
-        worth = exits.worth[node] - 1e-4 * exits.depth[node]
+        worth = min(exits.worth[node], _SURE) if learned else exits.worth[node]
+        worth -= 1e-4 * exits.depth[node]
         if worth > most:
             best, most = node, worth
     return best
