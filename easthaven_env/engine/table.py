@@ -129,6 +129,11 @@ def movable_cards(table: Table) -> int:
 
 
 @inline
+def deals_left(table: Table) -> int:
+    return (as_int(table.stock) + COLUMNS - 1) // COLUMNS
+
+
+@inline
 def can_deal(table: Table) -> bool:
     if table.rules & DEAL_WITH_EMPTY_COLUMN:
         return table.stock > 0

@@ -120,7 +120,7 @@ def _push(search: Search, nodes: Array, table: Table, parent: int, action: int) 
     copy(node.top, table.top)
     copy(node.face_down, table.face_down)
     node.parent, node.action = parent, action
-    stage, cost = (as_int(table.stock) + 6) // COLUMNS, _cost(table)
+    stage, cost = t.deals_left(table), _cost(table)
     # Without this the search drowns in rearrangements of its best position.
     if not _is_novel(table, search.links[stage, cost // 4]):
         cost += MAX_COST + 1

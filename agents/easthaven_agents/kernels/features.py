@@ -173,7 +173,7 @@ def describe(table: Table, facts: Facts) -> None:
         below = beneath & facts.pile[facts.column_of[slot]]
         facts.card[slot] = _card_facts(table, facts, card, below, unseen, ends)
 
-    deals_left = (as_int(table.stock) + 6) // COLUMNS
+    deals_left = t.deals_left(table)
     # Zero under standard rules, so that weights trained there play other rules unsurprised.
     unusual = table.rules ^ (t.FOUNDATION_RETURNS | t.DEAL_WITH_EMPTY_COLUMN)
     shared = 1 << deals_left | _at_least(empty, 2) << 6 | waiting << 8 | unusual << 9

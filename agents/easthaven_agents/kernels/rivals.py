@@ -12,7 +12,7 @@ from easthaven_env.engine import table as t
 from easthaven_env.engine.chance import GAMMA, mix, redraw
 from easthaven_env.engine.jit import inline, routine
 from easthaven_env.engine.machine import as_int, copy, count_bits
-from easthaven_env.engine.table import CARDS, COLUMNS, Array, Table
+from easthaven_env.engine.table import CARDS, Array, Table
 
 MAX_RIVALS = 32
 # By the deals left. Early in a game, looking further hardly improves on the network.
@@ -134,7 +134,7 @@ def best_exit(
     count = _list_rivals(exits, best, race)
     unseen = _unseen_cards(table)
     cards, redraws = count_bits(unseen), 0
-    for lap in range(_LAPS[(as_int(table.stock) + 6) // COLUMNS]):
+    for lap in range(_LAPS[t.deals_left(table)]):
         if not _first_moves_differ(exits, race, count):
             break
         shuffles = ((race.redraws << max(lap - 1, 0)) + cards - 1) // cards
