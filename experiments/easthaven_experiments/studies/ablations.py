@@ -1,4 +1,4 @@
-"""Learning curves on a short budget, changing one thing at a time."""
+"""Learning curves on a short budget, each a small change from the defaults."""
 
 from functools import partial
 from typing import Any
