@@ -4,7 +4,7 @@ VENV ?= .venv
 # which on Linux brings several gigabytes of CUDA libraries.
 TORCH_INDEX ?=
 PYTEST_ARGS ?=
-GYMNASIUM_TESTS = $(patsubst %,tests/test_%.py,env vector wrappers leaks observation import sb3)
+GYMNASIUM_TESTS = tests/envs tests/game/test_observation.py tests/test_import.py
 
 BIN = $(VENV)/bin
 PINS = pyproject.toml constraints.txt

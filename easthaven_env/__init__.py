@@ -2,24 +2,25 @@
 
 import gymnasium
 
-from easthaven_env.batch import ENV_ID, MAX_EPISODE_STEPS
-from easthaven_env.deals import parse_deals
+from easthaven_env._moved import keep_old_paths as _keep_old_paths
+from easthaven_env._version import __version__ as __version__
 from easthaven_env.engine.table import ACTIONS, DEAL, RESIGN
 from easthaven_env.env import EasthavenEnv
 from easthaven_env.errors import EasthavenError, IllegalMoveError
-from easthaven_env.evaluation import Policy, evaluate
-from easthaven_env.game import Game
-from easthaven_env.notation import action_to_text, text_to_action
-from easthaven_env.observation import CARD_FEATURES, OBSERVATION_SIZE, decode, views
-from easthaven_env.position import Position
-from easthaven_env.report import Comparison, Report, compare
-from easthaven_env.report_files import load_reports, save_reports
-from easthaven_env.rules import PRESETS, Rules
-from easthaven_env.sampling import sample_actions
+from easthaven_env.evaluation.evaluator import Policy, evaluate
+from easthaven_env.evaluation.report import Comparison, Report, compare
+from easthaven_env.evaluation.report_files import load_reports, save_reports
+from easthaven_env.game.batch import ENV_ID, MAX_EPISODE_STEPS
+from easthaven_env.game.deals import parse_deals
+from easthaven_env.game.game import Game
+from easthaven_env.game.notation import action_to_text, text_to_action
+from easthaven_env.game.observation import CARD_FEATURES, OBSERVATION_SIZE, decode, views
+from easthaven_env.game.position import Position
+from easthaven_env.game.rules import PRESETS, Rules
+from easthaven_env.game.sampling import sample_actions
 from easthaven_env.solver import Solution, solve
 from easthaven_env.vector import EasthavenVectorEnv
 
-__version__ = "0.1.0"
 __all__ = [
     "ACTIONS",
     "CARD_FEATURES",
@@ -53,6 +54,7 @@ __all__ = [
     "views",
 ]
 
+_keep_old_paths()
 gymnasium.register(
     ENV_ID,
     entry_point="easthaven_env.env:EasthavenEnv",

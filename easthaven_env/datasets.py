@@ -8,11 +8,12 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from easthaven_env.batch import ENV_ID, MAX_EPISODE_STEPS
-from easthaven_env.deals import Deal, DealLike, parse_deal
-from easthaven_env.errors import EasthavenError, brief, require
-from easthaven_env.notation import text_to_action
-from easthaven_env.rules import Rules, RulesLike
+from easthaven_env._plumbing.checks import brief, require
+from easthaven_env.errors import EasthavenError
+from easthaven_env.game.batch import ENV_ID, MAX_EPISODE_STEPS
+from easthaven_env.game.deals import Deal, DealLike, parse_deal
+from easthaven_env.game.notation import text_to_action
+from easthaven_env.game.rules import Rules, RulesLike
 
 Line = tuple[DealLike, Sequence[str]]
 """A deal and the moves played on it."""

@@ -6,15 +6,15 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env.batch import Batch, Masks
-from easthaven_env.deals import DealsLike
+from easthaven_env._plumbing.checks import seed_number, whole_number
 from easthaven_env.engine.lanes import DISABLED
 from easthaven_env.engine.table import ACTIONS
-from easthaven_env.errors import seed_number, whole_number
-from easthaven_env.observation import Observation, observation_space, views
-from easthaven_env.position import Position
+from easthaven_env.game.batch import Batch, Masks
+from easthaven_env.game.deals import DealsLike
+from easthaven_env.game.observation import Observation, observation_space, views
+from easthaven_env.game.position import Position
+from easthaven_env.game.rules import RulesLike
 from easthaven_env.rendering.viewer import RENDER_FPS, RENDER_MODES, Viewer
-from easthaven_env.rules import RulesLike
 
 
 def make_info(mask: Masks, illegal: Any, won: Any) -> dict[str, Any]:

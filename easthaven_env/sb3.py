@@ -8,12 +8,13 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env.batch import Batch, Masks, check_actions
+from easthaven_env._plumbing.checks import require, seed_number, switch
 from easthaven_env.engine.lanes import SAME_STEP
 from easthaven_env.engine.table import ACTIONS
 from easthaven_env.env import EasthavenEnv, make_info, shows_win
-from easthaven_env.errors import EasthavenError, require, seed_number, switch
-from easthaven_env.observation import Observation, observation_space
+from easthaven_env.errors import EasthavenError
+from easthaven_env.game.batch import Batch, Masks, check_actions
+from easthaven_env.game.observation import Observation, observation_space
 from easthaven_env.rendering.viewer import Viewer
 
 if TYPE_CHECKING:

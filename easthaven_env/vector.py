@@ -9,12 +9,13 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from easthaven_env.batch import Batch, Masks, Step, check_actions
+from easthaven_env._plumbing.checks import as_array, one_of, seed_number
 from easthaven_env.engine import lanes
 from easthaven_env.engine.table import ACTIONS
 from easthaven_env.env import EasthavenEnv, make_info, shows_win
-from easthaven_env.errors import EasthavenError, as_array, one_of, seed_number
-from easthaven_env.observation import Observation, observation_space
+from easthaven_env.errors import EasthavenError
+from easthaven_env.game.batch import Batch, Masks, Step, check_actions
+from easthaven_env.game.observation import Observation, observation_space
 from easthaven_env.rendering.viewer import Viewer
 
 _MODES = {

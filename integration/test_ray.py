@@ -14,7 +14,7 @@ import pytest
 import easthaven_agents
 import easthaven_env
 from easthaven_env import EasthavenError, evaluate
-from easthaven_env.parallel import run_tasks
+from easthaven_env._plumbing.parallel import run_tasks
 from easthaven_env.solver import Solution, load_solutions, solve_many
 from local_ray import LOOPBACK, LocalRay
 

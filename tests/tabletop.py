@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 from easthaven_env import Position
-from easthaven_env.notation import CARD_NAMES
+from easthaven_env.game.notation import CARD_NAMES
 from helpers import build
 
 COMMAND = [sys.executable, "-m", "easthaven_experiments"]

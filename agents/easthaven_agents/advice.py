@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from easthaven_agents.expert import ExpertAgent
 from easthaven_env import MAX_EPISODE_STEPS, Game, Position, evaluate
-from easthaven_env.errors import seed_number, whole_number
-from easthaven_env.intervals import wilson
-from easthaven_env.rules import RulesLike
+from easthaven_env._plumbing.checks import seed_number, whole_number
+from easthaven_env.evaluation.intervals import wilson
+from easthaven_env.game.rules import RulesLike
 
 _PLAYOUT_BUDGET = 0.001  # The value network's search alone, with no look beyond the exits.
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_env import ACTIONS, EasthavenError
-from easthaven_env.errors import brief, seed_number
-from easthaven_env.observation import Observation, byte_rows, read_tables
-from easthaven_env.position import Tables
+from easthaven_env._plumbing.checks import brief, seed_number
+from easthaven_env.game.observation import Observation, byte_rows, read_tables
+from easthaven_env.game.position import Tables
 
 Actions = NDArray[np.int64]
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from easthaven_agents.checkpoint import Checkpoint
 from easthaven_env import EasthavenError, Policy
-from easthaven_env.errors import brief, one_of
+from easthaven_env._plumbing.checks import brief, one_of
 
 _CLASSES = {
     "random": "easthaven_agents.random_agent:RandomAgent",

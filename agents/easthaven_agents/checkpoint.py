@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from easthaven_agents.kernels.network import WEIGHTS
 from easthaven_env import ENV_ID, EasthavenError
-from easthaven_env.errors import brief
-from easthaven_env.files import PathLike, check_format, read_bytes, write_atomically
+from easthaven_env._plumbing.checks import brief
+from easthaven_env._plumbing.files import PathLike, check_format, read_bytes, write_atomically
 
 FORMAT, VERSION = "easthaven-checkpoint", 1
 NAME = "checkpoint.npz"

@@ -11,9 +11,9 @@ from easthaven_agents.kernels.exits import MEMO, workspace
 from easthaven_agents.kernels.network import VALUE_SHAPES
 from easthaven_agents.kernels.rivals import MAX_RIVALS, RACE
 from easthaven_env import EasthavenError
-from easthaven_env.files import PathLike
-from easthaven_env.observation import Observation
-from easthaven_env.position import Tables
+from easthaven_env._plumbing.files import PathLike
+from easthaven_env.game.observation import Observation
+from easthaven_env.game.position import Tables
 
 
 def load_value_weights(path: PathLike = SHIPPED / "value.npz") -> Any:

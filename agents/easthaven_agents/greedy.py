@@ -10,8 +10,8 @@ from easthaven_env.engine.chance import list_allowed
 from easthaven_env.engine.jit import inline, kernel, routine
 from easthaven_env.engine.machine import as_int
 from easthaven_env.engine.table import Array, Table
-from easthaven_env.observation import Observation
-from easthaven_env.position import Tables
+from easthaven_env.game.observation import Observation
+from easthaven_env.game.position import Tables
 
 # Dealing and resigning score 0, so every useful move comes first and no useless one is made.
 USELESS = -1

@@ -8,8 +8,8 @@ from easthaven_agents.agent import Actions, Agent, check_budget
 from easthaven_agents.kernels.choices import plan
 from easthaven_agents.kernels.exits import workspace
 from easthaven_agents.kernels.network import WEIGHTS
-from easthaven_env.observation import Observation
-from easthaven_env.position import Tables
+from easthaven_env.game.observation import Observation
+from easthaven_env.game.position import Tables
 
 POSITIONS = 1000
 

@@ -9,14 +9,14 @@ from easthaven_agents.agent import Actions, Agent
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_agents.kernels.network import LAYERS, POLICY_SHAPES, score_actions
 from easthaven_env import ACTIONS, OBSERVATION_SIZE, EasthavenError, views
+from easthaven_env._plumbing.checks import brief, switch
+from easthaven_env._plumbing.files import PathLike
 from easthaven_env.engine.chance import hash_bytes
 from easthaven_env.engine.jit import kernel
 from easthaven_env.engine.observe import PLACE
 from easthaven_env.engine.table import Array
-from easthaven_env.errors import brief, switch
-from easthaven_env.files import PathLike
-from easthaven_env.observation import Observation, byte_rows
-from easthaven_env.position import Tables
+from easthaven_env.game.observation import Observation, byte_rows
+from easthaven_env.game.position import Tables
 
 MLP_WIDTH = 128
 _MLP_LAYERS = {

@@ -4,8 +4,8 @@ import math
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from easthaven_env.errors import require
-from easthaven_env.notation import RANKS
+from easthaven_env._plumbing.checks import require
+from easthaven_env.game.notation import RANKS
 from easthaven_env.rendering.layout import CARD_HEIGHT, CARD_WIDTH, FULL_STRIP
 
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from easthaven_env.notation import foundation_tops
-from easthaven_env.position import Position
+from easthaven_env.game.notation import foundation_tops
+from easthaven_env.game.position import Position
 
 WIDTH, HEIGHT = 800, 768
 CARD_WIDTH, CARD_HEIGHT = 92, 124

@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from easthaven_env.notation import CARD_NAMES, CARD_NUMBERS, SUITS
-from easthaven_env.position import Position
+from easthaven_env.game.notation import CARD_NAMES, CARD_NUMBERS, SUITS
+from easthaven_env.game.position import Position
 from easthaven_env.rendering import cards, layout
 from easthaven_env.rendering.cards import GOLD, PAPER, Image, ImageDraw, font
 from easthaven_env.rendering.layout import FULL_STRIP, HEIGHT, WIDTH, Box, Spot

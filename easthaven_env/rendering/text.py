@@ -2,8 +2,8 @@
 
 from itertools import zip_longest
 
-from easthaven_env.notation import foundation_tops
-from easthaven_env.position import Position
+from easthaven_env.game.notation import foundation_tops
+from easthaven_env.game.position import Position
 
 
 def render_text(position: Position, last_move: str | None = None) -> str:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from easthaven_env.batch import Batch
-from easthaven_env.errors import one_of
-from easthaven_env.position import Position
+from easthaven_env._plumbing.checks import one_of
+from easthaven_env.game.batch import Batch
+from easthaven_env.game.position import Position
 from easthaven_env.rendering.layout import HEIGHT, WIDTH
 from easthaven_env.rendering.text import render_text
 

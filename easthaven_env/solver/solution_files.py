@@ -7,11 +7,18 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from easthaven_env.deals import DealsLike, distinct_deals, parse_deal
-from easthaven_env.errors import EasthavenError, one_of, whole_number
-from easthaven_env.files import PathLike, check_format, exclusively, read_bytes, write_atomically
-from easthaven_env.notation import MOVE_NAMES, text_to_action
-from easthaven_env.rules import Rules, RulesLike
+from easthaven_env._plumbing.checks import one_of, whole_number
+from easthaven_env._plumbing.files import (
+    PathLike,
+    check_format,
+    exclusively,
+    read_bytes,
+    write_atomically,
+)
+from easthaven_env.errors import EasthavenError
+from easthaven_env.game.deals import DealsLike, distinct_deals, parse_deal
+from easthaven_env.game.notation import MOVE_NAMES, text_to_action
+from easthaven_env.game.rules import Rules, RulesLike
 from easthaven_env.solver.solving import VERDICTS, Limits, Solution, solve_many
 
 FORMAT, VERSION = "easthaven-solutions", 1

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env.deals import Deal, DealLike, DealsLike, distinct_deals, parse_deal
+from easthaven_env._plumbing.checks import brief, whole_number
+from easthaven_env._plumbing.parallel import run_tasks
 from easthaven_env.engine.pruning import ALL_RULES
-from easthaven_env.errors import EasthavenError, brief, whole_number
-from easthaven_env.game import Game
-from easthaven_env.parallel import run_tasks
-from easthaven_env.position import Tables
-from easthaven_env.rules import Rules, RulesLike
+from easthaven_env.errors import EasthavenError
+from easthaven_env.game.deals import Deal, DealLike, DealsLike, distinct_deals, parse_deal
+from easthaven_env.game.game import Game
+from easthaven_env.game.position import Tables
+from easthaven_env.game.rules import Rules, RulesLike
 from easthaven_env.solver import search as k
 
 VERDICTS = ("winnable", "unwinnable", "unknown")

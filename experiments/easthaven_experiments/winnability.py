@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from easthaven_env.deals import describe_deals
-from easthaven_env.intervals import wilson
+from easthaven_env.evaluation.intervals import wilson
+from easthaven_env.game.deals import describe_deals
 from easthaven_env.solver.solving import VERDICTS, Solution
 
 

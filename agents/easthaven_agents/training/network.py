@@ -12,8 +12,8 @@ from easthaven_agents.kernels import features as f
 from easthaven_agents.kernels.packing import describe_tables, pack_moves, pack_tables
 from easthaven_env import ACTIONS, OBSERVATION_SIZE, EasthavenError
 from easthaven_env.engine.table import COLUMNS
-from easthaven_env.observation import Observation
-from easthaven_env.position import Tables
+from easthaven_env.game.observation import Observation
+from easthaven_env.game.position import Tables
 
 _NOTHING_REVEALED = np.zeros((0, OBSERVATION_SIZE), np.uint8)
 MASKED = -1e8

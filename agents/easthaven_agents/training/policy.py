@@ -12,7 +12,7 @@ from torch import Tensor
 from easthaven_agents.kernels.network import POLICY_SHAPES
 from easthaven_agents.training.network import MASKED, CardNetwork, Encoded
 from easthaven_env import ACTIONS, OBSERVATION_SIZE
-from easthaven_env.observation import byte_rows, read_tables
+from easthaven_env.game.observation import byte_rows, read_tables
 
 
 def _numpy(values: Any) -> Any:

@@ -18,7 +18,7 @@ from easthaven_agents.checkpoint import NAME, Checkpoint
 from easthaven_agents.training.settings import Settings
 from easthaven_agents.training.trainer import METRICS, Trainer, torch_tuned
 from easthaven_env import ENV_ID, EasthavenError
-from easthaven_env.files import PathLike, exclusively, write_atomically
+from easthaven_env._plumbing.files import PathLike, exclusively, write_atomically
 
 FORMAT, VERSION = "easthaven-run", 1
 CHECKPOINT_SECONDS = 20

@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from easthaven_env import EasthavenError, Rules
-from easthaven_env.batch import PROGRESS_REWARDS
-from easthaven_env.errors import brief, one_of, switch, whole_number
+from easthaven_env._plumbing.checks import brief, one_of, switch, whole_number
+from easthaven_env.game.batch import PROGRESS_REWARDS
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from easthaven_agents.kernels.playouts import MAX_EXITS, self_play
 from easthaven_agents.training.network import CardNetwork
 from easthaven_agents.training.trainer import torch_tuned, training_seed
 from easthaven_env import PRESETS
+from easthaven_env._plumbing.checks import whole_number
 from easthaven_env.engine.table import TABLE
-from easthaven_env.errors import whole_number
-from easthaven_env.position import Tables
+from easthaven_env.game.position import Tables
 
 # Mostly standard games, with enough of the others for the network to learn how they differ.
 _RULES = [PRESETS[name].bits for name in ["standard"] * 10 + ["strict", "kings"]]

@@ -32,16 +32,16 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace existing o
 
 def read_deals(text: str) -> list[Any]:
     """The deals that `--deals` names, itself or in a file."""
-    from easthaven_env.deal_lists import read_deal_list
-    from easthaven_env.deals import distinct_deals
+    from easthaven_env.game.deal_lists import read_deal_list
+    from easthaven_env.game.deals import distinct_deals
 
     return distinct_deals(read_deal_list(text) if _names_file(text) else text)
 
 
 def read_deal(text: str) -> Any:
     """The deal that `--deal` names, or the position in that file."""
-    from easthaven_env.deals import parse_deal
-    from easthaven_env.position_text import read_position
+    from easthaven_env.game.deals import parse_deal
+    from easthaven_env.game.position_text import read_position
 
     return parse_deal(read_position(text) if _names_file(text) else text)
 

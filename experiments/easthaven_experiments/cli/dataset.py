@@ -40,9 +40,9 @@ def dataset(
     """
     import easthaven_agents
     from easthaven_env import EasthavenError, evaluate
-    from easthaven_env.batch import PROGRESS_REWARDS
+    from easthaven_env._plumbing.checks import one_of
     from easthaven_env.datasets import dataset_folder, save_dataset
-    from easthaven_env.errors import one_of
+    from easthaven_env.game.batch import PROGRESS_REWARDS
 
     one_of("reward", reward, PROGRESS_REWARDS)
     folder = dataset_folder(dataset_id, overwrite)

@@ -37,7 +37,7 @@ def evaluate(
     """Play each deal once with each agent, and compare the agents deal by deal."""
     import easthaven_agents
     import easthaven_env
-    from easthaven_env.report_files import report_suffix, reports_data
+    from easthaven_env.evaluation.report_files import report_suffix, reports_data
 
     chosen = common.read_deals(deals)
     for path in out or []:

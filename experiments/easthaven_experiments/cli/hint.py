@@ -26,7 +26,7 @@ def hint(
     """Give the best line up to the next flip or deal, and the chance of winning."""
     from easthaven_agents.advice import advise
     from easthaven_env import Rules
-    from easthaven_env.position_text import read_position
+    from easthaven_env.game.position_text import read_position
     from easthaven_env.rendering.text import render_text
 
     position, name = read_position(file), Rules.of(rules).name

@@ -40,7 +40,8 @@ def train(
     """Train MaskablePPO on the compiled vector env."""
     from easthaven_agents.catalogue import read_value
     from easthaven_agents.training.settings import Settings
-    from easthaven_env.errors import EasthavenError, require
+    from easthaven_env._plumbing.checks import require
+    from easthaven_env.errors import EasthavenError
 
     given: dict[str, Any] = {"seed": seed, "rules": rules}
     for setting in settings or []:
@@ -85,7 +86,7 @@ def train_value(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Train the value network that the expert searches with."""
-    from easthaven_env.errors import require
+    from easthaven_env._plumbing.checks import require
 
     common.check_output(out, overwrite)
     value = require("easthaven_agents.training.value", "train")

@@ -6,9 +6,9 @@ from contextlib import suppress
 from rich.console import Console
 
 from easthaven_env import EasthavenError
-from easthaven_env.errors import brief
-from easthaven_env.move_lists import parse_moves
-from easthaven_env.notation import CARD_NAMES, CARD_PATTERN, text_to_card
+from easthaven_env._plumbing.checks import brief
+from easthaven_env.game.move_lists import parse_moves
+from easthaven_env.game.notation import CARD_NAMES, CARD_PATTERN, text_to_card
 from easthaven_experiments.play.refusals import why_stuck
 from easthaven_experiments.play.sitting import Sitting
 from easthaven_experiments.terminal import say, show_table

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from easthaven_env import Game, IllegalMoveError, Position, action_to_text, text_to_action
 from easthaven_env.engine.table import BUILDERS, CARDS
-from easthaven_env.notation import CARD_NAMES, CARD_NUMBERS, foundation_tops
+from easthaven_env.game.notation import CARD_NAMES, CARD_NUMBERS, foundation_tops
 
 
 def play_or_explain(game: Game, move: str) -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from easthaven_env import EasthavenError, Game, Rules
-from easthaven_env.deals import Deal, parse_deal
-from easthaven_env.files import check_format, read_json, write_atomically
+from easthaven_env._plumbing.files import check_format, read_json, write_atomically
+from easthaven_env.game.deals import Deal, parse_deal
 
 FORMAT, VERSION = "easthaven-save", 1
 MAX_BYTES = 2**20

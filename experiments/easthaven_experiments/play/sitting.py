@@ -6,10 +6,10 @@ import numpy as np
 
 import easthaven_agents
 from easthaven_env import ACTIONS, DEAL, RESIGN, EasthavenError, Game, Policy, Rules
-from easthaven_env.batch import check_actions
-from easthaven_env.deals import Deal, DealLike, parse_deal
-from easthaven_env.notation import MOVE_NAMES
-from easthaven_env.rules import RulesLike
+from easthaven_env.game.batch import check_actions
+from easthaven_env.game.deals import Deal, DealLike, parse_deal
+from easthaven_env.game.notation import MOVE_NAMES
+from easthaven_env.game.rules import RulesLike
 from easthaven_experiments.play.refusals import play_or_explain
 from easthaven_experiments.play.saves import Saved, SaveFile
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from easthaven_env import PRESETS, EasthavenError
-from easthaven_env.notation import SUITS
+from easthaven_env.game.notation import SUITS
 from easthaven_env.rendering import layout
 from easthaven_env.rendering.layout import Box, Point
 from easthaven_env.rendering.picture import Picture, draw_banner, draw_run, draw_table, outline

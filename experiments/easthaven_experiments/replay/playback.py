@@ -12,8 +12,8 @@ from typing import Any
 from rich.console import Console
 
 from easthaven_env import MAX_EPISODE_STEPS, EasthavenError, Game, Policy
-from easthaven_env.deals import Deal
-from easthaven_env.files import write_atomically
+from easthaven_env._plumbing.files import write_atomically
+from easthaven_env.game.deals import Deal
 from easthaven_env.rendering.layout import HEIGHT, WIDTH
 from easthaven_experiments.play.sitting import ask, deal_label
 from easthaven_experiments.terminal import say, show_table

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from easthaven_env import EasthavenError, Game, Rules, load_reports, report_files
-from easthaven_env.deals import Deal, parse_deal
-from easthaven_env.errors import brief
-from easthaven_env.files import check_format, read_bytes, read_json
-from easthaven_env.move_lists import read_moves
+from easthaven_env._plumbing.checks import brief
+from easthaven_env._plumbing.files import check_format, read_bytes, read_json
+from easthaven_env._plumbing.typed_text import decode, located
+from easthaven_env.game.deals import Deal, parse_deal
+from easthaven_env.game.move_lists import read_moves
 from easthaven_env.solver import load_solutions, solve
-from easthaven_env.typed_text import decode, located
 from easthaven_experiments.play import saves
 from easthaven_experiments.play.refusals import play_or_explain
 from easthaven_experiments.play.sitting import deal_label

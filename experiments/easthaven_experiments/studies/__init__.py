@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from easthaven_env import EasthavenError
-from easthaven_env.errors import one_of, require
-from easthaven_env.files import check_format, read_json, write_atomically
+from easthaven_env._plumbing.checks import one_of, require
+from easthaven_env._plumbing.files import check_format, read_json, write_atomically
 
 FORMAT, VERSION = "easthaven-study", 1
 STUDIES = ("leaderboard", "winnability", "ablations", "observation", "training", "speed")

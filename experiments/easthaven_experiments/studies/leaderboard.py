@@ -10,7 +10,7 @@ import numpy as np
 
 import easthaven_agents
 from easthaven_env import PRESETS, evaluate
-from easthaven_env.report import compare_outcomes
+from easthaven_env.evaluation.report import compare_outcomes
 from easthaven_experiments.formatting import Table, comparison_table, duration, rate, results_table
 from easthaven_experiments.studies import Parts
 

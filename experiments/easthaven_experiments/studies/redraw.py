@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from easthaven_env import EasthavenError
-from easthaven_env.errors import require
-from easthaven_env.files import write_atomically
+from easthaven_env._plumbing.checks import require
+from easthaven_env._plumbing.files import write_atomically
 from easthaven_experiments.formatting import Table
 from easthaven_experiments.studies import RESULTS, STUDIES, load_results
 

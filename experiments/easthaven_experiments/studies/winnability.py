@@ -4,8 +4,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from easthaven_env.game.verdicts import write_verdicts
 from easthaven_env.solver import Limits, solve_to_file
-from easthaven_env.verdicts import write_verdicts
 from easthaven_experiments.formatting import Table, duration, winnability_table
 from easthaven_experiments.studies import Parts
 from easthaven_experiments.winnability import summarise

@@ -1,0 +1,98 @@
+"""What every file that a person types has in common: encodings, comments, titles, line numbers."""
+
+import codecs
+import difflib
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple, TypeVar
+
+from easthaven_env._plumbing.checks import brief
+from easthaven_env._plumbing.files import PathLike, read_bytes
+from easthaven_env.errors import EasthavenError
+
+T = TypeVar("T")
+
+MAX_TITLE_LINES = 3
+# UTF-32's mark begins like UTF-16's, so it comes first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+_DASHES = "\u2010\u2011\u2012\u2013\u2014\u2212"
+_QUOTES = "\"'`\u2018\u2019\u201c\u201d"
+_INVISIBLE = "\ufeff\u200b\u200c\u200d\u200e\u200f\u2060\ufe0e\ufe0f\x1a"
+_TIDY = str.maketrans(_DASHES + _QUOTES, "-" * len(_DASHES) + " " * len(_QUOTES), _INVISIBLE)
+# After the start of a line, `##` by itself is a face-down card, as the text rendering shows one.
+_COMMENT = re.compile(r"^#|//|(?<!#)#(?!#(?:[ ,;\]]|$))")
+_BULLET = re.compile(r"^[-*\u2022] ")
+_BLANK = re.compile(r"[-=*_ ,;]*")
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+
+
+def decode(content: bytes) -> str:
+    """Text from UTF-8, UTF-16, UTF-32 or Windows-1252, with or without a byte-order mark."""
+    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), None)
+    if encoding is None and content.count(0) > len(content) // 4:
+        encoding = "utf-16-le" if content[1::2].count(0) > content[::2].count(0) else "utf-16-be"
+    try:
+        text = content.decode(encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        if encoding:
+            raise EasthavenError("it is damaged or is not text; save it as UTF-8") from error
+        # No card, move or deal is outside ASCII there, so the wrong code page misreads nothing.
+        text = content.decode("cp1252", "replace")
+    if "\0" in text:
+        raise EasthavenError("it is not plain text; save it as UTF-8")
+    return text
+
+
+def read_typed(path: PathLike, limit: int, parse: Callable[[str], T]) -> T:
+    """Parse a text file of at most `limit` bytes. Errors name the file."""
+    content = read_bytes(path, limit)
+    with located(str(path)):
+        return parse(decode(content))
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Put a place, such as `line 3`, in front of any error's message."""
+    try:
+        yield
+    except EasthavenError as error:
+        raise type(error)(f"{place}: {error}") from error
+
+
+def content_lines(text: str, is_title: Callable[[str], bool]) -> Iterator[Line]:
+    """The lines that say something, tidied, without comments or the titles above the first."""
+    if not isinstance(text, str):
+        raise EasthavenError(f"expected text, not {brief(text)}")
+    titles_left = MAX_TITLE_LINES
+    for number, line in enumerate(re.split(r"\r?\r?\n|\r", text), 1):
+        line = unicodedata.normalize("NFKC", line).translate(_TIDY).replace("\t", ";")
+        line = _COMMENT.split(" ".join(line.split()).lstrip(" ,;"), maxsplit=1)[0]
+        if _BLANK.fullmatch(line):
+            continue
+        line = _BULLET.sub("", line).strip(" ,;")
+        if titles_left and is_title(line):
+            titles_left -= 1
+            continue
+        titles_left = 0
+        yield Line(number, line)
+
+
+def words(text: str) -> list[str]:
+    return text.replace(",", " ").replace(";", " ").split()
+
+
+def resembles(word: str, *keywords: str) -> bool:
+    """Whether a word may be a mistyped keyword, which must not be skipped as a title."""
+    return len(word) < 30 and bool(difflib.get_close_matches(word.lower(), keywords, cutoff=0.75))

@@ -1,0 +1,5 @@
+"""Play deals with a policy, and say what the results show."""
+
+from easthaven_env.evaluation.evaluator import Policy, evaluate
+
+__all__ = ["Policy", "evaluate"]

@@ -1,0 +1,76 @@
+"""Files of deals as people type them. The format is in docs/files.md."""
+
+import re
+
+from easthaven_env._plumbing.checks import brief
+from easthaven_env._plumbing.files import PathLike
+from easthaven_env._plumbing.typed_text import content_lines, located, read_typed, resembles, words
+from easthaven_env.errors import EasthavenError
+from easthaven_env.game.deals import MAX_DEALS, Deal, parse_deals
+
+MAX_BYTES = 2**24
+
+# 1,234 may be one deal or two, and so may 1 000.
+_THOUSANDS = re.compile(
+    r"(?<![0-9,])[0-9]{1,3}(?:,[0-9]{3})+(?![0-9]|,[0-9])"
+    r"|(?<![0-9])[0-9]{1,3}[, ]0[0-9]{2}(?![0-9])"
+)
+_BETWEEN_RANGES = re.compile(r"(-[0-9]+),(?=[0-9]+-)")
+_PREFIXES = re.compile(r"\b(?:(?:deal|game):? (?=[0-9]|pysol)|(pysol)(?:fc)? ?:? ?(?=[0-9]))", re.I)
+_TABLE_HEAD = re.compile(r"[^,;0-9]+(?:[,;][^ ,;0-9][^,;0-9]*)+")
+_NUMBERED = re.compile(r"(?:\w+:)?[0-9]+(?:-[0-9]+)?")
+
+
+def read_deal_list(path: PathLike) -> list[Deal]:
+    """Read a file of deals. Errors name the file and the line."""
+    return read_typed(path, MAX_BYTES, parse_deal_list)
+
+
+def parse_deal_list(text: str) -> list[Deal]:
+    """The deals in order. One listed twice is an error, since it would count twice."""
+    lines: dict[Deal, int] = {}
+    for number, line in content_lines(text, _is_title):
+        with located(f"line {number}"):
+            try:
+                deals = _deals(line)
+            except EasthavenError as error:
+                if lines or not line[0].isalpha():
+                    raise
+                raise EasthavenError(f"{error}; if this is a title, start it with #") from error
+            for deal in deals:
+                if deal in lines:
+                    raise EasthavenError(
+                        f"deal {deal} is listed twice, first on line {lines[deal]}"
+                    )
+                lines[deal] = number
+            if len(lines) > MAX_DEALS:
+                raise EasthavenError(f"there are more deals than the limit of {MAX_DEALS:,}")
+    if not lines:
+        raise EasthavenError("there are no deals here; write them like 7, pysol:7 or 0-999")
+    return list(lines)
+
+
+def _deals(line: str) -> list[Deal]:
+    if "stock" in line.lower():
+        return parse_deals(line)
+    if _TABLE_HEAD.fullmatch(line):
+        raise EasthavenError("this looks like a table; keep only its column of deals")
+    if number := _THOUSANDS.search(_BETWEEN_RANGES.sub(r"\1;", line)):
+        raise EasthavenError(
+            f"{brief(number[0])} could be one number or two; "
+            "write numbers without separators, and put a space after a comma between deals"
+        )
+    line = _PREFIXES.sub(lambda prefix: "pysol:" if prefix[1] else "", line)
+    return parse_deals(" ".join(words(line)))
+
+
+def _is_title(line: str) -> bool:
+    """Words that cannot be deals. `Hard ones: 5 7` ends in deals, so it is not skipped."""
+    parts = words(line)
+    if not parts or not parts[0][0].isalpha() or _TABLE_HEAD.fullmatch(line):
+        return False
+    if "stock" in line.lower() and ":" in line:
+        return False
+    if _NUMBERED.fullmatch(parts[-1]) or re.search(r"[a-z]:?[0-9]", parts[0], re.I):
+        return False
+    return not (_PREFIXES.match(line) or resembles(parts[0], "benchmark", "benchmark-winnable"))

@@ -1,0 +1,171 @@
+"""Deals and sets of deals: their names, and the tables they stand for."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from easthaven_env._plumbing.checks import brief, whole_number
+from easthaven_env.engine import single
+from easthaven_env.engine.table import TABLE
+from easthaven_env.errors import EasthavenError
+from easthaven_env.game.position import Position, Tables
+from easthaven_env.game.position_text import format_position, parse_position
+from easthaven_env.game.verdicts import winnable_benchmark_deals
+
+Deal = int | str
+"""One of our deal numbers, `pysol:N`, `pysol:msN`, or a position on one line."""
+DealLike = Deal | Mapping[str, Any] | Position
+DealsLike = Deal | Iterable[DealLike]
+
+MAX_DEALS = 1_000_000
+BENCHMARK = "pysol:1-10000"
+_LIMITS = {"": (0, 2**64 - 1), "pysol:": (1, 10**20), "pysol:ms": (1, 2**33 - 1)}
+_FIRST_MERSENNE_GAME = 32000
+_RANGE = re.compile(r"(pysol:ms|pysol:|)([0-9]{1,30})(?:-(?:\1)?([0-9]{1,30}))?")
+
+
+def _parse_range(
+    text: str, examples: str = "7, pysol:7, 0-999, pysol:1-500 or benchmark"
+) -> tuple[str, range]:
+    match = _RANGE.fullmatch(text.strip().lower())
+    if not match:
+        raise EasthavenError(f"{brief(text)} is not a deal; write {examples}")
+    prefix, first, last = match.groups()
+    low, high = (
+        whole_number(f"a {'PySolFC ' if prefix else ''}deal number", int(end), *_LIMITS[prefix])
+        for end in (first, last or first)
+    )
+    if low > high:
+        raise EasthavenError(f"the deal range {text} runs backwards")
+    if high - low >= MAX_DEALS:
+        raise EasthavenError(f"the deal range {text} is larger than the limit of {MAX_DEALS:,}")
+    return prefix, range(low, high + 1)
+
+
+def _name(prefix: str, number: int) -> Deal:
+    return f"{prefix}{number}" if prefix else number
+
+
+def _is_position(text: str) -> bool:
+    return "stock" in text.lower()
+
+
+def parse_deal(deal: DealLike) -> Deal:
+    """The standard name of a deal, a `Position`, or a `deal`, `layout` or `position` option."""
+    if isinstance(deal, Mapping):
+        if len(deal) != 1 or not deal.keys() <= {"deal", "layout", "position"}:
+            raise EasthavenError(
+                f"give one of the options 'deal', 'layout' and 'position', not {brief(list(deal))}"
+            )
+        ((kind, value),) = deal.items()
+        if kind == "layout":
+            value = Position.from_layout(value)
+        elif kind == "position" and not isinstance(value, Position):
+            value = parse_position(value)
+        return parse_deal(value)
+    if isinstance(deal, Position):
+        return format_position(deal, " / ")
+    if not isinstance(deal, str):
+        return whole_number("a deal number", deal, *_LIMITS[""])
+    if _is_position(deal):
+        return parse_deal(parse_position(deal))
+    prefix, numbers = _parse_range(deal, "one such as 7 or pysol:7")
+    if len(numbers) > 1:
+        raise EasthavenError(f"{deal} is a range, but one deal is needed here")
+    return _name(prefix, numbers[0])
+
+
+def _expand(deals: Any) -> Iterable[Deal]:
+    if not isinstance(deals, str) or _is_position(deals):
+        yield parse_deal(deals)
+        return
+    for word in re.sub(r"\s*([-:])\s*", r"\1", deals).replace(",", " ").lower().split():
+        if word == "benchmark-winnable":
+            yield from winnable_benchmark_deals()
+        else:
+            prefix, numbers = _parse_range(BENCHMARK if word == "benchmark" else word)
+            yield from (_name(prefix, number) for number in numbers)
+
+
+def parse_deals(deals: DealsLike) -> list[Deal]:
+    """Expand text such as `0-999`, `pysol:1-500, 7` or `benchmark`, or a list of deals."""
+    single_item = isinstance(deals, str | bytes | Mapping) or not np.iterable(deals)
+    items: Any = [deals] if single_item else deals
+    too_many = isinstance(items, range) and bool(items[MAX_DEALS:])
+    every = (deal for item in items for deal in _expand(item))
+    names = [] if too_many else list(islice(every, MAX_DEALS + 1))
+    if too_many or len(names) > MAX_DEALS:
+        raise EasthavenError(f"the set of deals is larger than the limit of {MAX_DEALS:,}")
+    if not names:
+        raise EasthavenError("the set of deals is empty")
+    return names
+
+
+def distinct_deals(deals: DealsLike) -> list[Deal]:
+    """Like `parse_deals`, for measurements: a deal counted twice would narrow the interval."""
+    names = parse_deals(deals)
+    seen: set[Deal] = set()
+    for name in names:
+        plain = _without_alias(name)
+        if plain in seen:
+            raise EasthavenError(f"deal {name} is listed twice")
+        seen.add(plain)
+    return names
+
+
+def _without_alias(deal: Deal) -> Deal:
+    """Low PySolFC numbers use the Microsoft generator with or without `ms`."""
+    if isinstance(deal, str) and deal.startswith("pysol:ms"):
+        number = int(deal.removeprefix("pysol:ms"))
+        if number < _FIRST_MERSENNE_GAME:
+            return f"pysol:{number}"
+    return deal
+
+
+def positions_among(deals: Sequence[Deal]) -> list[Deal]:
+    return [deal for deal in deals if isinstance(deal, str) and _is_position(deal)]
+
+
+def describe_deals(deals: Sequence[Deal]) -> str:
+    """A short label for a set of parsed deals."""
+    first, last = str(deals[0]), str(deals[-1])
+    if _RANGE.fullmatch(first) and _RANGE.fullmatch(last):
+        prefix, (start,) = _parse_range(first)
+        if all(deal == _name(prefix, start + i) for i, deal in enumerate(deals)):
+            label = first if len(deals) == 1 else f"{first}-{start + len(deals) - 1}"
+            return "benchmark" if label == BENCHMARK else label
+    return f"{len(deals)} listed deal{'s' * (len(deals) > 1)}"
+
+
+@lru_cache(maxsize=2**14)
+def _pysol_deck(prefix: str, number: int) -> bytes:
+    from pysol_cards.cards import ms_rearrange
+    from pysol_cards.random import LCRandom31, MTRandom
+
+    # PySolFC's unshuffled deck goes suit by suit: clubs, spades, hearts, diamonds.
+    deck = [4 * rank + suit for suit in (0, 3, 2, 1) for rank in range(13)]
+    if prefix == "pysol:ms" or number < _FIRST_MERSENNE_GAME:
+        deck = LCRandom31(number).shuffle(ms_rearrange(deck))
+    else:
+        deck = MTRandom(number).shuffle(deck)
+    return bytes(reversed(deck))
+
+
+def lay_out(deals: Sequence[Deal], seed: int | None = None) -> Tables:
+    """The first table of each parsed deal. `seed` draws the cards a position leaves unknown."""
+    tables = np.zeros(len(deals), TABLE)
+    for index, deal in enumerate(deals):
+        table = tables[index : index + 1]
+        if isinstance(deal, int):
+            single.lay_out_number(table, np.uint64(deal))
+        elif _is_position(deal):
+            table[:] = parse_position(deal).to_table(seed)
+        else:
+            prefix, (number,) = _parse_range(deal)
+            table["deck"] = np.frombuffer(_pysol_deck(prefix, number), np.uint8)
+            single.lay_out_deck(table)
+    return tables

@@ -1,0 +1,107 @@
+"""The observation's space, named views and decoder. The layout is in docs/environment.md."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import NDArray
+
+from easthaven_env._plumbing.checks import as_array
+from easthaven_env.engine import observe as o
+from easthaven_env.engine import single
+from easthaven_env.engine.table import CARDS, COLUMNS, FULL_STOCK, MAX_FACE_DOWN, TABLE
+from easthaven_env.errors import EasthavenError
+from easthaven_env.game.notation import CARD_NAMES
+from easthaven_env.game.position import Position, Tables
+
+Observation = NDArray[np.uint8]
+OBSERVATION_SIZE = o.SIZE
+CARD_FEATURES = ("place", "height", "face_up", "on_foundation", "open", "fits", "blocks", "covers")
+
+
+class Views(NamedTuple):
+    """The parts of an observation or a batch of them. They share its memory."""
+
+    cards: Any
+    """(..., 52, 8), with the last axis named by `CARD_FEATURES`."""
+    face_down: Any
+    lengths: Any
+    foundations: Any
+    stock: Any
+    rules: Any
+
+
+def views(obs: Any) -> Views:
+    """Split a NumPy array or torch tensor whose last axis is an observation."""
+    shape = tuple(getattr(obs, "shape", ()))
+    if shape[-1:] != (o.SIZE,):
+        raise EasthavenError(f"an observation is an array of {o.SIZE} values, not shape {shape}")
+    return Views(
+        obs[..., : o.FACE_DOWN_AT].reshape(*shape[:-1], CARDS, o.FEATURES),
+        obs[..., o.FACE_DOWN_AT : o.LENGTHS_AT],
+        obs[..., o.LENGTHS_AT : o.FOUNDATIONS_AT],
+        obs[..., o.FOUNDATIONS_AT : o.STOCK_AT],
+        obs[..., o.STOCK_AT],
+        obs[..., o.RULES_AT :],
+    )
+
+
+def observation_space() -> Box:
+    high = np.ones(o.SIZE, np.uint8)
+    parts = views(high)
+    parts.cards[:, o.PLACE] = o.IN_STOCK
+    parts.cards[:, o.HEIGHT] = CARDS - 1
+    parts.face_down[:] = MAX_FACE_DOWN
+    parts.lengths[:] = CARDS
+    parts.foundations[:] = 13
+    high[o.STOCK_AT] = FULL_STOCK
+    return Box(np.zeros_like(high), high, dtype=np.uint8)
+
+
+def byte_rows(name: str, rows: Any, width: int) -> Observation:
+    """Check a batch of observations or masks, and give it the one form that kernels take."""
+    array = as_array(name, rows)
+    if array.ndim != 2 or array.shape[1] != width:
+        raise EasthavenError(f"{name} must have shape (batch, {width}), not {array.shape}")
+    if array.dtype.kind not in "biuf":
+        raise EasthavenError(f"{name} must hold numbers, not {array.dtype}")
+    if array.itemsize == 1:
+        return np.require(array, requirements=["C", "W"]).view(np.uint8)
+    if not ((array >= 0) & (array <= 255) & (array == np.floor(array))).all():
+        raise EasthavenError(f"{name} must hold whole numbers from 0 to 255; were they normalised?")
+    return np.ascontiguousarray(array, np.uint8)
+
+
+def read_tables(observations: Any) -> Tables:
+    """The visible table of each observation in a batch, for compiled agents."""
+    rows = byte_rows("observations", observations, o.SIZE)
+    tables = np.zeros(len(rows), TABLE)
+    fault = single.read(rows, tables, np.empty((COLUMNS, CARDS), np.uint8))
+    if fault >= 0:
+        raise EasthavenError(f"observation {fault} does not describe a possible position")
+    return tables
+
+
+def decode(obs: Any) -> Position:
+    """The position that one observation shows. Cards that it hides are `None`."""
+    array = as_array("an observation", obs)
+    if array.shape != (o.SIZE,):
+        raise EasthavenError(f"an observation has shape ({o.SIZE},), not {array.shape}")
+    rows = byte_rows("observations", array[None], o.SIZE)
+    seen = read_tables(rows)
+    visible = Position.from_table(seen, reveal=False)
+    cards = views(rows[0]).cards[:, [o.PLACE, o.HEIGHT]].tolist()
+    shown = {tuple(spot): name for name, spot in zip(CARD_NAMES, cards, strict=True)}
+    columns = tuple(
+        tuple(shown.get((place, height)) for height in range(len(column)))
+        for place, column in enumerate(visible.columns, 1)
+    )
+    stock = tuple(shown.get((o.IN_STOCK, height)) for height in reversed(range(len(visible.stock))))
+    position = Position(columns, visible.face_down, visible.foundations, stock)
+    # Most features repeat what others say. Where they disagree, no reading can be trusted.
+    tables, expected = position.to_table(seed=0), np.empty(o.SIZE, np.uint8)
+    tables["rules"] = seen["rules"]
+    single.show(tables, position.is_complete, expected)
+    if not np.array_equal(expected, rows[0]):
+        raise EasthavenError("the observation contradicts itself; was it changed?")
+    return position

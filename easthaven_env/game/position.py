@@ -1,0 +1,150 @@
+"""A position as plain data, checked on creation, and its conversion to and from the engine."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from easthaven_env._plumbing.checks import brief, seed_number, switch, whole_number
+from easthaven_env.engine import single
+from easthaven_env.engine.table import CARDS, CLUBS, COLUMNS, MAX_FACE_DOWN, TABLE
+from easthaven_env.errors import EasthavenError
+from easthaven_env.game.notation import CARD_NAMES, CARD_NUMBERS, text_to_card
+
+STOCK_SIZES = (31, 24, 17, 10, 3, 0)
+Tables = NDArray[np.void]
+Cards = tuple[str | None, ...]
+
+
+def _items(name: str, values: Any, count: int | None = None) -> list[Any]:
+    if not isinstance(values, list | tuple | np.ndarray) or not np.iterable(values):
+        raise EasthavenError(f"{name} must be a list, not {brief(values)}")
+    if count is not None and len(values) != count:
+        raise EasthavenError(f"{name} must have {count} entries, not {len(values)}")
+    return list(values)
+
+
+def _cards(name: str, cards: Any) -> Cards:
+    return tuple(None if c is None else CARD_NAMES[text_to_card(c)] for c in _items(name, cards))
+
+
+@dataclass(frozen=True)
+class Position:
+    """Where the cards lie. A face-down or stock card that is not known is `None`."""
+
+    columns: tuple[Cards, ...]
+    """Seven columns, face-down cards first and the open end last."""
+    face_down: tuple[int, ...]
+    foundations: tuple[int, ...]
+    """Cards on the foundations of clubs, diamonds, hearts and spades."""
+    stock: Cards
+    """In dealing order."""
+
+    def __post_init__(self) -> None:
+        tidy: dict[str, Iterable[Any]] = {
+            "columns": [_cards("a column", c) for c in _items("columns", self.columns, COLUMNS)],
+            "face_down": [
+                whole_number(f"the number of face-down cards in column {i}", n, 0, MAX_FACE_DOWN)
+                for i, n in enumerate(_items("face_down", self.face_down, COLUMNS), 1)
+            ],
+            "foundations": [
+                whole_number("a foundation's height", n, 0, 13)
+                for n in _items("foundations", self.foundations, 4)
+            ],
+            "stock": _cards("the stock", self.stock),
+        }
+        for name, values in tidy.items():
+            object.__setattr__(self, name, tuple(values))
+        self._check()
+
+    def _check(self) -> None:
+        for number, (cards, down) in enumerate(zip(self.columns, self.face_down, strict=True), 1):
+            if down and len(cards) <= down:
+                raise EasthavenError(f"column {number} must end in a face-up card")
+            if None in cards[down:]:
+                raise EasthavenError(f"column {number} has an unknown card among its face-up ones")
+        counts = Counter(self._cards())
+        unknown = counts.pop(None, 0)
+        if twice := [str(card) for card, count in counts.items() if count > 1]:
+            raise EasthavenError(f"duplicate card: {' '.join(twice)}")
+        absent = [card for card in CARD_NAMES if card not in counts]
+        if absent and not unknown:
+            raise EasthavenError(f"missing card: {' '.join(absent)}")
+        if len(self.stock) not in STOCK_SIZES:
+            raise EasthavenError(
+                f"a stock of {len(self.stock)} cards is impossible; "
+                "deals leave 31, 24, 17, 10, 3 or 0"
+            )
+        if len(absent) != unknown:
+            cause = "some card or ?? is missing" if len(absent) > unknown else "too many"
+            raise EasthavenError(
+                f"the position has {len(counts) + unknown} cards, not 52 ({cause}); "
+                f"not named: {' '.join(absent) or 'none'}"
+            )
+
+    def _cards(self) -> Iterable[str | None]:
+        for pile in (*self.columns, self.stock):
+            yield from pile
+        for suit, height in enumerate(self.foundations):
+            yield from CARD_NAMES[suit : 4 * height : 4]
+
+    @classmethod
+    def from_layout(cls, layout: Any) -> "Position":
+        """An opening: `columns`, seven lists of three with the face-up card last, and `stock`."""
+        if not isinstance(layout, Mapping) or not {"columns", "stock"} <= layout.keys():
+            raise EasthavenError("a layout needs the keys 'columns' and 'stock'")
+        position = cls(layout["columns"], (MAX_FACE_DOWN,) * COLUMNS, (0,) * 4, layout["stock"])
+        if any(len(cards) != 3 for cards in position.columns):
+            raise EasthavenError("each column of a layout has 3 cards; give others as a position")
+        return position
+
+    @classmethod
+    def from_table(cls, tables: Tables, reveal: bool) -> "Position":
+        table, reveal = tables[0], switch("reveal", reveal)
+        deck = [CARD_NAMES[card] if reveal else None for card in table["deck"].tolist()]
+        support, face_down = table["support"].tolist(), table["face_down"].tolist()
+        columns = []
+        for column, card in enumerate(table["top"].tolist()):
+            face_up: list[str | None] = []
+            while card < CARDS:
+                face_up.insert(0, CARD_NAMES[card])
+                card = support[card]
+            columns.append((*deck[column::COLUMNS][: face_down[column]], *face_up))
+        heights = [(int(table["foundation"]) & CLUBS << suit).bit_count() for suit in range(4)]
+        stock = deck[CARDS - int(table["stock"]) :]
+        return cls(tuple(columns), tuple(face_down), tuple(heights), tuple(stock))
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every card is named."""
+        return None not in self._cards()
+
+    def to_table(self, seed: int | None = None) -> Tables:
+        """The engine's form. `seed` shuffles the unnamed cards into the unknown places."""
+        named = set(self._cards())
+        spare = np.array([c for c, name in enumerate(CARD_NAMES) if name not in named], np.uint8)
+        if len(spare) > 1:
+            if seed is None:
+                raise EasthavenError(
+                    f"{len(spare)} cards of the position are unknown, and this needs them all: "
+                    "name the stock's cards, and write face-down ones like [4S]"
+                )
+            single.shuffle(spare, np.uint64(seed_number(seed)))
+        draw = iter(spare.tolist())
+
+        def numbers(cards: Cards) -> list[int]:
+            return [next(draw) if card is None else CARD_NUMBERS[card] for card in cards]
+
+        tables = np.zeros(1, TABLE)
+        face_up = np.full((COLUMNS, CARDS), CARDS, np.int64)
+        deck = tables["deck"][0]
+        for column, (cards, down) in enumerate(zip(self.columns, self.face_down, strict=True)):
+            deck[column::COLUMNS][:down] = numbers(cards[:down])
+            face_up[column, : len(cards) - down] = numbers(cards[down:])
+        deck[CARDS - len(self.stock) :] = numbers(self.stock)
+        tables["face_down"], tables["stock"] = self.face_down, len(self.stock)
+        single.arrange(tables, face_up, np.array(self.foundations, np.int64))
+        return tables

@@ -1,0 +1,92 @@
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+import easthaven_agents
+from easthaven_env import EasthavenError, evaluate, views
+from easthaven_env._plumbing import parallel
+from easthaven_env._plumbing.cluster import check_address
+from easthaven_env._plumbing.parallel import run_tasks, task_size
+from easthaven_env.solver import solve_many
+
+
+def test_a_worker_killed_midway_changes_no_game(tmp_path: Path) -> None:
+    greedy, marker = easthaven_agents.load("greedy"), tmp_path / "killed"
+
+    def dies_once(obs: Any, masks: Any) -> Any:
+        if views(obs).foundations.sum(axis=1).max() > 40 and not marker.exists():
+            marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return greedy(obs, masks)
+
+    serial = evaluate(greedy, "0-199")
+    finished: list[int] = []
+    assert evaluate(dies_once, "0-199", jobs=2, progress=finished.append).rows == serial.rows
+    assert marker.exists()
+    assert finished == [25] * 8
+
+
+def test_a_worker_killed_midway_changes_no_solution() -> None:
+    others = set(multiprocessing.active_children())
+    spread = solve_many("0-29", nodes=5000, jobs=2)
+    found = [next(spread)]
+    (set(multiprocessing.active_children()) - others).pop().kill()
+    found += spread
+    serial = [(s.deal, s.verdict, s.moves, s.nodes) for s in solve_many("0-29", nodes=5000)]
+    assert sorted((s.deal, s.verdict, s.moves, s.nodes) for s in found) == serial
+
+
+def test_workers_that_keep_dying_end_in_an_error(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(parallel, "_MAX_FRUITLESS_RESTARTS", 1)
+    with pytest.raises(EasthavenError, match="keep dying"):
+        list(run_tasks(os._exit, [1], jobs=2))
+
+
+def test_a_tasks_error_reaches_the_caller_and_stops_the_other_workers() -> None:
+    others, start = set(multiprocessing.active_children()), time.monotonic()
+    with pytest.raises(ValueError, match="non-negative"):
+        list(run_tasks(time.sleep, [300, -1], jobs=2))
+    assert time.monotonic() - start < 200
+    assert set(multiprocessing.active_children()) <= others
+
+
+def test_work_that_cannot_be_pickled_is_refused() -> None:
+    lock = threading.Lock()
+    with pytest.raises(EasthavenError, match="cannot send the work"):
+        run_tasks(lambda _: lock.locked(), [0], jobs=2)
+
+
+def test_tasks_shrink_only_to_keep_workers_busy() -> None:
+    assert task_size(100, 256) == 256
+    assert task_size(100, 256, jobs=5) == 5
+    assert task_size(100, 256, ray="auto") == 1
+    assert task_size(10**6, 256, ray="auto") == 256
+
+
+@pytest.mark.parametrize("address", ["auto", "head:6379", "[::1]:6379", "ray://127.0.0.1:10001"])
+def test_ray_addresses(address: str) -> None:
+    assert check_address(address) == address
+
+
+@pytest.mark.parametrize("address", ["", "local", "head", "head:0", "head:70000", 6379])
+def test_what_is_no_ray_address_is_refused_before_ray_sees_it(address: Any) -> None:
+    with pytest.raises(EasthavenError, match="is not a Ray address"):
+        run_tasks(abs, [0], ray=address)
+
+
+def test_jobs_and_ray_exclude_each_other() -> None:
+    with pytest.raises(EasthavenError, match="not both"):
+        run_tasks(abs, [0], jobs=2, ray="auto")
+
+
+def test_a_missing_ray_names_its_extra(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(EasthavenError, match=r"\[ray\]"):
+        list(run_tasks(abs, [0], ray="auto"))
