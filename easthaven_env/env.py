@@ -13,6 +13,7 @@ from easthaven_env.game.batch import Batch, Masks
 from easthaven_env.game.deals import DealsLike
 from easthaven_env.game.observation import Observation, observation_space, views
 from easthaven_env.game.position import Position
+from easthaven_env.game.rewards import RewardLike
 from easthaven_env.game.rules import RulesLike
 from easthaven_env.rendering.viewer import RENDER_FPS, RENDER_MODES, Viewer
 
@@ -40,7 +41,7 @@ class EasthavenEnv(gymnasium.Env[Observation, SupportsIndex]):
         rules: RulesLike = "standard",
         allow_repeats: bool = False,
         reveal: bool = False,
-        reward: str = "shaped",
+        reward: RewardLike = "shaped",
         on_illegal: str = "ignore",
         deals: DealsLike | None = None,
         render_mode: str | None = None,

@@ -84,7 +84,9 @@ class EasthavenVecEnv(VecEnv):
         return super().seed(None if seed is None else seed_number(seed))
 
     def reset(self) -> Observation:
-        obs, masks = self._batch.reset(self._seeds, self._options)
+        first = self._seeds[0]
+        seeds = self._seeds if first is None else range(first, first + self.num_envs)
+        obs, masks = self._batch.reset(seeds, self._options)
         self._note_resets(range(self.num_envs), obs, masks)
         self._reset_seeds()
         self._reset_options()

@@ -8,9 +8,11 @@ from easthaven_env.engine.table import (
     ACTIONS,
     CARDS,
     DEAL,
+    DESTINATIONS,
     UNSEEN,
     Array,
     Table,
+    action_of,
     is_hidden,
     lay_out,
 )
@@ -24,6 +26,18 @@ def mix(bits: np.uint64) -> np.uint64:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
+
+
+@inline
+def split(seed: np.uint64, index: int) -> np.uint64:
+    """One of many seeds, unrelated to the others and to those split from any other seed."""
+    return mix(mix(seed + GAMMA) + np.uint64(index + 1) * GAMMA)
+
+
+@kernel
+def split_seeds(seeds: Array, indices: Array, results: Array) -> None:
+    for row in range(len(results)):
+        results[row] = split(seeds[row], indices[row])
 
 
 @inline
@@ -80,11 +94,11 @@ def list_allowed(mask: Array, actions: Array) -> int:
     """Write out the actions that a mask allows, and return how many."""
     cards = 0
     for card in range(CARDS):
-        cards |= (load_word(mask, 8 * card) != 0) << card
+        cards |= (load_word(mask, action_of(card, 0)) != 0) << card
     count = 0
     while cards:
-        first = 8 * lowest_bit(cards)
-        for action in range(first, first + 8):
+        first = action_of(lowest_bit(cards), 0)
+        for action in range(first, first + DESTINATIONS):
             actions[np.uint64(count)] = action
             count += mask[np.uint64(action)] != 0
         cards &= cards - 1

@@ -17,8 +17,10 @@ from easthaven_env.engine.table import (
     TABLE,
     TO_FOUNDATION,
     Array,
+    card_of,
     carried_cards,
     deal,
+    destination_of,
     flip,
     flips,
     is_won,
@@ -36,7 +38,8 @@ LANE = np.dtype(
         ("remembered", np.int32),  # Moves in the history: those since the last flip or deal.
         ("last_move", np.int16),
         ("ended", np.bool_),
-        ("padding", np.uint8, 45),  # To a whole number of cache lines.
+        ("own_stream", np.uint64),  # Unrelated to that of any other lane or seed.
+        ("padding", np.uint8, 32),  # To a whole number of cache lines.
     ],
     align=True,
 )
@@ -53,13 +56,17 @@ def new_lanes(size: int) -> Array:
 SETTINGS = np.dtype(
     [
         ("max_steps", np.int64),
-        ("progress_reward", np.float64),  # For each card turned up or put on a foundation.
+        ("flip_reward", np.float64),
+        ("foundation_reward", np.float64),
+        ("step_reward", np.float64),
+        ("win_reward", np.float64),
         ("list_stride", np.int64),
         ("autoreset", np.uint8),
         ("rules", np.uint8),
         ("allow_repeats", np.bool_),
         ("reveal", np.bool_),
         ("refuse_illegal", np.bool_),
+        ("train", np.bool_),
     ],
     align=True,
 )
@@ -68,7 +75,7 @@ Settings = Any
 NEXT_STEP, SAME_STEP, DISABLED, PAUSE = range(4)  # PAUSE leaves an ended lane as it is.
 TERMINATED, TRUNCATED, ILLEGAL, WON = range(4)  # Rows of `flags`.
 OUTSIDE_SPACE, MASKED, ENDED = range(1, 4)  # Why `find_fault` refuses an action.
-WIN_REWARD = 1.0
+FIRST_TRAINING_DEAL = np.uint64(2**32)
 
 
 @inline
@@ -86,10 +93,10 @@ def show_deal(lane: Lane) -> None:
 
 
 @inline
-def show_move(lane: Lane, action: int, history: Array) -> int:
-    """Move cards, and bring the observation up to date. Return the progress made, in cards."""
+def show_move(lane: Lane, action: int, history: Array, settings: Settings) -> float:
+    """Move cards, and bring the observation up to date. Return the move's reward."""
     table, obs = lane.table, lane.obs
-    card, destination = action >> 3, action & 7
+    card, destination = card_of(action), destination_of(action)
     source = as_int(obs[o.FEATURES * card + o.PLACE]) - 1  # IN_FOUNDATION gives TO_FOUNDATION.
     carried = carried_cards(table, card, source)
     turns = flips(table, action)
@@ -116,7 +123,9 @@ def show_move(lane: Lane, action: int, history: Array) -> int:
         flip(table, source)
         height = obs[o.FACE_DOWN_AT + source] = as_int(table.face_down[source])
         o.show_card(obs, table, as_int(table.top[source]), source, height, True)
-    return as_int(turns) + (destination == TO_FOUNDATION) - (source == TO_FOUNDATION)
+    home = as_int(destination == TO_FOUNDATION) - (source == TO_FOUNDATION)
+    reward = turns * settings.flip_reward + home * settings.foundation_reward
+    return reward + is_won(table) * settings.win_reward
 
 
 @routine
@@ -136,6 +145,12 @@ def take_next_deal(lane: Lane, settings: Settings, listed: Array) -> None:
     if len(listed):
         copy(lane.table, listed[lane.next_listed])
         lane.next_listed = (lane.next_listed + settings.list_stride) % len(listed)
+    elif settings.train:
+        number = np.uint64(0)
+        while number < FIRST_TRAINING_DEAL:
+            lane.own_stream += GAMMA
+            number = mix(lane.own_stream)
+        lay_out_number(lane.table, number)
     else:
         lane.stream += GAMMA
         lay_out_number(lane.table, mix(lane.stream))
@@ -245,6 +260,7 @@ def step_lanes(
                 begin(lane, settings, scratch)
         else:
             action = actions[index]
+            reward = settings.step_reward
             if not is_allowed(lane.allowed, action):
                 illegal = True
             elif action == RESIGN:
@@ -255,8 +271,7 @@ def step_lanes(
                     show_deal(lane)
                     lane.remembered = 0
                 else:
-                    reward = show_move(lane, action, history) * settings.progress_reward
-                    reward += is_won(lane.table) * WIN_REWARD
+                    reward += show_move(lane, action, history, settings)
                 if settings.allow_repeats:
                     lane.remembered = 0
             length = as_int(lane.remembered)

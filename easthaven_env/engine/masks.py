@@ -1,7 +1,7 @@
 """A game's allowed actions: the legal ones, less any that repeat a position.
 
-`allowed` is eight sets of cards, one for each destination, so that an action is bit `action >> 3`
-of set `action & 7`. `mask` is the same as one byte per action.
+`allowed` is eight sets of cards, one for each destination, in which an action is its card's bit.
+`deal` and `resign` are the bit after the last card's. `mask` is the same as one byte per action.
 """
 
 import numpy as np
@@ -21,7 +21,7 @@ from easthaven_env.engine.table import CARDS, COLUMNS, TO_FOUNDATION, Array, Tab
 
 @inline
 def is_allowed(allowed: Array, action: int) -> bool:
-    return (allowed[action & 7] >> (action >> 3)) & 1 != 0
+    return (allowed[t.destination_of(action)] >> t.card_of(action)) & 1 != 0
 
 
 @inline
@@ -61,11 +61,11 @@ def update_allowed(
         allowed[column] = movable & t.accepted_on(table, table.top[column])
     allowed[TO_FOUNDATION] = t.cards_for_foundation(table)
     _forbid_repeats(table, history, length, scratch, allowed)
-    allowed[t.DEAL & 7] |= t.can_deal(table) << CARDS
+    allowed[t.destination_of(t.DEAL)] |= t.can_deal(table) << CARDS
     others = 0
-    for destination in range(8):
+    for destination in range(t.DESTINATIONS):
         others |= allowed[destination]
-    allowed[t.RESIGN & 7] |= t.can_resign(table, others) << CARDS
+    allowed[t.destination_of(t.RESIGN)] |= t.can_resign(table, others) << CARDS
     return others != 0
 
 

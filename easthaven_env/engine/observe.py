@@ -9,7 +9,6 @@ import numpy as np
 from easthaven_env.engine.jit import inline, routine
 from easthaven_env.engine.machine import as_int, count_bits, erase, store_word
 from easthaven_env.engine.table import (
-    BASE,
     BUILDER_SET,
     BUILDERS,
     CARDS,
@@ -18,6 +17,7 @@ from easthaven_env.engine.table import (
     FOUNDATION,
     FULL_STOCK,
     MAX_FACE_DOWN,
+    ON_FACE_DOWN,
     SUPPORTS,
     Array,
     Table,
@@ -50,7 +50,7 @@ def _row(card: int, support: int) -> int:
         FACE_UP: True,
         FITS: fitting,
         BLOCKS: support < CARDS and not fitting,
-        COVERS: support >= BASE + 8,
+        COVERS: support >= ON_FACE_DOWN,
     }
     return sum(on << 8 * feature for feature, on in features.items())
 

@@ -5,7 +5,7 @@ import numpy as np
 from easthaven_env.engine import table as t
 from easthaven_env.engine.jit import inline, routine
 from easthaven_env.engine.machine import as_int, lowest_bit
-from easthaven_env.engine.table import ALL_CARDS, BASE, CARDS, CLUBS, COLUMNS, Array, Table
+from easthaven_env.engine.table import ALL_CARDS, BASE, CARDS, COLUMNS, Array, Table, builders_of
 
 # Each rule has a bit, so that tests can check it alone against a search without it.
 SYMMETRY, SETTLED, DEADLOCK = 1, 2, 4
@@ -36,15 +36,6 @@ def search_key(table: Table, pruning: int) -> np.uint64:
 
 
 @inline
-def builders_of(cards: int) -> int:
-    """The cards that fit on any of these."""
-    lower = cards >> 4
-    on_black = (lower | lower >> 3) & CLUBS
-    on_red = (lower >> 1 | lower >> 2) & CLUBS
-    return on_black * 0b0110 | on_red * 0b1001
-
-
-@inline
 def parents_of(cards: int) -> int:
     return builders_of(cards << 8)
 
@@ -70,13 +61,14 @@ def list_moves(table: Table, pruning: int, moves: Array) -> int:
     count = 0
     for index in range(t.list_card_moves(table, moves)):
         action = as_int(moves[index])
-        is_settled = (settled >> (action >> 3)) & 1
-        if is_settled and action & 7 == t.TO_FOUNDATION:
+        card, destination = t.card_of(action), t.destination_of(action)
+        is_settled = (settled >> card) & 1
+        if is_settled and destination == t.TO_FOUNDATION:
             moves[0] = action
             return 1
         moves[count] = action
-        is_home = (table.foundation >> (action >> 3)) & 1
-        count += not (is_settled & is_home | (spare >> (action & 7)) & 1)
+        is_home = (table.foundation >> card) & 1
+        count += not (is_settled & is_home | (spare >> destination) & 1)
     moves[count] = t.DEAL
     return count + t.can_deal(table)
 
@@ -87,7 +79,7 @@ def _place_beneath(table: Table, card: int) -> int:
     for height in range(t.MAX_FACE_DOWN):
         for column in range(COLUMNS):
             if table.deck[COLUMNS * height + column] == card and height < table.face_down[column]:
-                return BASE + 8 * height + column
+                return t.base_of(column, height)
     return BASE
 
 
@@ -123,8 +115,9 @@ def is_deadlocked(table: Table) -> bool:
             if under < CARDS:
                 reachable |= 1 << under
                 movable |= t.run_ending_in(table, under)
-            elif under >= BASE + 8:
-                turned = as_int(table.deck[COLUMNS * ((under - BASE >> 3) - 1) + (under & 7)])
+            elif under >= t.ON_FACE_DOWN:
+                slot = COLUMNS * (t.face_down_under(under) - 1) + t.column_of(under)
+                turned = as_int(table.deck[slot])
                 reachable |= 1 << turned
                 movable |= 1 << turned
             else:

@@ -17,7 +17,7 @@ def write_mask(tables: Array, history: Array, scratch: Array, mask: Array) -> No
 @kernel
 def play(tables: Array, action: int) -> int:
     """Make a legal card move or deal. Return its history note, or -1 if it showed a card."""
-    note = masks.history_note(tables[0], min(action >> 3, CARDS - 1))
+    note = masks.history_note(tables[0], min(rules.card_of(action), CARDS - 1))
     return -1 if rules.play(tables[0], action) else note
 
 

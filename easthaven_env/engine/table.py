@@ -3,6 +3,9 @@
 A card is `4 * rank + suit`, and a set of cards is an integer with one bit per card. Columns are
 chains: each face-up card records its *support*, the thing it lies on, so that moving a run of any
 length changes one link.
+
+    column 3:  [??] [??]  9H   8S   4D        top[3] = 4D, run[3] = {4D}, face_down[3] = 2
+    support:              base 9H   8S        base = base_of(3, 2)
 """
 
 import random
@@ -18,7 +21,8 @@ COLUMNS = 7
 MAX_FACE_DOWN = 2
 FULL_STOCK = 31
 
-# An action is `8 * card + destination`, or one of the last two.
+# An action is `action_of(card, destination)`, or one of the last two.
+DESTINATIONS = 8  # The columns, then the foundation.
 TO_FOUNDATION = 7
 DEAL = 416
 RESIGN = 417
@@ -33,7 +37,8 @@ KINGS_ONLY = 4
 # Supports other than a face-up card.
 FOUNDATION = 52
 UNSEEN = 53
-BASE = 56  # BASE + 8 * face-down cards + column: the bottom of a column's face-up part.
+BASE = 56  # From here on, `base_of(column, face_down)`: the bottom of a column's face-up part.
+ON_FACE_DOWN = BASE + 8  # The bases from here on have a face-down card beneath them.
 SUPPORTS = BASE + 8 * (MAX_FACE_DOWN + 1)
 
 ALL_CARDS = (1 << CARDS) - 1
@@ -61,15 +66,21 @@ Table = Any  # One record of dtype TABLE.
 Array = Any  # An array as a kernel sees it.
 
 
-def _fits(card: int, support: int) -> bool:
-    red = (1, 2)
-    return card // 4 + 1 == support // 4 and (card % 4 in red) != (support % 4 in red)
+def _builders_of(cards: int) -> int:
+    """The cards that fit on any of these: one rank lower, and of the other colour."""
+    lower = cards >> 4
+    on_black = (lower | lower >> 3) & CLUBS  # The suits are in the order CDHS.
+    on_red = (lower >> 1 | lower >> 2) & CLUBS
+    return on_black * 0b0110 | on_red * 0b1001
+
+
+builders_of = inline(_builders_of)
 
 
 # The two cards that build on each support. CARDS, which is in no set, stands for none.
 BUILDERS = np.full((SUPPORTS, 2), CARDS, np.uint8)
 for _support in range(4, CARDS):
-    BUILDERS[_support] = [card for card in range(CARDS) if _fits(card, _support)]
+    BUILDERS[_support] = [card for card in range(CARDS) if _builders_of(1 << _support) >> card & 1]
 BUILDER_SET = ((1 << BUILDERS.astype(np.int64)).sum(axis=1)) & ALL_CARDS
 
 # What each support accepts, without and with KINGS_ONLY. The two differ on empty columns.
@@ -80,6 +91,39 @@ ACCEPTED[:, BASE : BASE + COLUMNS] = [[ALL_CARDS], [KINGS]]
 _bits = random.Random(0).getrandbits
 CARD_KEY = np.array([_bits(64) | 1 for _ in range(CARDS)], np.uint64)
 SUPPORT_KEY = np.array([0 if s == UNSEEN else _bits(64) for s in range(SUPPORTS)], np.uint64)
+
+
+@inline
+def action_of(card: int, destination: int) -> int:
+    return DESTINATIONS * card + destination
+
+
+@inline
+def card_of(action: int) -> int:
+    """The card that an action moves. DEAL and RESIGN give CARDS."""
+    return action >> 3
+
+
+@inline
+def destination_of(action: int) -> int:
+    """A column, or TO_FOUNDATION."""
+    return action & 7
+
+
+@inline
+def base_of(column: int, face_down: int) -> int:
+    """The support of a card that lies on a column's `face_down` cards, or on its bare place."""
+    return BASE + 8 * face_down + column
+
+
+@inline
+def column_of(base: int) -> int:
+    return base & 7
+
+
+@inline
+def face_down_under(base: int) -> int:
+    return (base - BASE) >> 3
 
 
 @inline
@@ -163,7 +207,7 @@ def cards_for_foundation(table: Table) -> int:
 @inline
 def _list(cards: int, destination: int, moves: Array, count: int) -> int:
     while cards:
-        moves[np.uint64(count)] = 8 * lowest_bit(cards) + destination
+        moves[np.uint64(count)] = action_of(lowest_bit(cards), destination)
         count += 1
         cards &= cards - 1
     return count
@@ -197,7 +241,7 @@ def carried_cards(table: Table, card: int, source: int) -> int:
 @inline
 def flips(table: Table, action: int) -> bool:
     """Whether a card move uncovers a face-down card."""
-    return table.support[action >> 3] >= BASE + 8
+    return table.support[card_of(action)] >= ON_FACE_DOWN
 
 
 @inline
@@ -256,7 +300,7 @@ def flip(table: Table, column: int) -> None:
     """Turn up the face-down card at the end of a column."""
     table.face_down[column] -= 1
     left = as_int(table.face_down[column])
-    table.top[column] = BASE + 8 * left + column
+    table.top[column] = base_of(column, left)
     lay(table, as_int(table.deck[COLUMNS * left + column]), column)
 
 
@@ -275,10 +319,10 @@ def play(table: Table, action: int) -> bool:
     if action == DEAL:
         deal(table)
         return True
-    card = action >> 3
+    card = card_of(action)
     source = source_column(table, card)
     turns = flips(table, action)
-    move_cards(table, card, source, action & 7)
+    move_cards(table, card, source, destination_of(action))
     if turns:
         flip(table, source)
     return turns
@@ -293,7 +337,7 @@ def clear(table: Table) -> None:
         table.support[card] = UNSEEN
     for column in range(COLUMNS):
         table.run[column] = 0
-        table.top[column] = BASE + 8 * as_int(table.face_down[column]) + column
+        table.top[column] = base_of(column, as_int(table.face_down[column]))
 
 
 @inline

@@ -19,20 +19,20 @@ from easthaven_env._plumbing.checks import (
     whole_number,
 )
 from easthaven_env.engine import lanes as k
-from easthaven_env.engine.chance import GAMMA
+from easthaven_env.engine.chance import GAMMA, split_seeds
 from easthaven_env.engine.observe import SIZE
 from easthaven_env.engine.table import ACTIONS
 from easthaven_env.errors import EasthavenError, IllegalMoveError, ResetNeededError
-from easthaven_env.game.deals import Deal, DealsLike, lay_out, parse_deal, parse_deals
+from easthaven_env.game.deals import Deal, DealsLike, is_train, lay_out, parse_deal, parse_deals
 from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.game.observation import Observation
 from easthaven_env.game.position import Position
+from easthaven_env.game.rewards import RewardLike, reward_weights
 from easthaven_env.game.rules import Rules, RulesLike
 
 ENV_ID = "Easthaven-v0"
 MAX_EPISODE_STEPS = 500
 MAX_ENVS = 2**20
-# A power of two, so that the rewards around a cycle of moves cancel exactly.
 PROGRESS_REWARDS = {"shaped": 1 / 128, "sparse": 0.0}
 _MIN_LANES_PER_THREAD = 512  # Fewer are stepped sooner than a thread wakes.
 _NO_FINALS = np.empty((0, SIZE), np.uint8), np.empty((0, ACTIONS), np.int8)
@@ -65,7 +65,7 @@ class Batch:
         rules: RulesLike = "standard",
         allow_repeats: bool = False,
         reveal: bool = False,
-        reward: str = "shaped",
+        reward: RewardLike = "shaped",
         on_illegal: str = "ignore",
         deals: DealsLike | None = None,
         share_deals: bool = False,
@@ -81,19 +81,21 @@ class Batch:
         self._settings = np.zeros(1, k.SETTINGS)
         self._settings[0] = (
             _step_limit(max_episode_steps),
-            PROGRESS_REWARDS[one_of("reward", reward, PROGRESS_REWARDS)],
+            *reward_weights(reward),
             self.size if share_deals else 1,
             autoreset,
             self.rules.bits,
             switch("allow_repeats", allow_repeats),
             self.reveal,
             one_of("on_illegal", on_illegal, ("ignore", "raise")) == "raise",
+            is_train(deals),
         )
         self._final_rows = self.size if autoreset == k.SAME_STEP else 0
-        self._deals = [] if deals is None else parse_deals(deals)
+        self._deals = [] if deals is None or is_train(deals) else parse_deals(deals)
         self._listed = lay_out(self._deals)
         self._lanes = k.new_lanes(self.size)
-        self._lanes["stream"] = np.frombuffer(secrets.token_bytes(8 * self.size), np.uint64)
+        for stream in ("stream", "own_stream"):
+            self._lanes[stream] = np.frombuffer(secrets.token_bytes(8 * self.size), np.uint64)
         self._lanes["next_listed"] = self._first_listed(np.arange(self.size))
         # Filled now, so that memory stays level. The spare columns keep rows apart in the cache.
         depth = min(_step_limit(max_episode_steps), MAX_EPISODE_STEPS) + 1
@@ -132,8 +134,13 @@ class Batch:
         if numbers:
             seeded = np.array(list(numbers))
             lanes["stream"][seeded] = np.array([*numbers.values()], "u8")
+            own, places = lanes["stream"][seeded], np.zeros_like(seeded)
+            if isinstance(seeds, range):  # One seed for the whole batch.
+                own[:], places = seeds[0], seeded
+            split_seeds(own, places, own)
+            lanes["own_stream"][seeded] = own
             lanes["next_listed"][seeded] = self._first_listed(seeded)
-            orders[seeded] = k.NEXT if self._deals else k.NUMBERED
+            orders[seeded] = k.NEXT if self._deals or self._settings["train"][0] else k.NUMBERED
         for index, start in starts.items():
             # The stream draws any unknown cards, and moves on so that they differ next time.
             stream = int(lanes["stream"][index])

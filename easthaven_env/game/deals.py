@@ -23,13 +23,16 @@ DealsLike = Deal | Iterable[DealLike]
 
 MAX_DEALS = 1_000_000
 BENCHMARK = "pysol:1-10000"
+VALIDATION = "2000000-2009999"
+TRAIN = "train"
+_NAMED_SETS = {"benchmark": BENCHMARK, "validation": VALIDATION}
 _LIMITS = {"": (0, 2**64 - 1), "pysol:": (1, 10**20), "pysol:ms": (1, 2**33 - 1)}
 _FIRST_MERSENNE_GAME = 32000
 _RANGE = re.compile(r"(pysol:ms|pysol:|)([0-9]{1,30})(?:-(?:\1)?([0-9]{1,30}))?")
 
 
 def _parse_range(
-    text: str, examples: str = "7, pysol:7, 0-999, pysol:1-500 or benchmark"
+    text: str, examples: str = "7, pysol:7, 0-999, pysol:1-500, validation or benchmark"
 ) -> tuple[str, range]:
     match = _RANGE.fullmatch(text.strip().lower())
     if not match:
@@ -84,10 +87,15 @@ def _expand(deals: Any) -> Iterable[Deal]:
         yield parse_deal(deals)
         return
     for word in re.sub(r"\s*([-:])\s*", r"\1", deals).replace(",", " ").lower().split():
+        if word == TRAIN:
+            raise EasthavenError(
+                "train is an endless stream, which only an environment's deals can be, and alone; "
+                "to score or list deals, use validation"
+            )
         if word == "benchmark-winnable":
             yield from winnable_benchmark_deals()
         else:
-            prefix, numbers = _parse_range(BENCHMARK if word == "benchmark" else word)
+            prefix, numbers = _parse_range(_NAMED_SETS.get(word, word))
             yield from (_name(prefix, number) for number in numbers)
 
 
@@ -103,6 +111,10 @@ def parse_deals(deals: DealsLike) -> list[Deal]:
     if not names:
         raise EasthavenError("the set of deals is empty")
     return names
+
+
+def is_train(deals: object) -> bool:
+    return isinstance(deals, str) and deals.strip().lower() == TRAIN
 
 
 def distinct_deals(deals: DealsLike) -> list[Deal]:
@@ -137,7 +149,7 @@ def describe_deals(deals: Sequence[Deal]) -> str:
         prefix, (start,) = _parse_range(first)
         if all(deal == _name(prefix, start + i) for i, deal in enumerate(deals)):
             label = first if len(deals) == 1 else f"{first}-{start + len(deals) - 1}"
-            return "benchmark" if label == BENCHMARK else label
+            return next((name for name, text in _NAMED_SETS.items() if text == label), label)
     return f"{len(deals)} listed deal{'s' * (len(deals) > 1)}"
 
 
