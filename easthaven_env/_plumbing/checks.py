@@ -1,6 +1,9 @@
 """The argument checks that most modules share."""
 
+import hashlib
 import importlib
+import math
+import numbers
 import reprlib
 from collections.abc import Collection
 from types import ModuleType
@@ -15,18 +18,39 @@ def brief(value: object) -> str:
     """A repr short enough for a one-line message."""
     if isinstance(value, int) and abs(value) > 10**40:  # Python refuses to print huge integers.
         return "a number of over 40 digits"
-    return " ".join(reprlib.repr(value).split())
+    try:
+        return " ".join(reprlib.repr(value).split())
+    except ValueError:  # It holds such a number.
+        return f"a {type(value).__name__}"
 
 
-def whole_number(name: str, value: Any, low: int, high: int) -> int:
+def _scalar(value: Any) -> Any:
+    """The Python value in a NumPy scalar, or in a 0-d array or tensor."""
+    return value.item() if getattr(value, "ndim", None) == 0 and hasattr(value, "item") else value
+
+
+def whole_number(name: str, value: Any, low: int, high: float) -> int:
     """Check a Python or NumPy integer, or a 0-d integer array or tensor, against its bounds."""
-    if getattr(value, "ndim", None) == 0 and hasattr(value, "item"):
-        value = value.item()
+    if type(value) is int and low <= value <= high:
+        return value
+    value = _scalar(value)
     if isinstance(value, bool) or not isinstance(value, int):
         raise EasthavenError(f"{name} must be a whole number, not {brief(value)}")
     if not low <= int(value) <= high:
-        raise EasthavenError(f"{name} must be from {low} to {high}, not {brief(int(value))}")
+        bounds = f"{low} or more" if high == math.inf else f"from {low} to {high}"
+        raise EasthavenError(f"{name} must be {bounds}, not {brief(int(value))}")
     return int(value)
+
+
+def real_number(name: str, value: Any, low: float, high: float) -> float:
+    """Check a Python or NumPy number, or a 0-d array or tensor, against finite bounds."""
+    value = _scalar(value)
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high):
+        raise EasthavenError(
+            f"{name} must be a number from {low:g} to {high:g}, not {brief(value)}"
+        )
+    return float(value)
 
 
 def as_array(name: str, value: Any) -> np.ndarray:
@@ -37,13 +61,17 @@ def as_array(name: str, value: Any) -> np.ndarray:
 
 
 def seed_number(value: Any) -> int:
-    return whole_number("seed", value, 0, 2**64 - 1)
+    """A seed of any size as 64 bits. Those that fit are unchanged; larger ones are hashed."""
+    seed = whole_number("seed", value, 0, math.inf)
+    if seed < 2**64:
+        return seed
+    return int.from_bytes(hashlib.blake2b(f"{seed:x}".encode(), digest_size=8).digest(), "little")
 
 
 def switch(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value := _scalar(value), bool):
         raise EasthavenError(f"{name} must be True or False, not {brief(value)}")
-    return bool(value)
+    return value
 
 
 def one_of(name: str, value: Any, choices: Collection[str]) -> str:
