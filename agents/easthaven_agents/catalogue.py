@@ -1,16 +1,21 @@
-"""Find an agent by its name, its run folder, or `module:callable`."""
+"""Find an agent by its name, its run folder, its file, or `module:callable`."""
 
-import importlib
 import inspect
 import json
 import os
+import pkgutil
 import re
-from functools import reduce
+import traceback
+import zipfile
+from collections.abc import Callable
 from typing import Any
 
 from easthaven_agents.checkpoint import Checkpoint
+from easthaven_agents.sb3_models import load_model
 from easthaven_env import EasthavenError, Policy
-from easthaven_env._plumbing.checks import brief, one_of
+from easthaven_env._plumbing.blame import blame_user
+from easthaven_env._plumbing.checks import brief, one_of, seed_number, switch
+from easthaven_env.evaluation.policies import check_policy
 
 _CLASSES = {
     "random": "easthaven_agents.random_agent:RandomAgent",
@@ -20,24 +25,27 @@ _CLASSES = {
     "expert": "easthaven_agents.expert:ExpertAgent",
 }
 BUILT_IN = tuple(_CLASSES)
+"""The names of the agents that ship with the package, weakest first."""
 
 
-def _import(reference: str) -> Any:
-    module, _, name = reference.partition(":")
+def _users_policy(reference: str) -> Policy:
     try:
-        found = reduce(getattr, name.split("."), importlib.import_module(module))
-    except Exception as error:  # Importing runs the user's code, which can raise anything.
-        raise EasthavenError(f"cannot load {reference}: {type(error).__name__}: {error}") from error
-    if not callable(found):
-        raise EasthavenError(f"{reference} is not callable")
-    return found
+        found = pkgutil.resolve_name(reference)
+    except (Exception, SystemExit) as error:  # Importing runs the user's code.
+        refusal = EasthavenError(f"cannot load {reference}: {type(error).__name__}: {error}")
+        frames = traceback.extract_tb(error.__traceback__)
+        code_ran = any(frame.name == "<module>" for frame in frames)
+        raise (blame_user(refusal) if code_ran else refusal) from error
+    return check_policy(found, reference)
 
 
 def _split_options(text: str) -> tuple[str, dict[str, Any]]:
-    options = {}
-    while match := re.fullmatch(r"(.+),(\w+)=([^,]*)", text):
+    options: dict[str, Any] = {}
+    while not os.path.exists(text) and (match := re.fullmatch(r"(.+),\s*(\w+)=([^,]*)", text)):
         text, name, value = match.groups()
-        options[name] = read_value(value)
+        if name in options:
+            raise EasthavenError(f"the option {name} of {text} is given twice")
+        options[name] = value if name == "path" else read_value(value)
     return text, options
 
 
@@ -49,35 +57,97 @@ def read_value(text: str) -> Any:
         return text
 
 
-def _build(name: str, seed: int, options: dict[str, Any]) -> Policy:
-    agent = _import(_CLASSES[name])
+def _build(name: str, make: Callable[..., Policy], options: dict[str, Any]) -> Policy:
     for option in options:
-        one_of(f"{name} option", option, inspect.signature(agent).parameters)
-    return agent(**{"seed": seed} | options)
+        one_of(f"{name} option", option, inspect.signature(make).parameters)
+    if not isinstance(options.get("path", ""), str | os.PathLike):
+        raise EasthavenError(f"path must name a file or folder, not {brief(options['path'])}")
+    return make(**options)
 
 
-def load(name_or_path: str | os.PathLike[str], seed: int = 0, **options: Any) -> Policy:
-    """Load a built-in agent, a training run's folder or checkpoint, or `module:callable`.
+def _built_in(name: str, seed: int, options: dict[str, Any]) -> Policy:
+    return _build(name, pkgutil.resolve_name(_CLASSES[name]), {"seed": seed} | options)
 
-    `planner` and `expert` take the option `budget`, a multiple of their usual effort. `ppo` and
-    its runs take `sample=True`. On the command line they follow the name: `expert,budget=4`.
+
+def _zip_members(path: str) -> list[str]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.namelist()
+    except Exception:  # The checkpoint's reader names the damage.
+        return []
+
+
+def _from_file(path: str, seed: int, trust_pickle: bool, options: dict[str, Any]) -> Policy:
+    if "path" in options:
+        raise EasthavenError(f"{path} is a path already; leave out the option path")
+    members = _zip_members(path) if os.path.isfile(path) else []
+    if {"data", "policy.pth"} <= set(members):
+        if not trust_pickle:
+            raise EasthavenError(
+                f"{path} is a Stable-Baselines3 model. It holds pickles, which can run any code "
+                "as they load; if you trust its source, pass --trust-pickle (trust_pickle=True)"
+            )
+        return _build("SB3 model", load_model, options | {"path": path})
+    if any(member.endswith("/data.pkl") for member in members):
+        raise EasthavenError(
+            f"{path} was written by torch.save; load it in a module of your own, "
+            "and name the policy there as module:callable"
+        )
+    is_value = Checkpoint.load(path).header.get("network") == "value"
+    return _built_in("expert" if is_value else "ppo", seed, options | {"path": path})
+
+
+def load(
+    name_or_path: str | os.PathLike[str],
+    seed: int = 0,
+    *,
+    trust_pickle: bool = False,
+    **options: Any,
+) -> Policy:
+    """Load a policy.
+
+    Args:
+        name_or_path: One of `BUILT_IN`; a training run's folder or checkpoint; a `.zip` saved by
+            Stable-Baselines3 or sb3-contrib; or `module:callable`. Options may follow it, as on
+            the command line: `"expert,budget=4"`.
+        seed: Seeds a built-in agent's random choices.
+        trust_pickle: Allow an SB3 model. Such a file holds pickles, which can run any code as they
+            load. Nothing else is ever unpickled.
+        **options: `planner` and `expert` take `budget`, a multiple of their usual effort. `ppo`
+            and runs take `sample=True`, to draw actions instead of taking the likeliest. An SB3
+            model trained without masks takes `mask=True`, to choose among allowed actions only.
+
+    Returns:
+        A callable `(observations, masks) -> actions`.
+
+    Raises:
+        EasthavenError: The name, file or an option is unusable, or what it names is no policy.
+
+    Examples:
+        >>> evaluate(load("planner", budget=2), "validation")
     """
-    if not isinstance(name_or_path, str | os.PathLike):
+    text = os.fspath(name_or_path) if isinstance(name_or_path, os.PathLike) else name_or_path
+    if not isinstance(text, str):
         raise EasthavenError(f"an agent is a name or a path, not {brief(name_or_path)}")
-    text = os.fspath(name_or_path)
-    if isinstance(name_or_path, str) and not os.path.exists(text):
+    seed, trust_pickle = seed_number(seed), switch("trust_pickle", trust_pickle)
+    if isinstance(name_or_path, str):
         text, typed = _split_options(text)
         options = typed | options
-    if isinstance(name_or_path, str) and text in _CLASSES:
-        return _build(text, seed, options)
-    if text.endswith(".py"):
-        raise EasthavenError(f"{text} is a Python file; name the policy in it as module:callable")
-    if text and os.path.exists(text):
-        is_value = Checkpoint.load(text).header.get("network") == "value"
-        return _build("expert" if is_value else "ppo", seed, options | {"path": text})
-    if re.fullmatch(r"\w[\w.]*:[\w.]+", text) and not options:
-        return _import(text)
+        if text in _CLASSES:
+            return _built_in(text, seed, options)
+    if os.path.isdir(text) or (os.path.exists(text) and not text.endswith(".py")):
+        return _from_file(text, seed, trust_pickle, options)
+    if text.endswith(".py") or ".py:" in text:
+        raise EasthavenError(
+            f"{text} names a Python file; give module:callable, with neither folders nor .py"
+        )
+    if re.fullmatch(r"\w[\w.]*:[\w.]+", text):
+        if options:
+            raise EasthavenError(f"{text} takes no options, but got {', '.join(options)}")
+        return _users_policy(text)
+    if os.path.isfile(f"{text}.zip"):  # SB3 adds the ending when it saves.
+        raise EasthavenError(f"there is no {text}; did you mean {text}.zip?")
     raise EasthavenError(
         f"unknown agent {text!r}, and no such file or folder; "
-        f"give {', '.join(BUILT_IN)}, a run folder or module:callable"
+        f"give {', '.join(BUILT_IN)}, a run folder, an SB3 model or module:callable"
     )

@@ -1,28 +1,24 @@
 """Play each deal exactly once with a policy."""
 
-import inspect
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from easthaven_env._plumbing.checks import brief, switch, whole_number
 from easthaven_env._plumbing.parallel import run_tasks, task_size
 from easthaven_env.engine.lanes import ILLEGAL, PAUSE, TERMINATED, TRUNCATED
 from easthaven_env.errors import EasthavenError
+from easthaven_env.evaluation import policies
+from easthaven_env.evaluation.policies import Policy
 from easthaven_env.evaluation.report import Report, Row
-from easthaven_env.game.batch import MAX_ENVS, MAX_EPISODE_STEPS, Batch, check_actions
+from easthaven_env.game.batch import MAX_ENVS, MAX_EPISODE_STEPS, Batch
 from easthaven_env.game.deals import Deal, DealsLike, distinct_deals, lay_out, positions_among
 from easthaven_env.game.notation import MOVE_NAMES
-from easthaven_env.game.observation import Observation, views
+from easthaven_env.game.observation import views
 from easthaven_env.game.rules import Rules, RulesLike
-
-Policy = Callable[[Observation, NDArray[np.bool_]], Any]
-"""`(observations[B, 438], masks[B, 418]) -> actions[B]`"""
 
 
 def evaluate(
@@ -41,10 +37,33 @@ def evaluate(
 ) -> Report:
     """Play every deal once. The policy is given observations and masks, and nothing else.
 
-    `jobs` spreads the games over local processes, `ray` over the cluster at that address.
-    `progress` is called with the number of games just finished.
+    Args:
+        policy: A callable `(observations, masks) -> actions`; see `Policy`.
+        deals: A set such as `"validation"` or `"0-999"`, or a list of deals, none of them twice.
+        rules: A preset's name, or a `Rules`.
+        allow_repeats: Mask by the rules alone, without the ban on repeated positions.
+        reveal: Show the policy the hidden cards.
+        max_episode_steps: A game that reaches this many steps is lost, and counts as truncated.
+        batch_size: The most games that the policy is given at once.
+        jobs: Worker processes on this machine, each with its own copy of the policy.
+        ray: The address of a Ray cluster to use instead: `HOST:PORT` or `auto`.
+        name: The report's name. By default the policy's `name` or `__name__`.
+        progress: Called with the number of games just finished.
+
+    Returns:
+        A `Report` with a row for each deal, in the order given.
+
+    Raises:
+        EasthavenError: An argument is unusable, or the policy returns anything but one action
+            from 0 to 417 for each row. The policy's own exceptions pass through.
+
+    Examples:
+        >>> report = evaluate(lambda observations, masks: masks.argmax(axis=1), "0-99")
+        >>> report.win_rate, report.interval
     """
-    _check_policy(policy)
+    policies.check_policy(policy)
+    if progress is not None and not callable(progress):
+        raise EasthavenError(f"progress must be callable, not {brief(progress)}")
     names = distinct_deals(deals)
     lay_out(positions_among(names))  # Refuses unknown cards now, not hours later.
     size = task_size(len(names), whole_number("batch_size", batch_size, 1, MAX_ENVS), jobs, ray)
@@ -63,19 +82,8 @@ def evaluate(
         if progress:
             progress(len(rows))
     name = name or getattr(policy, "name", None) or getattr(policy, "__name__", None)
-    every_row = tuple(row for index in sorted(played) for row in played[index])
-    return Report(str(name or type(policy).__name__), seconds=seconds, rows=every_row, **settings)
-
-
-def _check_policy(policy: Any) -> None:
-    try:
-        # ValueError: some compiled functions have no signature to read.
-        with suppress(ValueError):
-            inspect.signature(policy, follow_wrapped=False).bind("observations", "masks")
-    except TypeError as error:
-        raise EasthavenError(
-            f"a policy must be callable as policy(observations, masks); {brief(policy)} is not"
-        ) from error
+    ordered = tuple(row for index in sorted(played) for row in played[index])
+    return Report(str(name or type(policy).__name__), seconds=seconds, rows=ordered, **settings)
 
 
 def _play(policy: Policy, settings: dict[str, Any], deals: list[Deal]) -> tuple[list[Row], float]:
@@ -86,15 +94,21 @@ def _play(policy: Policy, settings: dict[str, Any], deals: list[Deal]) -> tuple[
     steps, truncated = np.zeros(size, np.int64), np.zeros(size, np.bool_)
     live = np.arange(size)
     seconds = 0.0
-    if getattr(policy, "_repeatable", False) is True:  # Keep compiling out of its time.
-        policy(obs[:1], masks[:1].view(np.bool_))
+    if isinstance(policy, policies.BuiltInPolicy):  # Keep compiling out of its time.
+        policies.choose(policy, obs[:1].copy(), masks[:1].astype(np.bool_))
+    policies.begin_games(policy, size)
+    # A finished game's row stays as it was at its last move, so that its mask is never empty.
+    every_row = (obs.copy(), masks.copy()) if policies.has_memory(policy) else None
     while len(live):
-        shown = obs[live], masks[live].view(np.bool_)
+        shown = obs[live], masks[live]
+        if every_row:
+            every_row[0][live], every_row[1][live] = shown
+            shown = every_row[0].copy(), every_row[1].copy()
         start = time.process_time()
-        chosen = policy(*shown)
+        chosen = policies.choose(policy, shown[0], shown[1].view(np.bool_))
         seconds += time.process_time() - start
         actions = np.zeros(size, np.int64)
-        actions[live] = check_actions(chosen, len(live), "the policy's actions")
+        actions[live] = chosen[live] if every_row else chosen
         obs, masks, _, flags, _, _ = batch.step(actions)
         steps[live] += 1
         moved = live[~flags[ILLEGAL, live]]

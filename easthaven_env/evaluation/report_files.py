@@ -29,6 +29,10 @@ def report_suffix(path: PathLike) -> str:
     return suffix
 
 
+def check_report_file(path: PathLike, games: int) -> None:
+    report_suffix(path)
+
+
 def _row_data(row: Row) -> dict[str, Any]:
     return vars(row) | {"moves": " ".join(row.moves)}
 

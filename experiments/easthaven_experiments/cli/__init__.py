@@ -2,8 +2,11 @@
 
 import os
 import sys
+from collections.abc import Callable
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from easthaven_experiments.cli import (
     bench,
@@ -17,39 +20,67 @@ from easthaven_experiments.cli import (
     train,
 )
 
+
+class _CodeFault(Exception):
+    """Carries an exception past Typer, which takes some kinds for the end of input or output."""
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (Exception, SystemExit) as error:
+            # Looked up, not imported: a command's --help ends here too, and must stay quick.
+            blame = sys.modules.get("easthaven_env._plumbing.blame")
+            if isinstance(error, EOFError) or (blame and blame.is_users(error)):
+                raise _CodeFault("the policy stopped the command") from error
+            raise
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Easthaven solitaire for reinforcement learning.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(train.train)
-app.command()(train.train_value)
-app.command()(evaluate.evaluate)
-app.command()(solve.solve)
-app.command()(dataset.dataset)
-app.command()(play.play)
-app.command()(hint.hint)
-app.command()(replay.watch)
-app.command()(replay.replay)
-app.command()(bench.bench)
-app.command()(study.study)
-app.command()(study.redraw)
+_GROUPS: dict[str, list[Callable[..., None]]] = {
+    "Train and evaluate": [train.train, evaluate.evaluate, dataset.dataset, train.train_value],
+    "Play and study games": [play.play, hint.hint, solve.solve, replay.watch, replay.replay],
+    "Reproduce the project's figures": [bench.bench, study.study, study.redraw],
+}
+for _group, _commands in _GROUPS.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_group)(_command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from easthaven_env import __version__
+
+        print(f"easthaven {__version__}")
+        raise typer.Exit
 
 
 @app.callback()
-def _start() -> None:
+def _start(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
     # So that `module:callable` finds the user's files. Last, so that they shadow no library.
     sys.path.append(os.getcwd())
 
 
-def _fail(message: str, status: int) -> None:
+def _fail(message: str, status: int) -> NoReturn:
     line = " ".join(message.split())
     print("error:", "".join(c if c.isprintable() else "?" for c in line), file=sys.stderr)
     sys.exit(status)
 
 
 def main() -> None:
+    """Run the command. Bad input ends in one line, and a fault in code in its traceback."""
     try:
         status = app(prog_name="easthaven", standalone_mode=False)
     except (typer.Abort, KeyboardInterrupt):
@@ -58,6 +89,8 @@ def main() -> None:
         if len(sys.argv) == 1:  # Typer has shown the help.
             sys.exit(2)
         _fail(error.format_message(), 2)
+    except _CodeFault as carrier:
+        fault = carrier.__cause__ if isinstance(carrier.__cause__, Exception) else carrier
     except (ValueError, OSError, MemoryError) as error:
         from easthaven_env import EasthavenError
 
@@ -66,3 +99,4 @@ def main() -> None:
         _fail(str(error) or "out of memory", 1)
     else:
         sys.exit(status)
+    raise fault

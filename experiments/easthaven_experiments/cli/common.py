@@ -11,11 +11,10 @@ from typing import Annotated, Any
 
 import typer
 
+AGENT_HELP = "random, greedy, planner, ppo, expert, a run folder, an SB3 .zip, or module:callable."
 Deals = Annotated[
     str,
-    typer.Option(
-        help="Such as 0-999, pysol:1-500, benchmark, benchmark-winnable, or a file of deals."
-    ),
+    typer.Option(help="Such as validation, benchmark, 0-999, pysol:1-500, or a file of deals."),
 ]
 RulesName = Annotated[str, typer.Option(help="standard, strict or kings.")]
 Seed = Annotated[int, typer.Option(help="Seeds whatever is random.")]
@@ -28,6 +27,43 @@ Json = Annotated[
     bool, typer.Option("--json", help="Print JSON, and nothing else, to standard output.")
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace existing output.")]
+TrustPickle = Annotated[
+    bool,
+    typer.Option(
+        "--trust-pickle", help="Load an SB3 model, although the pickles in it can run any code."
+    ),
+]
+
+
+def load_agent(name: str, seed: int = 0, trust_pickle: bool = False) -> Any:
+    """The checked policy that a command's argument names. Its prints go to standard error."""
+    import easthaven_agents
+    from easthaven_agents.checkpoint import NAME
+    from easthaven_env import EasthavenError
+
+    first = name.partition(",")[0]
+    if first in easthaven_agents.BUILT_IN and Path(first, NAME).exists():
+        raise EasthavenError(
+            f"{first} is both a built-in agent and a run; write ./{name} or rename the folder"
+        )
+    with redirect_stdout(sys.stderr):
+        return easthaven_agents.load(name, seed, trust_pickle=trust_pickle)
+
+
+def note_benchmark(deals: Sequence[Any]) -> None:
+    """Say in a line, on standard error, that a score was taken on a part of `benchmark`."""
+    from easthaven_env import parse_deals
+    from easthaven_env.game.deals import BENCHMARK
+
+    benchmark = set(parse_deals(BENCHMARK))
+    # Within the benchmark's numbers, pysol:msN is the same game as pysol:N.
+    used = benchmark.intersection(str(deal).replace("pysol:ms", "pysol:") for deal in deals)
+    if 0 < len(used) < len(benchmark):
+        print(
+            f"note: scored on part of benchmark ({len(used):,} of its {len(benchmark):,} deals), "
+            "which is for final results; tune on --deals validation",
+            file=sys.stderr,
+        )
 
 
 def read_deals(text: str) -> list[Any]:
@@ -74,6 +110,15 @@ def check_output(path: Path, overwrite: bool) -> None:
         tempfile.TemporaryFile(dir=next(p for p in path.absolute().parents if p.exists())).close()
     except OSError as error:
         raise EasthavenError(f"cannot write {path}: {error.strerror}") from error
+
+
+def check_report_outputs(paths: Sequence[Path], games: int, overwrite: bool) -> None:
+    """`check_output` for reports that will each hold this many games."""
+    from easthaven_env.evaluation.report_files import check_report_file
+
+    for path in paths:
+        check_report_file(path, games)
+        check_output(path, overwrite)
 
 
 def plain(text: object) -> Any:

@@ -1,0 +1,123 @@
+"""Models of Stable-Baselines3 and sb3-contrib as policies. Torch is imported only on loading."""
+
+import inspect
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Dict, Discrete
+from numpy.typing import NDArray
+
+from easthaven_env import ACTIONS, ENV_ID, OBSERVATION_SIZE, EasthavenEnv, EasthavenError
+from easthaven_env._plumbing.checks import brief, require, switch
+from easthaven_env._plumbing.files import PathLike
+
+# Where actor-critics, DQN and QR-DQN score their actions.
+_HEADS = ("action_net", "q_net", "quantile_net")
+# Playing needs none of these, and their pickled code does not load under another Python.
+_SCHEDULES = ("learning_rate", "lr_schedule", "clip_range", "clip_range_vf", "exploration_schedule")
+_OWN_WRAPPER = "write a policy that prepares its observations, and give that instead"
+
+
+def _check_spaces(observations: Any, actions: Any) -> None:
+    if actions != Discrete(ACTIONS):
+        raise EasthavenError(f"the model was not made for {ENV_ID}: its actions are {actions}")
+    ours: Any = EasthavenEnv().observation_space
+    for part in observations.values() if isinstance(observations, Dict) else [observations]:
+        if not isinstance(part, Box) or not (
+            part.shape == (ACTIONS,) or np.array_equal(part.high, ours.high)
+        ):
+            raise EasthavenError(
+                f"the model takes a {type(part).__name__} of shape {part.shape}, not {ENV_ID}'s "
+                f"{OBSERVATION_SIZE} bytes as they are; {_OWN_WRAPPER}"
+            )
+
+
+class ModelPolicy:
+    """A model's likeliest actions, as `predict(deterministic=True)` gives them.
+
+    A maskable model gets the masks, and so does one whose Dict observation holds them. With
+    `mask=True`, any other is kept to the allowed actions too. A recurrent one keeps its memory.
+    """
+
+    def __init__(self, model: Any, mask: bool = False) -> None:
+        self.network = getattr(model, "policy", model)
+        if not hasattr(self.network, "predict") or not hasattr(self.network, "observation_space"):
+            raise EasthavenError(f"{brief(model)} is not a Stable-Baselines3 model")
+        _check_spaces(self.network.observation_space, self.network.action_space)
+        self.name = type(model).__name__
+        self._normaliser = getattr(model, "get_vec_normalize_env", lambda: None)()
+        self._takes_masks = "action_masks" in inspect.signature(self.network.predict).parameters
+        self._head = None
+        if switch("mask", mask) and not self._takes_masks:
+            self._head = next((name for name in _HEADS if hasattr(self.network, name)), None)
+            if self._head is None:
+                raise EasthavenError(f"cannot mask the actions of a {type(self.network).__name__}")
+        self._memory: Any = None
+
+    @property
+    def begin_games(self) -> Any:
+        """None unless the model is recurrent, so that the others are spared finished games."""
+        return self._forget if hasattr(self.network, "lstm_actor") else None
+
+    def _forget(self, count: int) -> None:
+        self._memory = None
+
+    def _inputs(self, observations: Any, masks: Any) -> Any:
+        def fill(part: Any) -> Any:
+            return np.asarray(masks if part.shape == (ACTIONS,) else observations, part.dtype)
+
+        space = self.network.observation_space
+        inputs = {k: fill(v) for k, v in space.items()} if isinstance(space, Dict) else fill(space)
+        return inputs if self._normaliser is None else self._normaliser.normalize_obs(inputs)
+
+    def __call__(self, observations: Any, masks: Any) -> NDArray[np.int64]:
+        def hide_masked(_module: Any, _inputs: Any, scores: Any) -> Any:
+            allowed = scores.new_tensor(masks).bool()
+            return scores.masked_fill(~(allowed[:, None] if scores.ndim == 3 else allowed), -1e8)
+
+        given = {"action_masks": masks} if self._takes_masks else {}
+        with ExitStack() as stack:
+            if self._head:
+                stack.enter_context(
+                    getattr(self.network, self._head).register_forward_hook(hide_masked)
+                )
+            actions, self._memory = self.network.predict(
+                self._inputs(observations, masks), self._memory, deterministic=True, **given
+            )
+        return actions
+
+
+def _was_normalised(data: dict[str, Any]) -> bool:
+    """A model trained behind `VecNormalize` keeps its last observation in both forms."""
+    raw, seen = data.get("_last_original_obs"), data.get("_last_obs")
+    if raw is None or seen is None:
+        return False
+    # Off-policy models keep both in any case, and then they are a step apart.
+    parts = seen.values() if isinstance(seen, dict) else [seen]
+    return any((part != np.round(part)).any() for part in parts)
+
+
+def load_model(path: PathLike, mask: bool = False) -> ModelPolicy:
+    """Unpickle what `model.save` wrote. That runs whatever code the file holds."""
+    saving = require("stable_baselines3.common.save_util", "train")
+    try:
+        data, parameters, _ = saving.load_from_zip_file(
+            path, custom_objects=dict.fromkeys(_SCHEDULES), device="cpu"
+        )
+        spaces = data["observation_space"], data["action_space"]
+        _check_spaces(*spaces)
+        if _was_normalised(data):
+            raise EasthavenError(
+                f"it was trained behind VecNormalize, whose statistics it lacks; {_OWN_WRAPPER}"
+            )
+        network = data["policy_class"](*spaces, lambda _: 0.0, **data["policy_kwargs"])
+        network.load_state_dict(parameters["policy"])
+    except EasthavenError as error:
+        raise EasthavenError(f"{path}: {error}") from error
+    except ImportError as error:
+        raise EasthavenError(f"{path} needs code that cannot be imported: {error}") from error
+    except Exception as error:  # Unpickling can raise anything.
+        cause = f"{type(error).__name__}: {error}"
+        raise EasthavenError(f"{path} is a damaged or unusable SB3 model: {cause}") from error
+    return ModelPolicy(network, mask)

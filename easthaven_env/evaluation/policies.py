@@ -1,0 +1,77 @@
+"""What a policy is, and the one way in which everything checks and calls one."""
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from easthaven_env._plumbing.blame import blame_user
+from easthaven_env._plumbing.checks import brief
+from easthaven_env.errors import EasthavenError
+from easthaven_env.game.batch import check_actions
+from easthaven_env.game.observation import Observation
+
+Policy = Callable[[Observation, NDArray[np.bool_]], Any]
+"""A callable `(observations, masks) -> actions`.
+
+It gets `uint8[B, 438]` and `bool[B, 418]` arrays, and returns `B` integers as a list, a NumPy or
+JAX array, or a torch tensor. One with memory also has a method `begin_games(count)`, which is
+called before each batch of games. Until the next such call it always gets `count` rows, with row
+`i` the same game; its actions for finished games are ignored.
+"""
+
+
+class BuiltInPolicy:
+    """Marks our agents: an extra call changes nothing, and their refusals need no traceback."""
+
+
+def _takes(function: Any, *arguments: str) -> bool:
+    try:
+        with suppress(ValueError):  # Some compiled functions have no signature to read.
+            inspect.signature(function, follow_wrapped=False).bind(*arguments)
+    except TypeError:
+        return False
+    return True
+
+
+def check_policy(policy: Any, name: str | None = None) -> Policy:
+    """Refuse what cannot be a policy, before any game starts."""
+    needed = "a policy must be callable as policy(observations, masks)"
+    if inspect.isclass(policy):
+        raise EasthavenError(f"{needed}; {name or policy.__name__} is a class, so give an instance")
+    if not _takes(policy, "observations", "masks"):
+        raise EasthavenError(f"{needed}; {name or brief(policy)} is not callable so")
+    if has_memory(policy) and not _takes(policy.begin_games, "count"):
+        raise EasthavenError("a policy's begin_games must be callable as begin_games(count)")
+    return policy
+
+
+def has_memory(policy: Any) -> bool:
+    """Whether a policy needs the same game in the same row on every call."""
+    return getattr(policy, "begin_games", None) is not None
+
+
+def _call(policy: Any, method: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return method(*arguments)
+    except BaseException as error:
+        if not (isinstance(policy, BuiltInPolicy) and isinstance(error, EasthavenError)):
+            blame_user(error)
+        raise
+
+
+def begin_games(policy: Any, count: int) -> None:
+    """Tell a policy with memory that `count` new games start."""
+    if has_memory(policy):
+        _call(policy, policy.begin_games, count)
+
+
+def choose(policy: Policy, observations: Observation, masks: NDArray[np.bool_]) -> Any:
+    """A policy's actions as `int64[B]`. Their values are not checked."""
+    actions = _call(policy, policy, observations, masks)
+    if hasattr(actions, "cpu"):  # A torch tensor, on any device.
+        actions = actions.detach().cpu()
+    return check_actions(actions, len(masks), "the policy's actions")
