@@ -4,20 +4,22 @@ VENV ?= .venv
 # which on Linux brings several gigabytes of CUDA libraries.
 TORCH_INDEX ?=
 PYTEST_ARGS ?=
-GYMNASIUM_TESTS = tests/envs tests/game/test_observation.py tests/test_import.py
+ENV_TESTS = tests/envs tests/game tests/evaluation tests/rendering tests/releases
 
 BIN = $(VENV)/bin
 PINS = pyproject.toml constraints.txt
-# The integration environments skip byte-compiling, so let Python cache the little that it imports.
+# Installs skip byte-compiling, so let Python cache the little that it imports.
+INSTALL = install -q --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint wheel-check integration integration-libraries integration-ray \
-	integration-rllib integration-gymnasium integration-git
+.PHONY: run test lint docs record-release wheel-check integration integration-libraries \
+	integration-jax integration-ray integration-lowest integration-lowest-ray integration-rllib \
+	integration-git
 
 run: $(VENV)/.train
 	out=runs/$$(date +%Y%m%d-%H%M%S) && \
-	$(BIN)/easthaven train --minutes 4.5 --out $$out && \
-	$(BIN)/easthaven evaluate random greedy $$out --deals pysol:1-1000
+	$(BIN)/easthaven train --minutes 2 --out $$out && \
+	$(BIN)/easthaven evaluate random greedy $$out --deals validation
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n 2 $(PYTEST_ARGS)
@@ -25,26 +27,43 @@ test: $(VENV)/.dev
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
+
+docs: $(VENV)/.docs
+	$(BIN)/mkdocs build --strict
+
+record-release: $(VENV)/.dev
+	$(BIN)/pip $(INSTALL) -c constraints.txt -e '.[jax]'
+	$(BIN)/python tests/releases/record_release.py
 
 wheel-check: $(VENV)/.dev
 	$(BIN)/pytest integration/test_wheel.py $(PYTEST_ARGS)
 
-integration: integration-libraries integration-ray integration-rllib integration-gymnasium \
-	integration-git
+integration: integration-libraries integration-jax integration-ray integration-lowest \
+	integration-lowest-ray integration-rllib integration-git
 
 integration-libraries: .venv-libraries/.ready
 	.venv-libraries/bin/pytest integration/test_examples.py integration/test_minari.py $(PYTEST_ARGS)
 
-integration-ray: .venv-rllib/.ready
-	.venv-rllib/bin/pytest integration/test_ray.py $(PYTEST_ARGS)
+integration-jax: .venv-libraries/.ready
+	.venv-libraries/bin/python -c 'import jax'
+	.venv-libraries/bin/pytest tests/jax_env $(PYTEST_ARGS)
+
+integration-ray: .venv-libraries/.ready
+	.venv-libraries/bin/pytest integration/test_ray.py $(PYTEST_ARGS)
+
+# Two versions of Numba would keep overwriting each other's cache.
+integration-lowest integration-lowest-ray: export NUMBA_CACHE_DIR = $(CURDIR)/.venv-lowest/kernels
+
+integration-lowest: .venv-lowest/.ready
+	.venv-lowest/bin/pytest $(ENV_TESTS) $(PYTEST_ARGS)
+
+integration-lowest-ray: .venv-lowest/.ready
+	.venv-lowest/bin/pytest integration/test_ray.py $(PYTEST_ARGS)
 
 integration-rllib: .venv-rllib/.ready
 	.venv-rllib/bin/pytest integration/test_rllib.py $(PYTEST_ARGS)
-
-# The env tests on the oldest Gymnasium supported. `make test` runs them on the newest.
-integration-gymnasium: .venv-rllib/.ready
-	.venv-rllib/bin/pytest $(GYMNASIUM_TESTS)
 
 integration-git: $(VENV)/.dev
 	TORCH_INDEX='$(TORCH_INDEX)' $(BIN)/pytest integration/test_git_install.py $(PYTEST_ARGS)
@@ -52,26 +71,45 @@ integration-git: $(VENV)/.dev
 # $(call create,FOLDER) makes a virtual environment, unless there is one.
 define create
 @test -x $1/bin/pip || { \
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: name one with make PYTHON=...")' && \
+	$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15) and "The pins need Python 3.11 to 3.14: name one with make PYTHON=...")' && \
 	$(PYTHON) -m venv $1; }
-$(if $(TORCH_INDEX),@$1/bin/pip install -q --no-deps -c constraints.txt --index-url '$(TORCH_INDEX)' torch || \
+endef
+
+define create-with-torch
+$(call create,$1)
+$(if $(TORCH_INDEX),@$1/bin/pip $(INSTALL) --no-deps -c constraints.txt --index-url '$(TORCH_INDEX)' torch || \
 	echo 'TORCH_INDEX has no torch for this machine; taking the default build')
 endef
 
 $(VENV)/.train: $(PINS)
-	$(call create,$(VENV))
-	$(BIN)/pip install -q -c constraints.txt -e '.[train]'
+	$(call create-with-torch,$(VENV))
+	$(BIN)/pip $(INSTALL) -c constraints.txt -e '.[train]'
 	@touch $@
 
 $(VENV)/.dev: $(PINS)
-	$(call create,$(VENV))
-	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	$(call create-with-torch,$(VENV))
+	$(BIN)/pip $(INSTALL) -c constraints.txt -e '.[dev]'
 	@touch $@ $(VENV)/.train
 
-# pip refuses two pins on one package, so drop from the constraints what the requirements pin.
-.venv-%/.ready: integration/requirements-%.txt $(PINS)
-	$(call create,$(@D))
-	@awk -F== 'NR == FNR { if (NF == 2) own[$$1]; next } !($$1 in own)' $< constraints.txt \
-		> $(@D)/constraints.txt
-	$(@D)/bin/pip install -q --no-compile -c $(@D)/constraints.txt -r $<
+$(VENV)/.docs: $(PINS)
+	$(call create,$(VENV))
+	$(BIN)/pip $(INSTALL) -c constraints.txt -e '.[docs]'
 	@touch $@
+
+# pip refuses two pins on one package, so drop from the constraints what the requirements pin.
+define install-requirements
+@awk -F== 'NR == FNR { if (NF == 2) own[$$1]; next } !($$1 in own)' $1 constraints.txt \
+	> $(@D)/constraints.txt
+$(@D)/bin/pip $(INSTALL) -c $(@D)/constraints.txt -r $1
+@touch $@
+endef
+
+.venv-%/.ready: integration/requirements-%.txt $(PINS)
+	$(call create-with-torch,$(@D))
+	$(call install-requirements,$<)
+
+# Releases this old install only on Python 3.11.
+.venv-lowest/.ready: integration/lowest_bounds.py $(PINS)
+	$(call create,$(@D))
+	{ echo '-e .[test]' && $(@D)/bin/python $< render ray; } > $(@D)/requirements.txt
+	$(call install-requirements,$(@D)/requirements.txt)

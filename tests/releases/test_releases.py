@@ -29,7 +29,7 @@ from easthaven_experiments.studies import RESULTS, load_results
 from offered import describe_commands, describe_names, flag_faults, name_faults
 from traces import TRACES, choices, likeliest, trace
 
-HAS_JAX = importlib.util.find_spec("jax")
+HAS_JAX = importlib.util.find_spec("jaxlib")
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/names.json"))
 
 
