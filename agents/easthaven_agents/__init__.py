@@ -1,5 +1,17 @@
-"""Baseline players. Each is a policy: `(observations, masks) -> actions`."""
+"""Baseline players, each a policy `(observations, masks) -> actions`, and reviews of any player."""
 
 from easthaven_agents.catalogue import BUILT_IN, load
+from easthaven_agents.reviewing.decisions import Decision
+from easthaven_agents.reviewing.reports import Review, ReviewRow, review
+from easthaven_agents.reviewing.single_game import Turn, review_game
 
-__all__ = ["BUILT_IN", "load"]
+__all__ = [
+    "BUILT_IN",
+    "Decision",
+    "Review",
+    "ReviewRow",
+    "Turn",
+    "load",
+    "review",
+    "review_game",
+]

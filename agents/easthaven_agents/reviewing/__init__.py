@@ -1,0 +1,1 @@
+"""Tell skill from luck in played games. The method is in docs/luck.md."""

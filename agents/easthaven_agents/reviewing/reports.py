@@ -1,0 +1,227 @@
+"""Review a whole report: its win rate with the luck taken out, and where it gave wins away."""
+
+import heapq
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from easthaven_agents.expert import load_value_weights
+from easthaven_agents.reviewing import estimates, luck
+from easthaven_agents.reviewing.appraiser import Appraiser, Floats, check_budget
+from easthaven_agents.reviewing.decisions import KINDS, Decision, judge
+from easthaven_agents.reviewing.lines import cut_row
+from easthaven_agents.reviewing.refusals import check_reviewable, warn_of_odd_luck
+from easthaven_env import Comparison, EasthavenError, Report, Rules, compare
+from easthaven_env._plumbing.checks import brief, seed_number, switch, whole_number
+from easthaven_env._plumbing.parallel import run_tasks, task_size
+from easthaven_env.evaluation.report import Row
+from easthaven_env.game.deals import Deal
+
+STAGES = range(5, -1, -1)  # The deals left.
+_GAMES_A_TASK = 16  # At a budget of 1. Memory grows with both.
+
+
+@dataclass(frozen=True)
+class ReviewRow:
+    """One reviewed game.
+
+    Attributes:
+        deal: The game's deal.
+        won: Whether it was won.
+        luck: What the opening, the flips and the deals added to a good player's chance of winning,
+            from about -1 to 1. Its mean over all deals is 0.
+        decisions: The lines that the review doubted, costliest first.
+    """
+
+    deal: Deal
+    won: bool
+    luck: float
+    decisions: tuple[Decision, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class Review:
+    """What `review` found in a report.
+
+    Attributes:
+        report: The report, with the plain figures.
+        rows: One for each game, in the report's order.
+        budget: The effort asked for.
+        seed: The seed of the draws.
+        mistakes: Whether decisions were judged.
+        seconds: CPU time spent on the games.
+    """
+
+    report: Report
+    rows: tuple[ReviewRow, ...]
+    budget: float
+    seed: int
+    mistakes: bool
+    seconds: float
+
+    @cached_property
+    def outcomes(self) -> Floats:
+        """Each game's 1 or 0, less the luck that this player turns into wins: `float64[games]`."""
+        won, lucks = np.array([(row.won, row.luck) for row in self.rows], np.float64).T
+        outcomes = estimates.adjusted(won, lucks)
+        outcomes.flags.writeable = False
+        return outcomes
+
+    @property
+    def win_rate(self) -> float:
+        """The mean of `outcomes`: an unbiased estimate of the win rate over all deals.
+
+        It is not clipped, so for a player who hardly ever wins it can fall just below 0.
+        """
+        return float(self.outcomes.mean())
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The 95% interval of `win_rate`, with the error of every sampled mean in it."""
+        return estimates.interval(self.outcomes, 0.0)
+
+    @property
+    def variance_ratio(self) -> float:
+        """How many plain games one reviewed game is worth. It is 1 if all games ended alike."""
+        plain = self.report.win_rate * (1 - self.report.win_rate)
+        return plain / float(self.outcomes.var()) if plain else 1.0
+
+    def compare(self, other: "Review") -> Comparison:
+        """Compare two players deal by deal, on their adjusted outcomes.
+
+        Reviews with the same seed and budget give the narrowest interval.
+
+        Args:
+            other: A review of the same deals, in any order, under the same rules.
+
+        Returns:
+            As `easthaven_env.compare`, with `difference` (this player less the other), `interval`
+            and `p_value` adjusted for luck. The counts of deals won alone stay plain.
+
+        Raises:
+            EasthavenError: The deals or the rules differ.
+        """
+        if not isinstance(other, Review):
+            raise EasthavenError(f"a review is compared with another review, not {brief(other)}")
+        plain = compare(self.report, other.report)
+        theirs = dict(zip((row.deal for row in other.rows), other.outcomes, strict=True))
+        gaps = self.outcomes - [theirs[row.deal] for row in self.rows]
+        return replace(
+            plain,
+            difference=float(gaps.mean()),
+            interval=estimates.interval(gaps, -1.0),
+            p_value=estimates.p_value(gaps),
+        )
+
+    def _decisions(self) -> list[Decision]:
+        if not self.mistakes:
+            raise EasthavenError("this review was made with mistakes=False")
+        return [decision for row in self.rows for decision in row.decisions]
+
+    def costliest(self, count: int = 10) -> list[Decision]:
+        """Up to `count` decisions, from all games, that are estimated to cost most.
+
+        Raises:
+            EasthavenError: The review was made with `mistakes=False`.
+        """
+        mistaken = (decision for decision in self._decisions() if decision.cost > 0)
+        return heapq.nlargest(whole_number("count", count, 0, 10**9), mistaken, lambda d: d.cost)
+
+    def points_lost(self) -> dict[str, dict[int, float]]:
+        """Estimated points of win rate given away, by kind of decision and then by deals left.
+
+        Raises:
+            EasthavenError: The review was made with `mistakes=False`.
+        """
+        points = {kind: dict.fromkeys(STAGES, 0.0) for kind in KINDS}
+        for decision in self._decisions():
+            points[decision.kind][decision.deals_left] += 100 * decision.cost / len(self.rows)
+        return points
+
+    def summary(self) -> dict[str, Any]:
+        """The adjusted figures and the settings that made them, ready for JSON."""
+        figures = "win_rate", "interval", "variance_ratio", "budget", "seed", "seconds"
+        mean_luck = float(np.mean([row.luck for row in self.rows]))
+        head = {"games": len(self.rows), "luck": mean_luck}
+        return head | {figure: getattr(self, figure) for figure in figures}
+
+    def __repr__(self) -> str:
+        low, high = self.interval
+        return f"{self.report}; with luck taken out, {self.win_rate:.1%} ({low:.1%} to {high:.1%})"
+
+
+def review(
+    report: Report,
+    *,
+    budget: float = 1.0,
+    seed: int = 0,
+    mistakes: bool = True,
+    jobs: int = 1,
+    ray: str | None = None,
+    progress: Callable[[int], object] | None = None,
+) -> Review:
+    """Take the luck out of a report's win rate, and find the decisions that cost most.
+
+    It needs only the stored moves, so any fair policy's report will do. The result is the same
+    for a seed, whatever the number of jobs.
+
+    Args:
+        report: From `easthaven_env.evaluate` or `load_reports`, on deals not picked by outcome.
+        budget: Scales the draws, and roughly the time, from 0.001 to 100. A small one widens the
+            interval and adds no bias.
+        seed: Seeds the draws.
+        mistakes: False skips the judging of decisions, which saves time and changes no rate.
+        jobs: Worker processes on this machine.
+        ray: The address of a Ray cluster to use instead.
+        progress: Called with the number of games just reviewed.
+
+    Returns:
+        The adjusted `win_rate` and `interval`, and in `rows` each game's luck and decisions.
+
+    Raises:
+        EasthavenError: The games were played with `reveal`, from given positions or on
+            `benchmark-winnable`; a game's moves do not replay; or an argument is out of range.
+
+    Example:
+        >>> report = easthaven_env.evaluate(easthaven_agents.load("planner"), "0-199")
+        >>> low, high = easthaven_agents.review(report).interval
+    """
+    if not isinstance(report, Report):
+        raise EasthavenError(f"only a report can be reviewed, not {brief(report)}")
+    appraiser = Appraiser(load_value_weights(), check_budget(budget), seed_number(seed))
+    mistakes = switch("mistakes", mistakes)
+    most = max(1, int(_GAMES_A_TASK / max(appraiser.budget, 0.25)))
+    size = task_size(report.games, most, jobs, ray)
+    check_reviewable([row.deal for row in report.rows], report.reveal)
+    for row in report.rows:  # Refuse now, not hours later.
+        cut_row(row, report.rules)
+    tasks = [report.rows[first : first + size] for first in range(0, report.games, size)]
+    work = partial(_review_games, appraiser, report.rules, mistakes)
+    done, seconds = {}, 0.0
+    for index, (reviewed, spent) in run_tasks(work, tasks, jobs, ray):
+        done[index] = reviewed
+        seconds += spent
+        if progress:
+            progress(len(reviewed))
+    rows = tuple(row for index in sorted(done) for row in done[index])
+    warn_of_odd_luck(report.name, np.array([row.luck for row in rows]))
+    return Review(report, rows, appraiser.budget, appraiser.seed, mistakes, seconds)
+
+
+def _review_games(
+    appraiser: Appraiser, rules: Rules, mistakes: bool, rows: Sequence[Row]
+) -> tuple[list[ReviewRow], float]:
+    games = [cut_row(row, rules) for row in rows]
+    appraiser.chances(games[0].starts[:1])  # Keep compiling out of the time.
+    start = time.process_time()
+    events = luck.measure_games(appraiser, games)
+    judged = judge(appraiser, rules, rows, games, events) if mistakes else [[]] * len(rows)
+    reviewed = [
+        ReviewRow(row.deal, row.won, total, tuple(sorted(found, key=lambda d: -d.cost)))
+        for row, total, found in zip(rows, luck.totals(events, games).tolist(), judged, strict=True)
+    ]
+    return reviewed, time.process_time() - start

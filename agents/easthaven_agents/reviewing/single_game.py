@@ -1,0 +1,129 @@
+"""One game's chance of winning, move by move, with luck and mistakes apart."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from easthaven_agents.expert import load_value_weights
+from easthaven_agents.reviewing.appraiser import Appraiser, Floats, check_budget
+from easthaven_agents.reviewing.lines import cut, is_won, joined
+from easthaven_agents.reviewing.luck import undealt
+from easthaven_env import EasthavenError, Game
+from easthaven_env._plumbing.checks import brief, seed_number
+from easthaven_env.engine.table import CARDS, COLUMNS, FULL_STOCK, MAX_FACE_DOWN, UNSEEN
+from easthaven_env.game.position import Tables
+
+_CLOSER = 4.0  # One game can afford more draws than each of a report's.
+_POSITIONS_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One move of a reviewed game. All figures are estimates, for a good player who sees no more.
+
+    Each turn's `chance` is the one before, less `cost`, plus `luck`.
+
+    Attributes:
+        move: The move, or `"start"` for the game's first position.
+        chance: The chance of winning after it, any new cards included.
+        luck: What those cards added. For the start of a deal, that is against an average opening.
+        cost: What the move gave away, judged only by the cards visible before it.
+        better: A line that would have kept the chance, up to its flip or deal. Empty at no cost.
+    """
+
+    move: str
+    chance: float
+    luck: float = 0.0
+    cost: float = 0.0
+    better: tuple[str, ...] = ()
+
+
+def review_game(
+    game: Game,
+    *,
+    budget: float = 1.0,
+    seed: int = 0,
+    progress: Callable[[int], object] | None = None,
+) -> list[Turn]:
+    """Follow one game's chance of winning. It need not be over, and may start from any position.
+
+    Args:
+        game: The game, with its moves played. It is left as it is.
+        budget: Scales the draws, from 0.001 to 100. At 1 a game takes about a second.
+        seed: Seeds the draws.
+        progress: Called with the number of moves just reviewed.
+
+    Returns:
+        A turn for the start, then one for each move.
+
+    Raises:
+        EasthavenError: `game` is no `Game`, or an argument is out of range.
+    """
+    if not isinstance(game, Game):
+        raise EasthavenError(f"review_game takes a Game, not {brief(game)}")
+    appraiser = Appraiser(load_value_weights(), _CLOSER * check_budget(budget), seed_number(seed))
+    moves, rewound = game.moves, game.copy()
+    tables = [rewound.tables()]
+    for _ in moves:
+        rewound.undo()
+        tables.append(rewound.tables())
+    tables.reverse()
+    lines = cut(tables[0], moves)
+    turns: list[Turn] = []
+    # Each line's turns wait for the next line, which says what the new cards were worth.
+    waiting, expected = Turn("start", 0.0), _average_opening(appraiser, tables[0])
+    for line, (first, end) in enumerate(zip(lines.bounds, lines.bounds[1:], strict=False)):
+        has_exit = line + 1 < len(lines.starts)
+        chances, advice = _best_lines(appraiser, tables[first : end + (not has_exit)])
+        if has_exit:
+            chances.append(float(_exit_chances(appraiser, lines.ends[line : line + 1])[0]))
+            advice.append(())
+        elif "resign" in moves[-1:]:
+            chances[-1] = 0.0
+        for at in reversed(range(end - first)):  # A position is worth as much as any it leads to.
+            if chances[at + 1] >= chances[at]:
+                chances[at], advice[at] = chances[at + 1], ()
+        luck = 0.0 if expected is None else chances[0] - expected
+        turns.append(Turn(waiting.move, chances[0], luck, waiting.cost, waiting.better))
+        for at, move in enumerate(moves[first:end]):
+            turns.append(
+                Turn(move, chances[at + 1], 0.0, chances[at] - chances[at + 1], advice[at])
+            )
+        if has_exit:
+            waiting, expected = turns.pop(), chances[-1]
+        if progress:
+            progress(end - first)
+    return turns
+
+
+def _average_opening(appraiser: Appraiser, start: Tables) -> float | None:
+    """None for a game that starts from a later position."""
+    untouched = (start["face_down"] == MAX_FACE_DOWN).all() and start["stock"][0] == FULL_STOCK
+    if not untouched or (start["support"] == UNSEEN).sum() != CARDS - COLUMNS:
+        return None
+    return float(_exit_chances(appraiser, undealt(start))[0])
+
+
+def _exit_chances(appraiser: Appraiser, exits: Tables) -> Floats:
+    """All get the most draws, so that rival exits get the same ones."""
+    return appraiser.expected(exits, appraiser.effort(exits, np.full(len(exits), 0.5)))
+
+
+def _best_lines(
+    appraiser: Appraiser, positions: list[Tables]
+) -> tuple[list[float], list[tuple[str, ...]]]:
+    """The best line that a search finds from each position, and its chance on a closer look."""
+    chances, advice = [], []
+    known: dict[int, float] = {}
+    for first in range(0, len(positions), _POSITIONS_AT_ONCE):
+        rough, best, lines = appraiser.advise(joined(positions[first : first + _POSITIONS_AT_ONCE]))
+        advice += lines
+        for at, (key, won) in enumerate(zip(best["key"].tolist(), is_won(best), strict=True)):
+            if won or rough[at] == 0:
+                chances.append(float(won))
+                continue
+            if key not in known:
+                known[key] = float(_exit_chances(appraiser, best[at : at + 1])[0])
+            chances.append(known[key])
+    return chances, advice
