@@ -1,23 +1,24 @@
 """`easthaven evaluate`"""
 
-import sys
-from contextlib import redirect_stdout
+from dataclasses import asdict
+from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from easthaven_experiments.cli import common
+from easthaven_experiments.cli.review import review_with_progress
 from easthaven_experiments.formatting import comparison_table, results_table
+from easthaven_experiments.review_tables import adjusted_pairs_table, adjusted_table
+
+_PAIRED = (
+    "Deal by deal: these weights, not the methods that made them (for those, see easthaven compare)"
+)
 
 
 def evaluate(
-    agents: Annotated[
-        list[str],
-        typer.Argument(
-            help="random, greedy, planner, ppo, expert, a run folder, or module:callable."
-        ),
-    ],
+    agents: Annotated[list[str], typer.Argument(help=common.AGENT_HELP)],
     deals: common.Deals = "pysol:1-1000",
     rules: common.RulesName = "standard",
     allow_repeats: Annotated[
@@ -33,18 +34,28 @@ def evaluate(
     ] = None,
     overwrite: common.Overwrite = False,
     json: common.Json = False,
+    luck: Annotated[
+        bool, typer.Option("--luck", help="Also give win rates with the cards' luck taken out.")
+    ] = False,
+    luck_budget: Annotated[
+        float | None,
+        typer.Option(help="Scales the time spent on luck, 1 by default. Implies --luck."),
+    ] = None,
+    trust_pickle: common.TrustPickle = False,
 ) -> None:
     """Play each deal once with each agent, and compare the agents deal by deal."""
-    import easthaven_agents
     import easthaven_env
-    from easthaven_env.evaluation.report_files import report_suffix, reports_data
+    from easthaven_agents.reviewing.appraiser import check_budget
+    from easthaven_agents.reviewing.refusals import check_reviewable
+    from easthaven_env.evaluation.report_files import reports_data
 
     chosen = common.read_deals(deals)
-    for path in out or []:
-        report_suffix(path)
-        common.check_output(path, overwrite)
-    with redirect_stdout(sys.stderr):
-        policies = [easthaven_agents.load(agent, seed=seed) for agent in agents]
+    luck = luck or luck_budget is not None
+    budget = check_budget(1.0 if luck_budget is None else luck_budget)
+    if luck:
+        check_reviewable(chosen, reveal)
+    common.check_report_outputs(out or [], len(chosen) * len(agents), overwrite)
+    policies = [common.load_agent(agent, seed, trust_pickle) for agent in agents]
     options: dict[str, Any] = {"allow_repeats": allow_repeats, "reveal": reveal}
     options |= {"batch_size": batch_size, "jobs": jobs, "ray": ray}
     reports = []
@@ -58,12 +69,29 @@ def evaluate(
     for path in out or []:
         easthaven_env.save_reports(path, reports)
     data = reports_data(reports, rows=False)
+    if luck:
+        options = {"budget": budget, "seed": seed, "jobs": jobs, "ray": ray, "mistakes": False}
+        reviews = [review_with_progress(report, **options) for report in reports]
+        for entry, found in zip(data["reports"], reviews, strict=True):
+            entry["adjusted"] = found.summary()
+        pairs = [asdict(later.compare(earlier)) for earlier, later in combinations(reviews, 2)]
+        data["adjusted_comparisons"] = pairs
+    common.note_benchmark(chosen)
     if json:
         common.print_json(data)
-        return
+    else:
+        _print_tables(data)
+
+
+def _print_tables(data: dict[str, Any]) -> None:
     first = data["reports"][0]
     title = f"Deals {first['deals']}, {first['rules']} rules"
-    title += ", repeats allowed" * allow_repeats + ", cards revealed" * reveal
+    title += ", repeats allowed" * first["allow_repeats"] + ", cards revealed" * first["reveal"]
     common.print_table(title, *results_table(data["reports"]))
-    if data["comparisons"]:
-        common.print_table("Deal by deal", *comparison_table(data["comparisons"]))
+    if "adjusted" in first:
+        common.print_table("With luck taken out", *adjusted_table(data["reports"]))
+    if data.get("adjusted_comparisons"):
+        pairs = adjusted_pairs_table(data["comparisons"], data["adjusted_comparisons"])
+        common.print_table(_PAIRED, *pairs)
+    elif data["comparisons"]:
+        common.print_table(_PAIRED, *comparison_table(data["comparisons"]))
