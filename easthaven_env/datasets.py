@@ -13,14 +13,25 @@ from easthaven_env.errors import EasthavenError
 from easthaven_env.game.batch import ENV_ID, MAX_EPISODE_STEPS
 from easthaven_env.game.deals import Deal, DealLike, parse_deal
 from easthaven_env.game.notation import text_to_action
+from easthaven_env.game.rewards import RewardLike
 from easthaven_env.game.rules import Rules, RulesLike
+
+__all__ = ["dataset_folder", "save_dataset"]
 
 Line = tuple[DealLike, Sequence[str]]
 """A deal and the moves played on it."""
 
 
 def dataset_folder(dataset_id: str, overwrite: bool = False) -> Path:
-    """Where Minari keeps this dataset. Raises unless one may be written there."""
+    """Where Minari keeps a dataset.
+
+    Args:
+        dataset_id: A Minari id, such as `easthaven/greedy-v0`.
+        overwrite: Allow a dataset to be there already.
+
+    Raises:
+        EasthavenError: The id is malformed, or no dataset may be written there.
+    """
     minari = require("minari", "minari")
     require("minari.dataset._storages.hdf5_storage", "minari")
     try:
@@ -48,19 +59,38 @@ def save_dataset(
     *,
     allow_repeats: bool = False,
     reveal: bool = False,
-    reward: str = "shaped",
+    reward: RewardLike = "shaped",
     player: str = "unknown",
     overwrite: bool = False,
     progress: Callable[[int], object] | None = None,
 ) -> Any:
-    """Replay each line in the environment, store the episodes, and return the `MinariDataset`.
+    """Replay games in the environment, and store them as a dataset: whole or not at all.
 
-    A line that stops before its game ends is stored as truncated, and one with no moves is left
-    out. The dataset appears whole or not at all.
+    Args:
+        dataset_id: A Minari id, such as `easthaven/greedy-v0`.
+        lines: Pairs of a deal and its list of moves. A game that stops before its end is stored as
+            truncated, and one with no moves is left out.
+        rules: A preset's name or a `Rules`.
+        allow_repeats: As for the environment.
+        reveal: As for the environment.
+        reward: As for the environment.
+        player: Who played, for the dataset's description.
+        overwrite: Replace a dataset of that id.
+        progress: Called with 1 after each game.
+
+    Returns:
+        The `MinariDataset`. Its masks are in `infos["action_mask"]`.
+
+    Raises:
+        EasthavenError: An argument is unusable, a move is not allowed, the dataset cannot be
+            written, or the `minari` extra is missing.
+
+    Examples:
+        >>> save_dataset("mine-v0", [(row.deal, row.moves) for row in report.rows])
     """
     minari = require("minari", "minari")
     folder = dataset_folder(dataset_id, overwrite)
-    games = [(parse_deal(deal), moves) for deal, moves in lines if moves]
+    games = _games(lines)
     if not games:
         raise EasthavenError("there are no moves to record")
     env = gymnasium.make(
@@ -103,6 +133,18 @@ def save_dataset(
     except (OSError, RuntimeError) as error:  # h5py reports a full disk as either.
         raise EasthavenError(f"cannot write {folder}: {' '.join(str(error).split())}") from error
     return minari.load_dataset(dataset_id)
+
+
+def _games(lines: Any) -> list[tuple[Deal, list[str]]]:
+    try:
+        pairs = [
+            (deal, moves.split() if isinstance(moves, str) else [*moves]) for deal, moves in lines
+        ]
+    except (TypeError, ValueError) as error:
+        raise EasthavenError(
+            f"lines must be pairs of a deal and its moves, not {brief(lines)}"
+        ) from error
+    return [(parse_deal(deal), moves) for deal, moves in pairs if moves]
 
 
 def _move_into_place(new: Path, folder: Path, old: Path) -> None:

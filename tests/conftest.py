@@ -1,8 +1,15 @@
+import signal
 import sys
 
 import pytest
 
 from easthaven_experiments.cli import main
+
+
+def pytest_configure():
+    # Started in the background, we inherit an ignored Ctrl-C, and the commands we start would too.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

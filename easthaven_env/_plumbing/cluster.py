@@ -1,17 +1,16 @@
-"""Run tasks on a Ray cluster that is already up. Ray schedules them and retries lost ones."""
+"""Run tasks on a Ray cluster that is already up."""
 
 import logging
 import re
 import socket
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-import cloudpickle
-
 from easthaven_env._plumbing.checks import brief, require
+from easthaven_env._plumbing.worker import cannot_load, outcome
 from easthaven_env._version import __version__
 from easthaven_env.errors import EasthavenError
 
@@ -32,46 +31,74 @@ def check_address(address: object) -> str:
 
 
 def run_on_ray(
-    pickled_work: bytes, tasks: Sequence[Any], address: str
+    packed_work: bytes, tasks: Sequence[Any], address: str, memory: int = 0
 ) -> Iterator[tuple[int, Any]]:
     """Yield each task's index and result exactly once, as they finish."""
     ray = require("ray", "ray")
 
     # Nested so that it travels by value, and a node without our package raises ImportError.
     def easthaven_task(version: str, work: bytes, task: Any) -> Any:
-        from easthaven_env._plumbing.cluster import load_work
+        from easthaven_env._plumbing.worker import attempt
 
-        return load_work(version, work)(task)
+        return attempt(version, work, task)
 
     with _connection(ray, address):
-        remote = ray.remote(num_cpus=1, max_retries=_MAX_RETRIES)(easthaven_task)
-        shared = __version__, ray.put(pickled_work)
+        _check_room(ray, memory)
+        # We count retries ourselves: allowed any, Ray retries a task killed for memory for ever.
+        remote = ray.remote(num_cpus=1, memory=memory or None, max_retries=0)(easthaven_task)
+        shared = __version__, ray.put(packed_work)
         limit = max(_MIN_TASKS_IN_HAND, 4 * int(ray.cluster_resources().get("CPU", 0)))
-        waiting = enumerate(tasks)
+        waiting = iter(range(len(tasks)))
         running: dict[Any, int] = {}
+        losses: Counter[int] = Counter()
+
+        def start(index: int) -> None:
+            running[remote.remote(*shared, tasks[index])] = index
+
         try:
             while True:
-                for index, task in islice(waiting, limit - len(running)):
-                    running[remote.remote(*shared, task)] = index
+                for index in islice(waiting, limit - len(running)):
+                    start(index)
                 if not running:
                     return
                 (done,), _ = ray.wait(list(running))
-                yield running.pop(done), _result(ray, done)
+                index = running.pop(done)
+                try:
+                    answer = ray.get(done)
+                except ray.exceptions.RayError as error:
+                    losses[index] += 1
+                    _check_loss(ray, error, losses[index])
+                    start(index)
+                else:
+                    yield index, outcome(answer)
         finally:
             if ray.is_initialized():
                 for reference in running:
                     ray.cancel(reference)
 
 
-@lru_cache(maxsize=1)
-def load_work(version: str, pickled_work: bytes) -> Callable[[Any], Any]:
-    """Unpickle once a worker, not once a task."""
-    if version != __version__:
+def _check_room(ray: Any, memory: int) -> None:
+    """Ray would wait for ever for a node that is large enough."""
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    sizes = [node.get("memory", 0) for node in nodes if node.get("CPU")]
+    if sizes and max(sizes) < memory:
         raise EasthavenError(
-            f"Ray node {socket.gethostname()} has easthaven-env {__version__}, "
-            f"not {version}; install the same version on every node"
+            f"a task asks for {memory // 10**6:,} MB of memory, but the largest Ray node offers "
+            f"{int(max(sizes)) // 10**6:,}; ask for less"
         )
-    return cloudpickle.loads(pickled_work)
+
+
+def _check_loss(ray: Any, error: Any, losses: int) -> None:
+    """Raise, unless the task is worth running again."""
+    if isinstance(getattr(error, "cause", None), ImportError):
+        raise cannot_load(error.cause) from error
+    if losses > _MAX_RETRIES:
+        cause = (
+            "its node ran out of memory; give it less work at a time, or the node fewer CPUs"
+            if isinstance(error, ray.exceptions.OutOfMemoryError)
+            else f"{type(error).__name__}; check the nodes' memory and logs"
+        )
+        raise EasthavenError(f"Ray gave up on a task after {losses} tries: {cause}") from error
 
 
 @contextmanager
@@ -91,19 +118,3 @@ def _connection(ray: Any, address: str) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
-
-
-def _result(ray: Any, reference: Any) -> Any:
-    try:
-        return ray.get(reference)
-    except ray.exceptions.RayTaskError as error:
-        if isinstance(error.cause, ImportError):
-            raise EasthavenError(
-                f"a Ray worker cannot load the work ({error.cause}); "
-                "every node needs easthaven-env and the agent's code"
-            ) from error
-        raise error.cause from error  # As a serial run would; Ray's error has the traceback.
-    except ray.exceptions.RayError as error:
-        raise EasthavenError(
-            f"Ray gave up on a task ({type(error).__name__}); check the nodes' memory and logs"
-        ) from error

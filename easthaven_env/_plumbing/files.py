@@ -2,30 +2,62 @@
 
 import json
 import os
+import re
 import secrets
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from easthaven_env._plumbing.checks import brief
 from easthaven_env.errors import EasthavenError
 
 PathLike = str | os.PathLike[str]
+MAX_RESULT_BYTES = 2**34  # Reports and solutions.
+_MAX_PIPE_BYTES = 2**30
 
 
-def write_atomically(path: PathLike, content: str | bytes) -> None:
-    path = Path(path)
-    partial = path.parent / f".{path.name}.{secrets.token_hex(4)}.partial"
+def as_path(path: Any) -> Path:
+    text = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if not isinstance(text, str) or "\0" in text:
+        raise EasthavenError(f"{brief(path)} is not a file's name")
+    return Path(text)
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuse a place where `write_atomically` would fail, leaving nothing behind."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        target = _target(path)
+        tempfile.TemporaryFile(dir=next(p for p in target.parents if p.exists())).close()
+    except OSError as error:
+        raise EasthavenError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def _target(path: PathLike) -> Path:
+    """The file to replace: never a link to it, nor a device such as /dev/null."""
+    if as_path(path).exists() and not Path(path).is_file():
+        kind = "a folder" if Path(path).is_dir() else "not an ordinary file"
+        raise EasthavenError(f"cannot write {path}: it is {kind}")
+    return Path(os.path.realpath(path))
+
+
+def write_atomically(path: PathLike, content: str | bytes, limit: int | None = None) -> None:
+    """Replace a file. `limit` is its reader's, so that we write nothing that we cannot read."""
+    content = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    if limit is not None and len(content) > limit:
+        raise EasthavenError(f"cannot write {path}: it would pass the limit of {limit:,} bytes")
+    try:
+        target = _target(path)
+        partial = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.partial")
+        target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("xb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
+                file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
+            partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
@@ -53,36 +85,64 @@ def exclusively(path: PathLike) -> Iterator[None]:
         os.close(descriptor)
 
 
+@contextmanager
+def _reading(path: PathLike) -> Iterator[BinaryIO]:
+    try:
+        with as_path(path).open("rb") as file:
+            yield file
+    except OSError as error:
+        raise EasthavenError(f"cannot read {path}: {error.strerror or error}") from error
+
+
 def read_bytes(path: PathLike, limit: int) -> bytes:
     """Read a file, refusing one of more than `limit` bytes."""
-    try:
-        with Path(path).open("rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            # Pipes report no size, so the read is bounded too.
-            content = b"" if size > limit else file.read((size or limit) + 1)
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise EasthavenError(f"cannot read {path}: {cause}") from error
+    with _reading(path) as file:
+        size = os.fstat(file.fileno()).st_size
+        # Pipes report no size, so the read is bounded too.
+        limit = limit if size else min(limit, _MAX_PIPE_BYTES)
+        content = b"" if size > limit else file.read((size or limit) + 1)
     if max(size, len(content)) > limit:
         raise EasthavenError(f"{path} is larger than the limit of {limit:,} bytes")
     return content
 
 
+def read_start(path: PathLike, count: int) -> bytes | None:
+    """A file's first bytes. None for a pipe or a device, which can be read only once."""
+    if os.path.exists(as_path(path)) and not (os.path.isfile(path) or os.path.isdir(path)):
+        return None
+    with _reading(path) as file:
+        return file.read(count)
+
+
+def stored_format(path: PathLike) -> str | None:
+    """The `format` that one of our JSON files names at its start, whatever the file is called."""
+    start = (read_start(path, 4096) or b"").replace(b"\0", b"")  # Zeros are UTF-16's.
+    found = re.search(rb'"format"\s*:\s*"(easthaven-\w+)"', start)
+    return found[1].decode() if found else None
+
+
 def check_format(data: Any, kind: str, version: int, source: object) -> dict[str, Any]:
     """Check the `format` and `version` keys that every stored JSON object carries."""
-    if not isinstance(data, dict) or data.get("format") != kind:
-        raise EasthavenError(f"{source} is not in the {kind} format")
-    if data.get("version") != version:
+    found = data.get("format") if isinstance(data, dict) else None
+    if found != kind:
+        ours = isinstance(found, str) and re.fullmatch(r"easthaven-\w{1,20}", found)
+        raise EasthavenError(f"{source} is not in the {kind} format" + f" but {found}" * bool(ours))
+    if (stored := data.get("version")) != version:
+        later = type(stored) is int and stored > version
         raise EasthavenError(
-            f"{source} has {kind} version {brief(data.get('version'))}, but this release reads "
-            f"version {version}; upgrade easthaven-env"
+            f"{source} has {kind} version {brief(stored)}, but this release reads version "
+            f"{version}; {'upgrade easthaven-env' if later else 'no release writes that'}"
         )
     return data
 
 
-def read_json(path: PathLike, limit: int = 2**30) -> Any:
-    content = read_bytes(path, limit)
+def parse_json(content: bytes, source: object) -> Any:
     try:
         return json.loads(content)
     except (ValueError, RecursionError) as error:
-        raise EasthavenError(f"{path} is damaged or is not JSON: {error}") from error
+        cause = str(error).partition("; use sys.")[0] if content.strip() else "it is empty"
+        raise EasthavenError(f"{source} is damaged or is not JSON: {cause}") from error
+
+
+def read_json(path: PathLike, limit: int = 2**30) -> Any:
+    return parse_json(read_bytes(path, limit), path)

@@ -1,6 +1,5 @@
 """What every file that a person types has in common: encodings, comments, titles, line numbers."""
 
-import codecs
 import difflib
 import re
 import unicodedata
@@ -15,14 +14,9 @@ from easthaven_env.errors import EasthavenError
 T = TypeVar("T")
 
 MAX_TITLE_LINES = 3
-# UTF-32's mark begins like UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+# Left to choose among all encodings, chardet misreads the dash in a short line such as 100-199.
+_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be cp1252"
+_THOUSANDS_MARK = re.compile(r"(?<=[0-9])['\u2019\u00a0\u2009\u202f](?=[0-9]{3}\b)")
 _DASHES = "\u2010\u2011\u2012\u2013\u2014\u2212"
 _QUOTES = "\"'`\u2018\u2019\u201c\u201d"
 _INVISIBLE = "\ufeff\u200b\u200c\u200d\u200e\u200f\u2060\ufe0e\ufe0f\x1a"
@@ -40,19 +34,15 @@ class Line(NamedTuple):
 
 def decode(content: bytes) -> str:
     """Text from UTF-8, UTF-16, UTF-32 or Windows-1252, with or without a byte-order mark."""
-    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), None)
-    if encoding is None and content.count(0) > len(content) // 4:
-        encoding = "utf-16-le" if content[1::2].count(0) > content[::2].count(0) else "utf-16-be"
-    try:
-        text = content.decode(encoding or "utf-8")
-    except UnicodeDecodeError as error:
-        if encoding:
-            raise EasthavenError("it is damaged or is not text; save it as UTF-8") from error
-        # No card, move or deal is outside ASCII there, so the wrong code page misreads nothing.
-        text = content.decode("cp1252", "replace")
-    if "\0" in text:
+    import chardet
+
+    content = content.removesuffix(b"\x1a")  # The end-of-file mark of Windows' `copy`.
+    found = chardet.detect(
+        content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS.split()
+    )
+    if found["encoding"] is None:
         raise EasthavenError("it is not plain text; save it as UTF-8")
-    return text
+    return content.decode(found["encoding"], "replace")
 
 
 def read_typed(path: PathLike, limit: int, parse: Callable[[str], T]) -> T:
@@ -77,6 +67,7 @@ def content_lines(text: str, is_title: Callable[[str], bool]) -> Iterator[Line]:
         raise EasthavenError(f"expected text, not {brief(text)}")
     titles_left = MAX_TITLE_LINES
     for number, line in enumerate(re.split(r"\r?\r?\n|\r", text), 1):
+        line = _THOUSANDS_MARK.sub(",", line)  # Tidied to a space, it would make two numbers.
         line = unicodedata.normalize("NFKC", line).translate(_TIDY).replace("\t", ";")
         line = _COMMENT.split(" ".join(line.split()).lstrip(" ,;"), maxsplit=1)[0]
         if _BLANK.fullmatch(line):

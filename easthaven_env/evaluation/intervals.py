@@ -4,6 +4,8 @@ import math
 
 from easthaven_env._plumbing.checks import whole_number
 
+__all__ = ["mcnemar", "paired_interval", "wilson"]
+
 Z = 1.959963984540054
 _MAX_GAMES = 2**53
 
@@ -14,7 +16,15 @@ def _counts(*counts: int) -> list[int]:
 
 
 def wilson(wins: int, games: int) -> tuple[float, float]:
-    """Wilson's score interval for a proportion."""
+    """Wilson's 95% score interval for a win rate.
+
+    Args:
+        wins: From 0 to `games`.
+        games: At least 1.
+
+    Returns:
+        The low and high ends, from 0 to 1.
+    """
     games = whole_number("games", games, 1, _MAX_GAMES)
     wins = whole_number("wins", wins, 0, games)
     centre = (wins + Z * Z / 2) / (games + Z * Z)
@@ -23,9 +33,16 @@ def wilson(wins: int, games: int) -> tuple[float, float]:
 
 
 def paired_interval(both: int, first: int, second: int, neither: int) -> tuple[float, float]:
-    """Newcombe's score interval (1998, method 10) for the difference of two paired proportions.
+    """Newcombe's 95% score interval (1998, method 10) for a difference of paired win rates.
 
-    The arguments count the deals won by both, by only the first, by only the second, by neither.
+    Args:
+        both: Deals that both policies won.
+        first: Deals that only the first won.
+        second: Deals that only the second won.
+        neither: Deals that neither won.
+
+    Returns:
+        The low and high ends of the first's rate less the second's.
     """
     both, first, second, neither = _counts(both, first, second, neither)
     games = whole_number("games", both + first + second + neither, 1, _MAX_GAMES)
@@ -44,7 +61,15 @@ def paired_interval(both: int, first: int, second: int, neither: int) -> tuple[f
 
 
 def mcnemar(first: int, second: int) -> float:
-    """The exact two-sided p-value, from the deals won by only the first and only the second."""
+    """McNemar's exact test of whether two policies win equally often.
+
+    Args:
+        first: Deals that only the first won.
+        second: Deals that only the second won.
+
+    Returns:
+        The two-sided p-value.
+    """
     first, second = _counts(first, second)
     n = first + second
     whole = math.lgamma(n + 1) - n * math.log(2)

@@ -9,14 +9,27 @@ from easthaven_env._plumbing.checks import brief
 from easthaven_env._plumbing.files import PathLike
 from easthaven_env.errors import EasthavenError
 from easthaven_env.evaluation.intervals import mcnemar, paired_interval, wilson
+from easthaven_env.evaluation.report_formats import document, write_document
 from easthaven_env.game.deals import Deal, describe_deals
 from easthaven_env.game.rules import Rules
 from easthaven_env.game.verdicts import shipped_verdict
 
+__all__ = ["Comparison", "Report", "Row", "compare"]
+
 
 @dataclass(frozen=True)
 class Row:
-    """One deal's game."""
+    """One deal's game.
+
+    Attributes:
+        deal: A number, a name such as `pysol:7`, or a position on one line.
+        won: Whether all 52 cards reached the foundations.
+        foundation_cards: How many did.
+        steps: The actions taken, masked ones included.
+        truncated: Whether the step limit ended the game.
+        illegal_moves: The masked actions taken.
+        moves: The moves made. Masked actions are left out, so the list replays.
+    """
 
     deal: Deal
     won: bool
@@ -25,12 +38,21 @@ class Row:
     truncated: bool
     illegal_moves: int
     moves: tuple[str, ...]
-    """The moves made. Masked actions count as steps but are left out, so the list replays."""
 
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """One policy's games: a row per deal, in the order given."""
+    """One policy's games, as `evaluate` returns them and `load_reports` reads them.
+
+    Attributes:
+        name: The policy's name.
+        rules: The rules played by.
+        allow_repeats: Whether the mask let positions repeat.
+        reveal: Whether the policy saw the hidden cards.
+        max_episode_steps: The step limit.
+        seconds: CPU time spent in the policy.
+        rows: A `Row` for each deal, in the order given.
+    """
 
     name: str
     rules: Rules
@@ -38,7 +60,6 @@ class Report:
     reveal: bool
     max_episode_steps: int
     seconds: float
-    """CPU time spent in the policy."""
     rows: tuple[Row, ...]
 
     def __post_init__(self) -> None:
@@ -50,14 +71,17 @@ class Report:
 
     @property
     def games(self) -> int:
+        """The number of deals played."""
         return len(self.rows)
 
     @property
     def wins(self) -> int:
+        """The number of deals won."""
         return sum(row.won for row in self.rows)
 
     @property
     def win_rate(self) -> float:
+        """The share of deals won, from 0 to 1."""
         return self.wins / self.games
 
     @property
@@ -77,15 +101,20 @@ class Report:
 
     @property
     def truncations(self) -> int:
+        """The number of games that the step limit ended."""
         return sum(row.truncated for row in self.rows)
 
     @property
     def illegal_moves(self) -> int:
+        """The number of masked actions taken, over all games."""
         return sum(row.illegal_moves for row in self.rows)
 
     @property
     def among_winnable(self) -> dict[str, Any] | None:
-        """The results on deals that the shipped verdicts call winnable, if any were played."""
+        """`games`, `wins`, `win_rate` and `interval` on the deals known to be winnable.
+
+        None if there were none: verdicts ship only for `benchmark` under standard rules.
+        """
         won = [r.won for r in self.rows if shipped_verdict(r.deal, self.rules) == "winnable"]
         if not won:
             return None
@@ -98,7 +127,7 @@ class Report:
         }
 
     def summary(self) -> dict[str, Any]:
-        """Everything but the rows, ready for JSON."""
+        """The settings and every figure, without the rows, as a dict ready for JSON."""
         figures = (
             "allow_repeats reveal max_episode_steps games wins win_rate interval among_winnable "
             "foundation_cards steps truncations illegal_moves seconds"
@@ -108,10 +137,15 @@ class Report:
         return head | {figure: getattr(self, figure) for figure in figures.split()}
 
     def save(self, path: PathLike) -> None:
-        """Write the report as `.json` or `.csv`."""
-        from easthaven_env.evaluation.report_files import save_reports
+        """Write the report, whole or not at all, replacing any file that is there.
 
-        save_reports(path, [self])
+        Args:
+            path: A name that ends in `.json` or `.csv`.
+
+        Raises:
+            EasthavenError: The name has another ending, or the file cannot be written.
+        """
+        write_document(path, document([report_entry(self)], []))
 
     def __repr__(self) -> str:
         (low, high), summary = self.interval, self.summary()
@@ -121,25 +155,52 @@ class Report:
         )
 
 
+def report_entry(report: Report) -> dict[str, Any]:
+    """A report as plain data, with its rows."""
+    rows = [vars(row) | {"moves": " ".join(row.moves)} for row in report.rows]
+    return report.summary() | {"rows": rows}
+
+
 @dataclass(frozen=True)
 class Comparison:
-    """Two policies on the same deals."""
+    """Two policies on the same deals, as `compare` returns it.
+
+    Attributes:
+        first: The first policy's name.
+        second: The second's.
+        games: The number of deals.
+        only_first: Deals that the first won and the second lost.
+        only_second: Deals that the second won and the first lost.
+        difference: The first's win rate less the second's.
+        interval: Newcombe's 95% interval for that difference.
+        p_value: McNemar's exact test, two-sided.
+    """
 
     first: str
     second: str
     games: int
     only_first: int
-    """Deals that the first won and the second lost."""
     only_second: int
     difference: float
-    """The first's win rate less the second's."""
     interval: tuple[float, float]
     p_value: float
-    """McNemar's exact test, two-sided."""
 
 
 def compare(first: Report, second: Report) -> Comparison:
-    """Compare two reports deal by deal. They may list the deals in different orders."""
+    """Compare two policies deal by deal.
+
+    This compares these two policies, not the methods that made them: runs of one method differ too.
+
+    Args:
+        first: A report.
+        second: A report on the same deals, in any order, under the same rules.
+
+    Returns:
+        The difference in win rate, with its interval and p-value.
+
+    Raises:
+        EasthavenError: The reports differ in their deals or rules.
+    """
     for report in (first, second):
         if not isinstance(report, Report):
             raise EasthavenError(f"only reports can be compared, not {brief(report)}")

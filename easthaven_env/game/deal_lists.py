@@ -8,6 +8,8 @@ from easthaven_env._plumbing.typed_text import content_lines, located, read_type
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.deals import MAX_DEALS, Deal, parse_deals
 
+__all__ = ["parse_deal_list", "read_deal_list"]
+
 MAX_BYTES = 2**24
 
 # 1,234 may be one deal or two, and so may 1 000.
@@ -18,16 +20,28 @@ _THOUSANDS = re.compile(
 _BETWEEN_RANGES = re.compile(r"(-[0-9]+),(?=[0-9]+-)")
 _PREFIXES = re.compile(r"\b(?:(?:deal|game):? (?=[0-9]|pysol)|(pysol)(?:fc)? ?:? ?(?=[0-9]))", re.I)
 _TABLE_HEAD = re.compile(r"[^,;0-9]+(?:[,;][^ ,;0-9][^,;0-9]*)+")
+_SETS = "benchmark", "benchmark-winnable", "validation", "train"
 _NUMBERED = re.compile(r"(?:\w+:)?[0-9]+(?:-[0-9]+)?")
 
 
 def read_deal_list(path: PathLike) -> list[Deal]:
-    """Read a file of deals. Errors name the file and the line."""
+    """Read a file of deals, in any common encoding.
+
+    Args:
+        path: A file of at most 16 MiB and 1,000,000 deals.
+
+    Returns:
+        The deals in order, as `parse_deals` names them.
+
+    Raises:
+        EasthavenError: A line is no deal or is ambiguous, or a deal is listed twice and so would
+            count twice. The message names the file and the line.
+    """
     return read_typed(path, MAX_BYTES, parse_deal_list)
 
 
 def parse_deal_list(text: str) -> list[Deal]:
-    """The deals in order. One listed twice is an error, since it would count twice."""
+    """Like `read_deal_list`, for text."""
     lines: dict[Deal, int] = {}
     for number, line in content_lines(text, _is_title):
         with located(f"line {number}"):
@@ -73,4 +87,4 @@ def _is_title(line: str) -> bool:
         return False
     if _NUMBERED.fullmatch(parts[-1]) or re.search(r"[a-z]:?[0-9]", parts[0], re.I):
         return False
-    return not (_PREFIXES.match(line) or resembles(parts[0], "benchmark", "benchmark-winnable"))
+    return not (_PREFIXES.match(line) or resembles(parts[0], *_SETS))

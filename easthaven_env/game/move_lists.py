@@ -6,29 +6,48 @@ from typing import NamedTuple
 from easthaven_env._plumbing.files import PathLike
 from easthaven_env._plumbing.typed_text import content_lines, located, read_typed, resembles, words
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.notation import CARD_PATTERN, MOVE_NAMES, text_to_action
+from easthaven_env.game.notation import ARROW_PATTERN, CARD_PATTERN, MOVE_NAMES, text_to_action
+
+__all__ = ["TypedMove", "parse_moves", "read_moves"]
 
 MAX_BYTES = 2**20
 
-_MOVE = re.compile(
-    rf"(?<!\w)({CARD_PATTERN}) ?(?:[-=]{{0,2}}>|→|-| to ) ?(?:col(?:umn)? ?)?(foundation|\w+)", re.I
-)
+# With no arrow, the destination must not be the next move's number, as in "9H 4. AS F".
+_NO_ARROW = r"[ ,;] ?(?=(?:[0-9]|f|foundation)(?:[ ,;]|\.?$))"
+_MOVE = re.compile(rf"(?<!\w)({CARD_PATTERN})(?:{ARROW_PATTERN}|{_NO_ARROW})(\w+)", re.I)
 _COUNTER = re.compile(r"(?<![^ ,;])[0-9]{1,6}[.):](?![0-9][ ,;]|[0-9]$)")
 _NEAR_MOVE = re.compile(rf".*[>→]|{CARD_PATTERN}(?![a-z]| [a-z]{{2}})|[0-9]+[a-z]\b", re.I)
 
 
 class TypedMove(NamedTuple):
+    """A `move` in the standard notation, and the number of the `line` that it was typed on."""
+
     line: int
     move: str
 
 
 def read_moves(path: PathLike) -> list[TypedMove]:
-    """Read a file of moves. Errors name the file and the line."""
+    """Read a file of moves, in any common encoding.
+
+    Args:
+        path: A file of at most 1 MiB.
+
+    Returns:
+        The moves in order. Whether they are legal is not checked.
+
+    Raises:
+        EasthavenError: It holds no move, or something else. The message names the file and line.
+    """
     return read_typed(path, MAX_BYTES, parse_moves)
 
 
 def parse_moves(text: str) -> list[TypedMove]:
-    """Moves in the standard notation, each with its line, for messages about illegal ones."""
+    """Like `read_moves`, for text.
+
+    Examples:
+        >>> [typed.move for typed in parse_moves("1. ah f  2. deal")]
+        ['AH>F', 'deal']
+    """
     moves = []
     for number, line in content_lines(text, _is_title):
         with located(f"line {number}"):

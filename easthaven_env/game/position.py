@@ -14,6 +14,8 @@ from easthaven_env.engine.table import CARDS, CLUBS, COLUMNS, MAX_FACE_DOWN, TAB
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.notation import CARD_NAMES, CARD_NUMBERS, text_to_card
 
+__all__ = ["Position"]
+
 STOCK_SIZES = (31, 24, 17, 10, 3, 0)
 Tables = NDArray[np.void]
 Cards = tuple[str | None, ...]
@@ -33,15 +35,22 @@ def _cards(name: str, cards: Any) -> Cards:
 
 @dataclass(frozen=True)
 class Position:
-    """Where the cards lie. A face-down or stock card that is not known is `None`."""
+    """Where the cards lie. Cards are text such as `9H`; an unseen one may be `None`, for unknown.
+
+    Attributes:
+        columns: Seven lists of cards, each with its face-down cards first and its open end last.
+        face_down: How many cards of each column lie face down, from 0 to 2.
+        foundations: How many cards are on the foundations of clubs, diamonds, hearts and spades.
+        stock: Its 31, 24, 17, 10, 3 or 0 cards, in dealing order.
+
+    Raises:
+        EasthavenError: The cards do not make one deck, or lie as no game could leave them.
+    """
 
     columns: tuple[Cards, ...]
-    """Seven columns, face-down cards first and the open end last."""
     face_down: tuple[int, ...]
     foundations: tuple[int, ...]
-    """Cards on the foundations of clubs, diamonds, hearts and spades."""
     stock: Cards
-    """In dealing order."""
 
     def __post_init__(self) -> None:
         tidy: dict[str, Iterable[Any]] = {
@@ -93,7 +102,15 @@ class Position:
 
     @classmethod
     def from_layout(cls, layout: Any) -> "Position":
-        """An opening: `columns`, seven lists of three with the face-up card last, and `stock`."""
+        """An opening position.
+
+        Args:
+            layout: A mapping with `columns`, seven lists of three cards with the face-up one last,
+                and `stock`, 31 cards in dealing order.
+
+        Raises:
+            EasthavenError: The layout has another form, or its cards do not make one deck.
+        """
         if not isinstance(layout, Mapping) or not {"columns", "stock"} <= layout.keys():
             raise EasthavenError("a layout needs the keys 'columns' and 'stock'")
         position = cls(layout["columns"], (MAX_FACE_DOWN,) * COLUMNS, (0,) * 4, layout["stock"])
@@ -103,6 +120,12 @@ class Position:
 
     @classmethod
     def from_table(cls, tables: Tables, reveal: bool) -> "Position":
+        """The position in the engine's record, as `Game.tables` gives it.
+
+        Args:
+            tables: An array of one record.
+            reveal: Name the unseen cards too.
+        """
         table, reveal = tables[0], switch("reveal", reveal)
         deck = [CARD_NAMES[card] if reveal else None for card in table["deck"].tolist()]
         support, face_down = table["support"].tolist(), table["face_down"].tolist()
@@ -123,7 +146,14 @@ class Position:
         return None not in self._cards()
 
     def to_table(self, seed: int | None = None) -> Tables:
-        """The engine's form. `seed` shuffles the unnamed cards into the unknown places."""
+        """The engine's record, in an array of one.
+
+        Args:
+            seed: Shuffles the unnamed cards into the unknown places.
+
+        Raises:
+            EasthavenError: Two or more cards are unknown, and there is no seed.
+        """
         named = set(self._cards())
         spare = np.array([c for c, name in enumerate(CARD_NAMES) if name not in named], np.uint8)
         if len(spare) > 1:

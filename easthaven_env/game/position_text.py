@@ -9,6 +9,8 @@ from easthaven_env.errors import EasthavenError
 from easthaven_env.game.notation import CARD_NAMES, CARD_PATTERN, foundation_tops, text_to_card
 from easthaven_env.game.position import Cards, Position
 
+__all__ = ["format_position", "parse_position", "read_position"]
+
 VERSION = 1
 MAX_BYTES = 2**16
 
@@ -24,7 +26,12 @@ _NOTHING = {"-", "--", "empty", "(empty)", "none"}
 
 
 def format_position(position: Position, separator: str = "\n") -> str:
-    """Write a position, a pile to a line. With `separator=" / "` it takes one line."""
+    """Write a position as `parse_position` reads it.
+
+    Args:
+        position: The position. Its unknown cards are written `??`.
+        separator: What stands between piles. With `" / "` the text takes one line.
+    """
     tops = filter(None, foundation_tops(position.foundations))
     lines = [f"easthaven position {VERSION}", f"foundations: {' '.join(tops) or '-'}"]
     for index, (cards, down) in enumerate(zip(position.columns, position.face_down, strict=True)):
@@ -36,12 +43,19 @@ def format_position(position: Position, separator: str = "\n") -> str:
 
 
 def read_position(path: PathLike) -> Position:
-    """Read a position from a file. Errors name the file and the line."""
+    """Like `parse_position`, for a file in any common encoding. Errors name the file too."""
     return read_typed(path, MAX_BYTES, parse_position)
 
 
 def parse_position(text: str) -> Position:
-    """Read a position as `format_position` writes it, or as a person types it."""
+    """Read a position as `format_position` writes it, or as a person types it.
+
+    Args:
+        text: A pile to a line, as in `1: ?? ?? 9H`, or the piles joined by ` / `. At most 64 KiB.
+
+    Raises:
+        EasthavenError: The text is no possible position. The message names the line.
+    """
     if not isinstance(text, str):
         raise EasthavenError(f"a position must be text, not {brief(text)}")
     if len(text) > MAX_BYTES:
@@ -117,7 +131,7 @@ def _check_version(version: int) -> None:
     if version != VERSION:
         raise EasthavenError(
             f"this is position version {version}, but this release reads version {VERSION}; "
-            "upgrade easthaven-env"
+            + ("upgrade easthaven-env" if version > VERSION else "no release writes that")
         )
 
 

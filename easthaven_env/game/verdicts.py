@@ -22,11 +22,11 @@ def _verdicts() -> dict[int | str, str]:
     return {f"pysol:{number}": LETTERS[letter] for number, letter in enumerate(letters, 1)}
 
 
-def write_verdicts(verdicts: Sequence[str]) -> None:
-    """Replace the shipped file, given the verdict of each benchmark deal in order."""
+def write_verdicts(checkout: Path, verdicts: Sequence[str]) -> None:
+    """Replace the file in a checkout, given the verdict of each benchmark deal in order."""
     letter_of = {verdict: letter for letter, verdict in LETTERS.items()}
     lines = textwrap.wrap("".join(letter_of[verdict] for verdict in verdicts), 100)
-    write_atomically(PATH, _HEADER + "\n".join(lines) + "\n")
+    write_atomically(checkout.joinpath(*PATH.parts[-3:]), _HEADER + "\n".join(lines) + "\n")
     _verdicts.cache_clear()
 
 

@@ -4,16 +4,22 @@ import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.checks import brief, whole_number
+from easthaven_env._plumbing.checks import real_number, whole_number
 from easthaven_env._plumbing.parallel import run_tasks
 from easthaven_env.engine.pruning import ALL_RULES
-from easthaven_env.errors import EasthavenError
-from easthaven_env.game.deals import Deal, DealLike, DealsLike, distinct_deals, parse_deal
+from easthaven_env.game.deals import (
+    Deal,
+    DealLike,
+    DealsLike,
+    distinct_deals,
+    lay_out,
+    parse_deal,
+    positions_among,
+)
 from easthaven_env.game.game import Game
 from easthaven_env.game.position import Tables
 from easthaven_env.game.rules import Rules, RulesLike
@@ -28,23 +34,25 @@ _SLICE = 20_000  # Positions searched between looks at the clock and at Ctrl-C.
 
 @dataclass(frozen=True)
 class Limits:
-    """Reaching any of these gives `unknown`. With neither of the first two, `seconds` is 10."""
+    """When to give up on a deal. Reaching any of these gives `unknown`.
+
+    Attributes:
+        seconds: Time on the clock. 10 if neither it nor `nodes` is given.
+        nodes: Positions seen. Unlike `seconds`, it gives the same result on every machine.
+        memory: Bytes.
+
+    Raises:
+        EasthavenError: A limit is not a positive, finite number.
+    """
 
     seconds: float | None = None
     nodes: int | None = None
-    """Positions seen. Unlike `seconds`, it gives the same result on every machine."""
     memory: int = DEFAULT_MEMORY
-    """Bytes."""
 
     def __post_init__(self) -> None:
-        seconds: Any = self.seconds
-        if seconds is None:
-            seconds = DEFAULT_SECONDS if self.nodes is None else None
-        elif isinstance(seconds, bool) or not isinstance(seconds, int | float | np.number):
-            raise EasthavenError(f"seconds must be a number, not {brief(seconds)}")
-        elif not 0 < seconds <= 10**9:
-            raise EasthavenError(f"seconds must be above 0 and finite, not {brief(seconds)}")
-        object.__setattr__(self, "seconds", seconds and float(seconds))
+        if self.seconds is not None or self.nodes is None:
+            seconds = DEFAULT_SECONDS if self.seconds is None else self.seconds
+            object.__setattr__(self, "seconds", real_number("seconds", seconds, 1e-12, 1e9))
         if self.nodes is not None:
             object.__setattr__(self, "nodes", whole_number("nodes", self.nodes, 1, 2**62))
         object.__setattr__(
@@ -54,12 +62,21 @@ class Limits:
 
 @dataclass(frozen=True)
 class Solution:
+    """What the solver found for one deal.
+
+    Attributes:
+        deal: A number, a name such as `pysol:7`, or a position on one line.
+        rules: The rules searched under.
+        verdict: `winnable`, `unwinnable` or `unknown`.
+        moves: A winning line, replayed through the engine; empty under the other verdicts.
+        nodes: Positions seen.
+        seconds: Time on the clock.
+    """
+
     deal: Deal
     rules: Rules
     verdict: str
-    """`winnable`, `unwinnable` or `unknown`."""
     moves: list[str]
-    """A winning line, replayed through the engine; empty under the other verdicts."""
     nodes: int
     seconds: float
 
@@ -143,9 +160,24 @@ def solve(
     nodes: int | None = None,
     memory: int = DEFAULT_MEMORY,
 ) -> Solution:
-    """Solve a deal, a layout, a position that names every card, or a `Game` where it stands.
+    """Say whether a deal can be won with all cards known, and how.
 
-    The rules default to the game's, or to `standard`.
+    Args:
+        deal: A deal, a layout, a position that names every card, or a `Game` where it stands.
+        rules: A preset's name or a `Rules`. By default the game's, or `standard`.
+        seconds: A time limit. 10 if neither it nor `nodes` is given.
+        nodes: A limit on the positions seen, which gives the same result on every machine.
+        memory: A limit in bytes.
+
+    Returns:
+        A `Solution`, whose verdict is `unknown` if a limit was reached.
+
+    Raises:
+        EasthavenError: An argument is unusable, or the position has unknown cards.
+
+    Examples:
+        >>> solve("pysol:56").verdict
+        'winnable'
     """
     limits = Limits(seconds, nodes, memory)
     if isinstance(deal, Game):
@@ -173,6 +205,24 @@ def solve_many(
     jobs: int = 1,
     ray: str | None = None,
 ) -> Iterator[Solution]:
-    """Yield each deal's solution as it is found. The limits apply to each deal."""
-    work = partial(solve, rules=Rules.of(rules), **asdict(Limits(seconds, nodes, memory)))
-    return (solution for _, solution in run_tasks(work, distinct_deals(deals), jobs, ray))
+    """Solve a set of deals. The rules and limits are as for `solve`, and apply to each deal.
+
+    Args:
+        deals: A set such as `"0-999"`, or a list of deals, none of them twice.
+        rules: A preset's name or a `Rules`.
+        seconds: A time limit.
+        nodes: A limit on the positions seen.
+        memory: A limit in bytes, which each task reserves on Ray.
+        jobs: Worker processes on this machine.
+        ray: The address of a Ray cluster to use instead: `HOST:PORT` or `auto`.
+
+    Returns:
+        An iterator of each deal's `Solution` as it is found: in order only with one job.
+
+    Raises:
+        EasthavenError: An argument is unusable, or a position has unknown cards.
+    """
+    limits, names = Limits(seconds, nodes, memory), distinct_deals(deals)
+    lay_out(positions_among(names))  # Refuses unknown cards now, not hours later.
+    work = partial(solve, rules=Rules.of(rules), **asdict(limits))
+    return (solution for _, solution in run_tasks(work, names, jobs, ray, limits.memory))

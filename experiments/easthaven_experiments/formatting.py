@@ -7,6 +7,18 @@ Table = tuple[list[str], list[list[str]]]
 """A header and rows."""
 
 
+def printable(text: object) -> str:
+    """Text that a terminal will not read as control codes."""
+    return "".join(c if c.isprintable() or c == "\n" else "?" for c in str(text))
+
+
+def plain(text: object) -> Any:
+    """Printable text that Rich will not read as markup."""
+    from rich.text import Text
+
+    return Text(printable(text))
+
+
 def rate(result: dict[str, Any] | None) -> str:
     """A win rate with its interval."""
     if result is None:

@@ -4,7 +4,7 @@ from rich.console import Console
 
 from easthaven_env import Position
 from easthaven_env.rendering.text import render_text
-from easthaven_experiments.cli.common import plain
+from easthaven_experiments.formatting import plain
 
 
 def say(console: Console, text: str) -> None:

@@ -140,7 +140,7 @@ def test_other_ways_to_write_moves():
     assert parse_moves(text) == [(2, "9H>4"), (2, "TS>F"), (3, "2C>7"), (3, "deal"), (3, "KD>1")]
 
 
-@pytest.mark.parametrize("first", ["9X>4", "9H>8", "9H", "9H 4", "9h4", "dael", "deal twice", "4"])
+@pytest.mark.parametrize("first", ["9X>4", "9H>8", "9H", "9H 8", "9h8", "dael", "deal twice", "4"])
 def test_a_mistyped_first_move_is_not_taken_for_a_title(first):
     with pytest.raises(EasthavenError, match=r"line 1: .* is not a move"):
         parse_moves(f"{first}\nAS>F")
@@ -194,11 +194,11 @@ def test_unusable_files_are_refused(module, read, tmp_path):
 def test_deal_options_take_text_or_a_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine").write_text(DEALS)
-    (tmp_path / "9").write_text(POSITION)
+    (tmp_path / "9").write_text(Game(1).to_text())
     (tmp_path / "3-4").mkdir()
     assert common.read_deals("mine") == KINDS["deals"][2]
     assert common.read_deals("3-4") == [3, 4]
-    assert common.read_deal("./9") == format_position(EXPECTED, " / ")
+    assert common.read_deal("./9") == format_position(Game(1).position(reveal=True), " / ")
     with pytest.raises(EasthavenError, match="both a deal and a file"):
         common.read_deal("9")
     with pytest.raises(EasthavenError, match=r"cannot read absent\.txt"):

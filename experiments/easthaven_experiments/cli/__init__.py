@@ -1,5 +1,6 @@
 """The `easthaven` command. Commands import their libraries when run, so `--help` is quick."""
 
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from easthaven_experiments.cli import (
     study,
     train,
 )
+from easthaven_experiments.formatting import printable
 
 
 class _CodeFault(Exception):
@@ -26,6 +28,12 @@ class _CodeFault(Exception):
 
 
 class _Commands(TyperGroup):
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        # Typer would keep the last, and drop the others' deals without a word.
+        if len([word for word in args if word.partition("=")[0] in ("--deals", "--deal")]) > 1:
+            raise typer.BadParameter("deals are named twice; give --deals once, as in '0-9, 20'")
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
@@ -74,13 +82,14 @@ def _start(
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    line = " ".join(message.split())
-    print("error:", "".join(c if c.isprintable() else "?" for c in line), file=sys.stderr)
+    print("error:", printable(" ".join(message.split())), file=sys.stderr)
     sys.exit(status)
 
 
 def main() -> None:
     """Run the command. Bad input ends in one line, and a fault in code in its traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a letter of some name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = app(prog_name="easthaven", standalone_mode=False)
     except (typer.Abort, KeyboardInterrupt):

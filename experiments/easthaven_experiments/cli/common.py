@@ -11,6 +11,8 @@ from typing import Annotated, Any
 
 import typer
 
+from easthaven_experiments.formatting import plain
+
 AGENT_HELP = "random, greedy, planner, ppo, expert, a run folder, an SB3 .zip, or module:callable."
 Deals = Annotated[
     str,
@@ -71,7 +73,9 @@ def read_deals(text: str) -> list[Any]:
     from easthaven_env.game.deal_lists import read_deal_list
     from easthaven_env.game.deals import distinct_deals
 
-    return distinct_deals(read_deal_list(text) if _names_file(text) else text)
+    if _names_file(text):
+        return _playable(read_deal_list(text), text)
+    return distinct_deals(text)
 
 
 def read_deal(text: str) -> Any:
@@ -79,18 +83,37 @@ def read_deal(text: str) -> Any:
     from easthaven_env.game.deals import parse_deal
     from easthaven_env.game.position_text import read_position
 
-    return parse_deal(read_position(text) if _names_file(text) else text)
+    return _playable([read_position(text)], text)[0] if _names_file(text) else parse_deal(text)
+
+
+def _playable(deals: list[Any], file: str) -> list[Any]:
+    """Refuse a file's twins and unknown cards while its name is at hand."""
+    from easthaven_env._plumbing.typed_text import located
+    from easthaven_env.game.deals import distinct_deals, lay_out, positions_among
+
+    with located(file):
+        names = distinct_deals(deals)
+        lay_out(positions_among(names))
+    return names
+
+
+def count_deals(text: str) -> int:
+    """How many deals the text names: 0 if it is not a deal or a set of them."""
+    from easthaven_env import EasthavenError, parse_deals
+
+    try:
+        return len(parse_deals(text))
+    except EasthavenError:
+        return 0
 
 
 def _names_file(text: str) -> bool:
-    from easthaven_env import EasthavenError, parse_deals
+    from easthaven_env import EasthavenError
 
     exists = os.path.exists(text) and not os.path.isdir(text)
-    try:
-        parse_deals(text)
-    except EasthavenError:
+    if not count_deals(text):
         # A missing file is reported as one, not as a mistyped deal.
-        return exists or bool(re.search(r"^[^:]*[/\\]|\.[A-Za-z]{1,4}$", text))
+        return exists or bool(re.search(r"^(?:[A-Za-z]:)?[^:]*[/\\]|\.[A-Za-z]{1,5}$", text))
     if exists:
         raise EasthavenError(f"{text} is both a deal and a file; write ./{text} or rename the file")
     return False
@@ -98,18 +121,12 @@ def _names_file(text: str) -> bool:
 
 def check_output(path: Path, overwrite: bool) -> None:
     """Refuse an unusable output file before the work starts, not after."""
-    import tempfile
-
     from easthaven_env import EasthavenError
+    from easthaven_env._plumbing.files import check_writable
 
-    if path.is_dir():
-        raise EasthavenError(f"{path} is a folder")
+    check_writable(path)
     if path.exists() and not overwrite:
         raise EasthavenError(f"{path} exists; pass --overwrite to replace it")
-    try:
-        tempfile.TemporaryFile(dir=next(p for p in path.absolute().parents if p.exists())).close()
-    except OSError as error:
-        raise EasthavenError(f"cannot write {path}: {error.strerror}") from error
 
 
 def check_report_outputs(paths: Sequence[Path], games: int, overwrite: bool) -> None:
@@ -119,13 +136,6 @@ def check_report_outputs(paths: Sequence[Path], games: int, overwrite: bool) -> 
     for path in paths:
         check_report_file(path, games)
         check_output(path, overwrite)
-
-
-def plain(text: object) -> Any:
-    """Text that Rich will not read as markup, nor a terminal as control codes."""
-    from rich.text import Text
-
-    return Text("".join(c if c.isprintable() or c == "\n" else "?" for c in str(text)))
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """`easthaven dataset`"""
 
 import sys
-from contextlib import redirect_stdout
+from os.path import isfile
 from typing import Annotated, Any
 
 import typer
@@ -12,7 +12,7 @@ from easthaven_experiments.cli import common
 def dataset(
     source: Annotated[
         str,
-        typer.Argument(help="An agent, as for evaluate, or a .jsonl file that solve wrote."),
+        typer.Argument(help="An agent, as for evaluate, or a file that solve --out wrote."),
     ],
     dataset_id: Annotated[
         str, typer.Argument(metavar="ID", help="A Minari id, such as easthaven/greedy-v0.")
@@ -27,10 +27,11 @@ def dataset(
         bool, typer.Option("--allow-repeats", help="Mask by the rules alone.")
     ] = False,
     reveal: Annotated[bool, typer.Option("--reveal", help="Show the hidden cards.")] = False,
-    reward: Annotated[str, typer.Option(help="shaped or sparse.")] = "shaped",
+    reward: Annotated[str, typer.Option(help="shaped, sparse, or weights as JSON.")] = "shaped",
     seed: common.Seed = 0,
     jobs: common.Jobs = 1,
     ray: common.Ray = None,
+    trust_pickle: common.TrustPickle = False,
     overwrite: common.Overwrite = False,
     json: common.Json = False,
 ) -> None:
@@ -38,27 +39,33 @@ def dataset(
 
     It goes where Minari looks: in $MINARI_DATASETS_PATH, or else ~/.minari/datasets.
     """
-    import easthaven_agents
-    from easthaven_env import EasthavenError, evaluate
-    from easthaven_env._plumbing.checks import one_of
+    from easthaven_env import EasthavenError, Rules, evaluate
+    from easthaven_env._plumbing.files import stored_format
+    from easthaven_env._plumbing.parallel import check_jobs
     from easthaven_env.datasets import dataset_folder, save_dataset
-    from easthaven_env.game.batch import PROGRESS_REWARDS
+    from easthaven_env.game.rewards import reward_weights
+    from easthaven_env.solver.solution_files import FORMAT
 
-    one_of("reward", reward, PROGRESS_REWARDS)
-    folder = dataset_folder(dataset_id, overwrite)
+    reward_weights(reward)
+    check_jobs(jobs, ray)
     shown: dict[str, Any] = {"allow_repeats": allow_repeats, "reveal": reveal}
-    if source.lower().endswith(".jsonl"):
+    if source.lower().endswith(".jsonl") or (isfile(source) and stored_format(source) == FORMAT):
         if deals is not None or rules is not None:
             raise EasthavenError(f"{source} sets the deals and the rules; leave those options out")
         player, (lines, rules) = "the solver", _winning_lines(source)
+        folder = dataset_folder(dataset_id, overwrite)
     else:
-        player, rules = source, "standard" if rules is None else rules
+        player, rules = source, Rules.of("standard" if rules is None else rules).name
         chosen = common.read_deals("0-999" if deals is None else deals)
-        with redirect_stdout(sys.stderr):
-            policy = easthaven_agents.load(source, seed=seed)
+        policy = common.load_agent(source, seed, trust_pickle)
+        folder = dataset_folder(dataset_id, overwrite)
         with common.progress_bar("playing", len(chosen)) as advance:
             report = evaluate(policy, chosen, rules, jobs=jobs, ray=ray, progress=advance, **shown)
         lines = [(row.deal, row.moves) for row in report.rows]
+        if not any(moves for _, moves in lines):
+            raise EasthavenError(
+                f"{source} chose only masked actions, so there is nothing to record"
+            )
         if report.illegal_moves:
             print(f"warning: left out {report.illegal_moves:,} illegal moves", file=sys.stderr)
 
@@ -78,9 +85,6 @@ def _winning_lines(path: str) -> tuple[list[Any], str]:
     from easthaven_env.solver import load_solutions
 
     won = [solution for solution in load_solutions(path) if solution.verdict == "winnable"]
-    rule_sets = {solution.rules.name for solution in won}
     if not won:
         raise EasthavenError(f"{path} holds no winning line")
-    if len(rule_sets) > 1:
-        raise EasthavenError(f"{path} mixes rules: {', '.join(sorted(rule_sets))}")
-    return [(solution.deal, solution.moves) for solution in won], rule_sets.pop()
+    return [(solution.deal, solution.moves) for solution in won], won[0].rules.name

@@ -48,5 +48,8 @@ def hint(
             f"Chance of winning: {advice.chance:.0%} (95% interval {low:.0%} to {high:.0%}; "
             f"{advice.wins} of {advice.samples} redraws won under {name} rules)"
         )
-    if position.is_complete and advice.ending in ("flip", "deal"):
+    names_hidden_cards = position.is_complete and (any(position.face_down) or position.stock)
+    if names_hidden_cards and advice.ending != "win":
         print("This advice ignores the hidden cards that you named; `easthaven solve` uses them.")
+    elif position.is_complete and advice.ending == "loss":
+        print("`easthaven solve` can say for certain whether it is lost.")

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from easthaven_experiments.cli import common
+from easthaven_experiments.formatting import printable
 
 
 def play(
@@ -21,22 +22,22 @@ def play(
     save: Annotated[
         Path | None, typer.Option(help="The save file. Default: in your state folder.")
     ] = None,
+    trust_pickle: common.TrustPickle = False,
 ) -> None:
     """Play a game yourself, with undo and hints. It is saved as you go."""
-    import easthaven_agents
-    from easthaven_env import EasthavenError
+    from easthaven_env import EasthavenError, Rules
     from easthaven_experiments.play.saves import SaveFile, default_path
     from easthaven_experiments.play.sitting import Sitting
 
     file = SaveFile(save or default_path())
     start = None if deal is None else common.read_deal(deal)
-    if agent not in easthaven_agents.BUILT_IN:
-        easthaven_agents.load(agent)  # A mistyped name should not wait for the first hint.
+    chosen_rules = None if rules is None else Rules.of(rules)
+    policy = common.load_agent(agent, trust_pickle=trust_pickle)
     with ExitStack() as stack:
         if text:
             from easthaven_experiments.play import prompt
 
-            sitting = Sitting(file, start, rules, agent, new)
+            sitting = Sitting(file, start, chosen_rules, agent, new, policy)
             prompt.run(sitting)
         else:
             try:  # Before the sitting, so that a failure leaves the saved game in place.
@@ -46,11 +47,13 @@ def play(
                 screen = stack.enter_context(closing(Screen(panels.SIZE)))
             except EasthavenError as error:
                 raise EasthavenError(f"{error}; or play in the terminal with --text") from error
-            sitting = Sitting(file, start, rules, agent, new)
+            sitting = Sitting(file, start, chosen_rules, agent, new, policy)
             window.Window(sitting, screen).run()
     if sitting.save_error:
         sitting.save()
     if sitting.save_error:
         moves = " ".join(sitting.game.moves) or "none"
         raise EasthavenError(f"not saved: {sitting.save_error}; {sitting.title}, moves: {moves}")
-    print(common.plain(f"Saved in {file.path}"))
+    print(printable(f"Saved in {file.path}"))
+    if sitting.review_tip and not text:  # The window has no room for a command.
+        print(printable(sitting.review_tip))

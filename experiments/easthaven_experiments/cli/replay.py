@@ -43,8 +43,8 @@ def replay(
     file: Annotated[
         Path | None,
         typer.Argument(
-            help="A report (.json, .csv), a solver's results (.jsonl), a saved game or a list of "
-            "moves. Without one, --deal is solved now."
+            help="A report, a solver's results, a saved game or a list of moves. "
+            "Without one, --deal is solved now."
         ),
     ] = None,
     deal: Annotated[str | None, typer.Option(help=_DEAL_HELP)] = None,
@@ -72,7 +72,7 @@ def replay(
     elif agent is not None:
         raise EasthavenError("--agent picks a game from a report; to see one play, use watch")
     elif start is not None:
-        found = recordings.from_solver(start, rules or "standard", seconds)
+        found = recordings.from_solver(start, "standard" if rules is None else rules, seconds)
     else:
         raise EasthavenError("give a file to replay, or a --deal to solve")
     game = Game(found.deal, found.rules)
@@ -80,15 +80,11 @@ def replay(
 
 
 def watch(
-    agent: Annotated[
-        str,
-        typer.Argument(
-            help="random, greedy, planner, ppo, expert, a run folder, or module:callable."
-        ),
-    ],
+    agent: Annotated[str, typer.Argument(help=common.AGENT_HELP)],
     deal: Annotated[str, typer.Option(help=_DEAL_HELP)] = "pysol:1",
     rules: common.RulesName = "standard",
     seed: common.Seed = 0,
+    trust_pickle: common.TrustPickle = False,
     gif: Gif = None,
     window: InWindow = False,
     delay: Delay = 0.5,
@@ -96,12 +92,11 @@ def watch(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Watch an agent play one deal, as it would in an evaluation."""
-    import easthaven_agents
     from easthaven_env import Game
     from easthaven_experiments.replay.playback import Playback, agent_moves
 
     _check(gif, window, delay, overwrite)
     start = common.read_deal(deal)
     game = Game(start, rules, allow_repeats=False)
-    moves = agent_moves(easthaven_agents.load(agent, seed=seed), game)
+    moves = agent_moves(common.load_agent(agent, seed, trust_pickle), game)
     _show(Playback(agent, start, game, moves, delay, reveal), gif, window)

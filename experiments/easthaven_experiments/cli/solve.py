@@ -1,6 +1,6 @@
 """`easthaven solve`"""
 
-import re
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -23,7 +23,7 @@ def solve(
     nodes: Annotated[
         int | None, typer.Option(help="Positions a deal: a limit that repeats exactly.")
     ] = None,
-    memory: Annotated[int, typer.Option(min=1, help="Megabytes for each job.")] = 1000,
+    memory: Annotated[int, typer.Option(min=1, max=10**9, help="Megabytes for each job.")] = 1000,
     jobs: common.Jobs = 1,
     ray: common.Ray = None,
     out: Annotated[
@@ -40,8 +40,8 @@ def solve(
 
     if (deal is None) == (deals is None):
         raise EasthavenError("give either a deal, as in `easthaven solve pysol:56`, or --deals")
-    if deal and re.fullmatch(r"benchmark.*|(pysol:)?\d+-\d+", deal) and not Path(deal).exists():
-        raise EasthavenError(f"{deal} is a set of deals; write --deals {deal}")
+    if deal and common.count_deals(deal) > 1 and not Path(deal).is_file():
+        raise EasthavenError(f"{deal} is a set of deals; write --deals {shlex.quote(deal)}")
     limits = Limits(seconds, nodes, memory * 10**6)
     chosen = common.read_deals(deals or "") if deal is None else [common.read_deal(deal)]
     with common.progress_bar("solving", len(chosen)) as advance:

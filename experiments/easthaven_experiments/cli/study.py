@@ -20,7 +20,7 @@ def _checkout() -> Path:
 def study(
     name: Annotated[
         str,
-        typer.Argument(help="leaderboard, winnability, ablations, observation, training or speed."),
+        typer.Argument(help="Such as leaderboard or speed. An unknown name lists them all."),
     ],
     only: Annotated[str, typer.Option(help="Run only matching parts, such as 'standard/*'.")] = "*",
     jobs: common.Jobs = 1,

@@ -6,6 +6,7 @@ from contextlib import suppress
 from rich.console import Console
 
 from easthaven_env import EasthavenError
+from easthaven_env._plumbing.blame import is_users
 from easthaven_env._plumbing.checks import brief
 from easthaven_env.game.move_lists import parse_moves
 from easthaven_env.game.notation import CARD_NAMES, CARD_PATTERN, text_to_card
@@ -83,15 +84,17 @@ def run(sitting: Sitting) -> None:
             shown = scene
             heading = f"\nEasthaven: {sitting.title}, move {len(game.moves)}"
             show_table(console, heading, game.position(), sitting.last_move)
-        for text in filter(None, (answer, sitting.news)):
+        for text in filter(None, (answer, sitting.news, sitting.review_tip)):
             say(console, text)
         try:
             line = " ".join(input("> ").replace("\ufe0f", "").split())
             if line.lower() in ("q", "quit", "exit"):
                 return
             answer = obey(sitting, line) if line else ""
-        except (EOFError, KeyboardInterrupt):
-            print()
-            return
-        except (EasthavenError, UnicodeDecodeError) as error:
+        except (EOFError, KeyboardInterrupt, EasthavenError, UnicodeDecodeError) as error:
+            if is_users(error):
+                raise
+            if isinstance(error, EOFError | KeyboardInterrupt):
+                print()
+                return
             answer = f"Not done: {error}."

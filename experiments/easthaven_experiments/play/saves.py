@@ -6,14 +6,25 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from easthaven_env import EasthavenError, Game, Rules
-from easthaven_env._plumbing.files import check_format, read_json, write_atomically
+from easthaven_env._plumbing.files import (
+    PathLike,
+    as_path,
+    check_format,
+    read_json,
+    write_atomically,
+)
 from easthaven_env.game.deals import Deal, parse_deal
+from easthaven_env.game.lines import replay_lines
+
+__all__ = ["SaveFile", "Saved"]
 
 FORMAT, VERSION = "easthaven-save", 1
 MAX_BYTES = 2**20
 
 
 class Saved(NamedTuple):
+    """A saved game: its `deal` and `rules`, the `moves` played, and those `undone` since."""
+
     deal: Deal
     rules: Rules
     moves: tuple[str, ...] = ()
@@ -21,6 +32,7 @@ class Saved(NamedTuple):
     """The moves that redo would play, in order."""
 
     def game(self) -> Game:
+        """The game after its moves, with repeats allowed."""
         game = Game(self.deal, self.rules)
         for move in self.moves:
             game.play(move)
@@ -38,12 +50,14 @@ def from_data(data: Any, source: object) -> Saved:
     try:
         moves, undone = tuple(data["moves"].split()), tuple(data["undone"].split())
         saved = Saved(parse_deal(data["deal"]), Rules.of(data["rules"]), moves, undone)
-        saved._replace(moves=moves + undone).game()
+        (checked,) = replay_lines([saved.deal], saved.rules, [" ".join(moves + undone)])
     except KeyError as error:
         raise EasthavenError(f"{source} is damaged: it lacks {error}") from error
-    except (ValueError, AttributeError) as error:
+    except AttributeError as error:
+        raise EasthavenError(f"{source} is damaged: its moves are not text") from error
+    except EasthavenError as error:
         raise EasthavenError(f"{source} is damaged: {error}") from error
-    return saved
+    return saved._replace(moves=checked.moves[: len(moves)], undone=checked.moves[len(moves) :])
 
 
 def _text(saved: Saved) -> str:
@@ -53,14 +67,23 @@ def _text(saved: Saved) -> str:
 
 
 class SaveFile:
-    """Writes only over a file that it can read, and keeps a copy of any other game it replaces."""
+    """Writes only over a file that it can read, and keeps a copy of any other game it replaces.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    Args:
+        path: The save file. The copy goes beside it, with `.previous` before the ending.
+    """
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = path = as_path(path)
         self.previous = path.parent / f"{path.stem}.previous{path.suffix}"
         self._known: Any = None  # The JSON last read or written, which needs no second check.
 
     def read(self) -> Saved | None:
+        """The saved game, with every move checked, or None if there is no file.
+
+        Raises:
+            EasthavenError: The file is unreadable, damaged or from a later release.
+        """
         if not self.path.exists():
             return None
         try:
@@ -74,13 +97,24 @@ class SaveFile:
         return saved
 
     def write(self, saved: Saved, new_game: bool = False) -> bool:
-        """Returns whether another game was first copied to `previous`."""
+        """Replace the file, whole or not at all.
+
+        Args:
+            saved: The game.
+            new_game: It is not the game last read or written, so that one must be kept.
+
+        Returns:
+            Whether another game was first copied to `previous`.
+
+        Raises:
+            EasthavenError: The file cannot be written, or holds something other than a save.
+        """
         other = self.read() if new_game or not self._unchanged() else None
         keep = other is not None and bool(other.moves or other.undone)
         if other is not None and keep:
             write_atomically(self.previous, _text(other))
         text = _text(saved)
-        write_atomically(self.path, text)
+        write_atomically(self.path, text, MAX_BYTES)
         self._known = json.loads(text)
         return keep
 

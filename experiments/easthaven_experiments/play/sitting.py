@@ -1,13 +1,25 @@
 """A person's game: moves, undo, hints, endings and saving. It knows nothing of screens."""
 
 import secrets
+import shlex
 
 import numpy as np
 
 import easthaven_agents
-from easthaven_env import ACTIONS, DEAL, RESIGN, EasthavenError, Game, Policy, Rules
-from easthaven_env.game.batch import check_actions
-from easthaven_env.game.deals import Deal, DealLike, parse_deal
+from easthaven_agents.sb3_models import ModelPolicy
+from easthaven_env import (
+    ACTIONS,
+    DEAL,
+    RESIGN,
+    EasthavenError,
+    Game,
+    IllegalMoveError,
+    Policy,
+    Rules,
+)
+from easthaven_env.evaluation.policies import begin_games, choose, has_memory
+from easthaven_env.game.deals import DealLike, parse_deal
+from easthaven_env.game.lines import deal_label
 from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.game.rules import RulesLike
 from easthaven_experiments.play.refusals import play_or_explain
@@ -17,15 +29,19 @@ _RANDOM_DEALS = 1_000_000
 _DEAD_END_POSITIONS = 200
 
 
-def deal_label(deal: Deal) -> str:
-    return "a given position" if " " in str(deal) else f"deal {deal}"
+def _show(policy: Policy, game: Game) -> int:
+    """An agent's action. It sees what a player sees, and nothing else."""
+    return int(choose(policy, game.observation()[np.newaxis], game.action_mask()[np.newaxis])[0])
 
 
-def ask(policy: Policy, game: Game, mask: np.ndarray) -> str:
-    """An agent's move. It sees what a player sees, and nothing else."""
-    (action,) = check_actions(policy(game.observation()[None], mask[None].copy()), 1).tolist()
-    if not (0 <= action < ACTIONS and mask[action]):
-        raise EasthavenError(f"the agent chose action {action}, which its mask does not allow")
+def ask(policy: Policy, game: Game) -> str:
+    """An agent's move, which its mask must allow."""
+    action = _show(policy, game)
+    if not (0 <= action < ACTIONS and game.action_mask()[action]):
+        advice = "; after its name, write ,mask=true" * isinstance(policy, ModelPolicy)
+        raise EasthavenError(
+            f"the agent chose action {action}, which its mask does not allow{advice}"
+        )
     return MOVE_NAMES[action]
 
 
@@ -67,10 +83,11 @@ class Sitting:
         rules: RulesLike | None = None,
         agent: str = "expert",
         new: bool = False,
+        policy: Policy | None = None,
     ) -> None:
         self.file, self.agent = file, agent
         self.save_error: str | None = None
-        self._policy: Policy | None = None
+        self._policy = policy  # By default `agent` is loaded at the first hint.
         self._stored = True
         saved = file.read()
         deal = None if deal is None else parse_deal(deal)
@@ -105,6 +122,14 @@ class Sitting:
         if self.dead_end:
             return "Dead end: no moves lead to a new card or a win. Undo, restart or start anew."
         return ""
+
+    @property
+    def review_tip(self) -> str:
+        """How to look back on the game, once it has ended."""
+        if self.save_error or not (self.game.moves and (self.game.won or self.dead_end)):
+            return ""
+        command = shlex.join(["easthaven", "review", str(self.file.path.absolute())])
+        return f"To see its luck and its costliest moves: {command}"
 
     def save(self) -> bool:
         """A failure is noted in `save_error`, not raised: the game can go on without a disk."""
@@ -160,23 +185,33 @@ class Sitting:
         """The agent's move, among those that repeat no position, so hints never go in circles."""
         if self.game.won:
             raise EasthavenError("the game is won")
-        mask = self._mask_without_repeats()
-        if not mask[:RESIGN].any():
+        game = self._without_loops()
+        if game.over:
             raise EasthavenError("no move leads to a new position")
-        self._policy = self._policy or easthaven_agents.load(self.agent)
-        move = ask(self._policy, self.game, mask)
+        if self._policy is None:
+            self._policy = easthaven_agents.load(self.agent)
+        if has_memory(
+            self._policy
+        ):  # It follows the game from the start, as it stands after undos.
+            begin_games(self._policy, 1)
+            earlier = Game(self.deal, game.rules, allow_repeats=False)
+            for move in game.moves:
+                _show(self._policy, earlier)
+                earlier.play(move)
+        move = ask(self._policy, game)
         if move == "resign":
             raise EasthavenError(f"{self.agent} sees no way forward from here")
         return move
 
-    def _mask_without_repeats(self) -> np.ndarray:
-        earlier, met = self.game.copy(), set()
-        for _ in self.game.moves:
-            earlier.undo()
-            met.add(_key(earlier))
-        mask = self.game.action_mask()
-        for action in np.flatnonzero(mask[:DEAL]).tolist():
-            later = self.game.copy()
-            later.play(action)
-            mask[action] = _key(later) not in met
-        return mask
+    def _without_loops(self) -> Game:
+        """The game under the environment's ban on repeats, less any moves that went in a circle."""
+        game = Game(self.deal, self.game.rules, allow_repeats=False)
+        played = Game(self.deal, self.game.rules)
+        for move in self.game.moves:
+            played.play(move)
+            try:
+                game.play(move)
+            except IllegalMoveError:
+                while _key(game) != _key(played):
+                    game.undo()
+        return game

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 
 from easthaven_env import PRESETS, EasthavenError
+from easthaven_env._plumbing.blame import is_users
+from easthaven_env.game.lines import deal_label
 from easthaven_env.game.notation import SUITS
 from easthaven_env.rendering import layout
 from easthaven_env.rendering.layout import Box, Point
@@ -11,7 +13,7 @@ from easthaven_env.rendering.picture import Picture, draw_banner, draw_run, draw
 from easthaven_env.rendering.screen import Screen, pygame
 from easthaven_experiments.play import panels
 from easthaven_experiments.play.refusals import why_stuck
-from easthaven_experiments.play.sitting import Sitting, deal_label
+from easthaven_experiments.play.sitting import Sitting
 
 _SELECTED, _HINTED = "#4fd8ff", "#ff7ad9"
 _DRAG_PIXELS = 5  # A click may wobble this far.
@@ -73,6 +75,8 @@ class Window:
             else:
                 return False
         except EasthavenError as error:
+            if is_users(error):
+                raise
             text = str(error)
             self._tell(f"{text[0].upper()}{text[1:]}.", refused=True)
         return True
@@ -197,7 +201,10 @@ class Window:
         if self._form:
             panels.draw_form(table, self._form)
         disabled = ["Undo", "Restart"] * (not game.moves) + ["Redo"] * (not sitting.undone)
-        message = self.message if self._refused else sitting.news or self.message
+        news = sitting.news + " Quit to see how easthaven review goes over it." * bool(
+            sitting.review_tip
+        )
+        message = self.message if self._refused else news or self.message
         return panels.with_panel(
             table, message, self._refused or bool(sitting.save_error), disabled
         )

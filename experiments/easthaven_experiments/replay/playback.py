@@ -3,7 +3,7 @@
 import io
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,12 +13,14 @@ from rich.console import Console
 
 from easthaven_env import MAX_EPISODE_STEPS, EasthavenError, Game, Policy
 from easthaven_env._plumbing.files import write_atomically
+from easthaven_env.evaluation.policies import begin_games
 from easthaven_env.game.deals import Deal
+from easthaven_env.game.lines import deal_label
 from easthaven_env.rendering.layout import HEIGHT, WIDTH
-from easthaven_experiments.play.sitting import ask, deal_label
+from easthaven_experiments.play.sitting import ask
 from easthaven_experiments.terminal import say, show_table
 
-MAX_GIF_MOVES = 1000  # Every frame is held in memory.
+MAX_GIF_MOVES = 1000  # Every frame is held in memory. An agent's game is shorter.
 _GIF_SIZE = WIDTH * 5 // 8, HEIGHT * 5 // 8
 _GIF_COLOURS = 48
 _GIF_ENDING_SECONDS = 3
@@ -26,10 +28,11 @@ _GIF_ENDING_SECONDS = 3
 
 def agent_moves(policy: Policy, game: Game) -> Iterator[str]:
     """An agent's choices, each made once the one before has been played on `game`."""
+    begin_games(policy, 1)
     for _ in range(MAX_EPISODE_STEPS):
         if game.over:
             return
-        yield ask(policy, game, game.action_mask())
+        yield ask(policy, game)
 
 
 @dataclass
@@ -50,16 +53,14 @@ class Playback:
             self.game.play(move)
             yield move
 
-    def _caption(self) -> list[str]:
-        game = self.game
-        where = f"{deal_label(self.deal)}, {game.rules.name}"
-        return [self.player, where, f"move {len(game.moves)}"]
+    def _caption(self, count: int) -> list[str]:
+        return [self.player, f"{deal_label(self.deal)}, {self.game.rules.name}", f"move {count}"]
 
     def _pictures(self) -> Iterator[Any]:
         from easthaven_env.rendering.picture import draw_table
 
-        for move in self._steps():
-            yield draw_table(self.game.position(self.reveal), move, self._caption())
+        for count, move in enumerate(self._steps()):
+            yield draw_table(self.game.position(self.reveal), move, self._caption(count))
 
     def outcome(self) -> str:
         game, home = self.game, sum(self.game.position().foundations)
@@ -73,11 +74,12 @@ class Playback:
         """Animated on a terminal. Into a pipe, or with no delay, every position is printed."""
         console = Console()
         animated = console.is_terminal and self.delay > 0
-        for move in self._steps():
+        for count, move in enumerate(self._steps()):
             if animated:
                 time.sleep(self.delay if move else 0)
                 console.clear()
-            show_table(console, ", ".join(self._caption()), self.game.position(self.reveal), move)
+            heading = ", ".join(self._caption(count))
+            show_table(console, heading, self.game.position(self.reveal), move)
         say(console, self.outcome())
 
     def to_window(self) -> None:
@@ -100,11 +102,11 @@ class Playback:
     def to_gif(self, path: Path) -> None:
         from easthaven_env.rendering.cards import Image
 
+        if isinstance(self.moves, Sized) and len(self.moves) > MAX_GIF_MOVES:
+            raise EasthavenError(f"a GIF can show at most {MAX_GIF_MOVES:,} moves")
         frames: list[Image.Image] = []
         palette = _palette()
         for picture in self._pictures():
-            if len(frames) > MAX_GIF_MOVES:
-                raise EasthavenError(f"a GIF can show at most {MAX_GIF_MOVES:,} moves")
             # One palette and no dithering, so that each frame stores only what changed.
             small = picture.resize(_GIF_SIZE, Image.Resampling.HAMMING)
             frames.append(small.quantize(palette=palette, dither=Image.Dither.NONE))

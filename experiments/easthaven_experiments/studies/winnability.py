@@ -24,7 +24,7 @@ def _solve(part: str, jobs: int) -> dict[str, Any]:
     progress = Path("runs", f"winnability-{part}.jsonl")  # Lets a killed run go on.
     solutions = solve_to_file(progress, deals, rules, limits, jobs=jobs)
     if part == "benchmark":
-        write_verdicts([solution.verdict for solution in solutions])
+        write_verdicts(Path(), [solution.verdict for solution in solutions])
     progress.unlink()
     return summarise(solutions) | {"nodes": limits.nodes, "seconds": limits.seconds}
 

@@ -1,0 +1,97 @@
+"""Replay stored games in bulk, so that no file's claim about them is taken on trust."""
+
+from collections.abc import Sequence
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from easthaven_env.engine.jit import kernel
+from easthaven_env.engine.machine import count_bits
+from easthaven_env.engine.masks import is_allowed, update_allowed
+from easthaven_env.engine.table import ACTIONS, DESTINATIONS, RESIGN, Array, play
+from easthaven_env.errors import EasthavenError
+from easthaven_env.game.deals import Deal, lay_out
+from easthaven_env.game.notation import MOVE_NAMES, text_to_action
+from easthaven_env.game.rules import Rules
+
+_NAMES = np.array(MOVE_NAMES, object)
+_CHUNK = 256  # Games at a time: their words stay in the CPU's cache.
+
+
+class _Actions(dict[str, int]):
+    def __missing__(self, move: str) -> int:
+        return text_to_action(move)
+
+
+_ACTIONS = _Actions({name: action for action, name in enumerate(MOVE_NAMES)})
+
+
+class Replayed(NamedTuple):
+    moves: tuple[str, ...]
+    foundation_cards: int
+
+
+class BadLineError(EasthavenError):
+    """A game that cannot be replayed. `index` says which."""
+
+    index = 0
+
+
+@kernel
+def _play_lines(
+    tables: Array, actions: Array, starts: Array, scratch: Array, allowed: Array, home: Array
+) -> int:
+    """Play each line on its table, by the rules alone. Return the first illegal move, or -1."""
+    for game in range(len(tables)):
+        table = tables[game]
+        for index in range(starts[game], starts[game + 1]):
+            action = actions[index]
+            update_allowed(table, scratch, 0, scratch, allowed)
+            if not is_allowed(allowed, action):
+                return index
+            if action != RESIGN:
+                play(table, action)
+            elif index + 1 < starts[game + 1]:
+                return index + 1
+        home[game] = count_bits(table.foundation)
+    return -1
+
+
+def _replay(deals: Sequence[Deal], rules: Rules, lines: Sequence[str]) -> list[Replayed]:
+    words = [line.split() for line in lines]
+    starts = np.cumsum([0, *map(len, words)], dtype=np.int64)
+    actions = np.fromiter(map(_ACTIONS.__getitem__, chain(*words)), np.int64, starts[-1])
+    tables, home = lay_out(deals), np.zeros(len(deals), np.int64)
+    tables["rules"] = rules.bits
+    scratch, allowed = np.zeros(ACTIONS, np.uint16), np.zeros(DESTINATIONS, np.int64)
+    moves = tuple(_NAMES[actions].tolist())
+    if (fault := _play_lines(tables, actions, starts, scratch, allowed, home)) >= 0:
+        game = int(np.searchsorted(starts, fault, "right")) - 1
+        raise EasthavenError(
+            f"move {fault - starts[game] + 1} of {deal_label(deals[game])}, {moves[fault]}, "
+            f"is not legal under {rules.name} rules"
+        )
+    spans = zip(pairwise(starts.tolist()), home.tolist(), strict=True)
+    return [Replayed(moves[start:stop], cards) for (start, stop), cards in spans]
+
+
+def replay_lines(deals: Sequence[Deal], rules: Rules, lines: Sequence[str]) -> list[Replayed]:
+    """Play each line, its moves joined by spaces, on its deal. Raises `BadLineError`."""
+    games: list[Replayed] = []
+    size = _CHUNK
+    while (done := len(games)) < len(deals):
+        try:
+            games += _replay(deals[done : done + size], rules, lines[done : done + size])
+        except EasthavenError as error:
+            if size == 1:
+                refusal = BadLineError(str(error))
+                refusal.index = done
+                raise refusal from error
+            size = 1  # To find out which game it is.
+    return games
+
+
+def deal_label(deal: Deal) -> str:
+    """A deal as a message names it."""
+    return "a given position" if " " in str(deal) else f"deal {deal}"
