@@ -98,18 +98,19 @@ def _card_facts(xp: Any, net: Any, parts: Any) -> tuple[Array, Array]:
     ranks = xp.zeros_like(place) + net.ranks
     on_top = (length - height).clip(1, CARDS)
     in_stock = _equal(place, IN_STOCK)  # Only with `reveal`.
+    placed = place.clip(0, 1)
     own = [
         blocks,
         covers,
         face_down / 2,
-        (place.clip(0, 1) - home - in_stock) / on_top,
+        (placed - home - in_stock) / on_top,
         in_stock * _at_least(height + COLUMNS, parts.stock[:, None]),
         ranks / 12,
         _equal(ranks, 0),
         _equal(ranks, 12),
         gap / 12,
         (1 - gap / 4).clip(0, 1) - home,
-        1 - place.clip(0, 1),
+        1 - placed,
     ]
     facts = xp.concatenate([standing, parents, builders, lower, xp.stack(own)])
     return xp.moveaxis(facts, 0, 2), inside

@@ -100,12 +100,12 @@ class TorchNetwork(torch.nn.Module):
         Raises:
             EasthavenError: If a shape is wrong.
         """
-        _check_width("obs", obs, OBSERVATION_SIZE)
+        _check_shape("obs", obs, OBSERVATION_SIZE)
         rows = obs.reshape(-1, OBSERVATION_SIZE).to(self._like.dtype)
         logits, values = _layers.forward(torch, self, rows, torch.relu_)
         logits, values = logits.reshape(*obs.shape[:-1], ACTIONS), values.reshape(obs.shape[:-1])
         if masks is not None:
-            _check_width("masks", masks, ACTIONS)
+            _check_shape("masks", masks, ACTIONS, obs.shape[:-1])
             lowest = max(_MASKED, torch.finfo(logits.dtype).min / 2)
             logits = torch.where(masks.bool(), logits, lowest)
         return logits, values
@@ -166,12 +166,13 @@ class TorchNetwork(torch.nn.Module):
         write_atomically(path, program.model_proto.SerializeToString())
 
 
-def _check_width(name: str, values: Any, width: int) -> None:
+def _check_shape(name: str, values: Any, width: int, batch: Any = None) -> None:
     if not isinstance(values, torch.Tensor):
         raise EasthavenError(f"{name} must be a tensor, not {type(values).__name__}")
-    # While tracing, sizes are tensors too, and comparing one would warn.
-    if not torch.jit.is_tracing() and values.shape[-1:] != (width,):
-        raise EasthavenError(f"{name} must have shape (..., {width}), not {tuple(values.shape)}")
+    shape = tuple(values.shape)
+    if shape != (*(shape[:-1] if batch is None else batch), width):
+        wanted = ", ".join(map(str, [*(["..."] if batch is None else batch), width]))
+        raise EasthavenError(f"{name} must have shape ({wanted}), not {shape}")
 
 
 def draw(chances: torch.Tensor) -> torch.Tensor:
