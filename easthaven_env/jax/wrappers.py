@@ -1,0 +1,96 @@
+"""Autoreset, and JAX policies for `evaluate`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.custom_batching import custom_vmap
+from jax.typing import ArrayLike
+
+from easthaven_env._plumbing.checks import seed_number
+from easthaven_env.jax import table as t
+from easthaven_env.jax.env import Env, State
+
+
+class Outcome(NamedTuple):
+    """What a step led to, before any reset. The fields are those of `State`."""
+
+    observation: Array
+    legal_action_mask: Array
+    rewards: Array
+    terminated: Array
+    truncated: Array
+    illegal_action: Array
+    is_success: Array
+    step_count: Array
+
+
+def auto_reset(env: Env) -> Callable[[State, ArrayLike, Array], tuple[State, Outcome]]:
+    """Wrap `env.step` so that a game that ends gives way to a new deal in the same step.
+
+    Args:
+        env: What `make` returned.
+
+    Returns:
+        A pure function `(state, action, key) -> (state, outcome)` for one game. Go on from the new
+        `state`, which is `env.init(key)` under the old game's rules if that game ended. Learn from
+        `outcome`: it holds the reward, the endings, and the last observation for bootstrapping.
+
+    Example:
+        ```python
+        step = jax.jit(jax.vmap(auto_reset(env)))
+        states, outcomes = step(states, actions, jax.random.split(key, len(actions)))
+        ```
+    """
+    return partial(_step_and_reset, env)
+
+
+@partial(jax.jit, static_argnums=0)
+def _step_and_reset(env: Env, state: State, action: ArrayLike, key: Array) -> tuple[State, Outcome]:
+    state = env.step(state, action)
+    outcome = Outcome(*(getattr(state, name) for name in Outcome._fields))
+    # A new game needs no clean notes, only a length of 0, and they are half of a state's bytes.
+    notes = state._history.notes
+    return _with_notes(_renewer(env)(_with_notes(state, None), key), notes), outcome
+
+
+def _with_notes(state: State, notes: Any) -> State:
+    return state.replace(_history=state._history._replace(notes=notes))
+
+
+def _renewer(env: Env) -> Callable[[State, Array], State]:
+    """A function that replaces a game by a new one if it has ended."""
+
+    def fresh(rules: Array, key: Array) -> State:
+        return _with_notes(env._begin(t.lay_out(t.shuffled_deck(key), rules)), None)
+
+    def renew(state: State, key: Array) -> State:
+        choose = partial(jnp.where, state.terminated | state.truncated)
+        return jax.tree.map(choose, fresh(state._table.rules, key), state)
+
+    def renew_batch(size: int, batched: list[Any], *arguments: Any) -> tuple[State, Any]:
+        """`vmap(renew)` would deal for every game. This deals only for the few that ended."""
+        states, keys = jax.tree.map(
+            lambda part, has_rows: part if has_rows else jnp.broadcast_to(part, (size, *part.shape)),
+            arguments,
+            tuple(batched),
+        )
+
+        def renew_some(states: State) -> State:
+            ended = states.terminated | states.truncated
+            (rows,) = jnp.nonzero(ended, size=size // 12 + 1, fill_value=size)
+            new = jax.vmap(fresh)(states._table.rules[rows], keys[rows])
+            return jax.tree.map(lambda old, new: old.at[rows].set(new, mode="drop"), states, new)
+
+        states = jax.lax.while_loop(lambda s: (s.terminated | s.truncated).any(), renew_some, states)
+        return states, jax.tree.map(lambda _: True, states)
+
+    if jax.default_backend() != "cpu":  # There the loop costs more than the deals.
+        return renew
+    renewer = custom_vmap(renew)
+    renewer.def_vmap(renew_batch)
+    return renewer
