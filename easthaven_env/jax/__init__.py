@@ -1,2 +1,11 @@
-from easthaven_env.jax.env import Env, State, make
-from easthaven_env.jax.wrappers import auto_reset
+"""`Easthaven-v0` as pure functions for `jax.jit`, `vmap` and `scan`. It needs the `jax` extra."""
+
+from easthaven_env._plumbing.checks import require as _require
+
+_require("jax", "jax")
+
+from easthaven_env.jax.adapters import GymnaxEnv, as_policy  # noqa: E402
+from easthaven_env.jax.autoreset import Outcome, auto_reset  # noqa: E402
+from easthaven_env.jax.env import Env, State, make  # noqa: E402
+
+__all__ = ["Env", "GymnaxEnv", "Outcome", "State", "as_policy", "auto_reset", "make"]

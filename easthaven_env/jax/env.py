@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from easthaven_env._plumbing.checks import switch, whole_number
+from easthaven_env._plumbing.checks import brief, switch, whole_number
 from easthaven_env.engine.table import ACTIONS, DEAL, DESTINATIONS, RESIGN
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.batch import MAX_EPISODE_STEPS
@@ -252,6 +252,12 @@ def make(
         )
     reveal = switch("reveal", reveal)
     return Env(Rules.of(rules), allow_repeats, reveal, reward_weights(reward), limit)
+
+
+def checked_env(env: Any) -> Env:
+    if not isinstance(env, Env):
+        raise EasthavenError(f"env must come from easthaven_env.jax.make, not be {brief(env)}")
+    return env
 
 
 def _require_one_game(state: State) -> None:

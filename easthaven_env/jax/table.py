@@ -150,7 +150,9 @@ def play(table: Table, card: Array, destination: Array, moves: Array, deals: Arr
     slots = jnp.where(deals, CARDS - table.stock, COLUMNS * (height - 1)) + PILE
     table = table._replace(
         cards=cards,
-        top=jnp.where(flips, under - 8, jnp.where(leaves, under, jnp.where(arrives, end, table.top))),
+        top=jnp.where(
+            flips, under - 8, jnp.where(leaves, under, jnp.where(arrives, end, table.top))
+        ),
         length=table.length + count * arrives - count * leaves - flips,
         face_down=table.face_down - flips,
         foundations=table.foundations + (suit & ~to_column) - (suit & ~from_column),

@@ -1,4 +1,4 @@
-"""Autoreset, and JAX policies for `evaluate`."""
+"""A new deal for each game that ends."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.custom_batching import custom_vmap
 from jax.typing import ArrayLike
 
-from easthaven_env._plumbing.checks import seed_number
 from easthaven_env.jax import table as t
-from easthaven_env.jax.env import Env, State
+from easthaven_env.jax.env import Env, State, checked_env
 
 
 class Outcome(NamedTuple):
@@ -46,7 +44,7 @@ def auto_reset(env: Env) -> Callable[[State, ArrayLike, Array], tuple[State, Out
         states, outcomes = step(states, actions, jax.random.split(key, len(actions)))
         ```
     """
-    return partial(_step_and_reset, env)
+    return partial(_step_and_reset, checked_env(env))
 
 
 @partial(jax.jit, static_argnums=0)
@@ -75,7 +73,9 @@ def _renewer(env: Env) -> Callable[[State, Array], State]:
     def renew_batch(size: int, batched: list[Any], *arguments: Any) -> tuple[State, Any]:
         """`vmap(renew)` would deal for every game. This deals only for the few that ended."""
         states, keys = jax.tree.map(
-            lambda part, has_rows: part if has_rows else jnp.broadcast_to(part, (size, *part.shape)),
+            lambda part, has_rows: (
+                part if has_rows else jnp.broadcast_to(part, (size, *part.shape))
+            ),
             arguments,
             tuple(batched),
         )
@@ -86,7 +86,9 @@ def _renewer(env: Env) -> Callable[[State, Array], State]:
             new = jax.vmap(fresh)(states._table.rules[rows], keys[rows])
             return jax.tree.map(lambda old, new: old.at[rows].set(new, mode="drop"), states, new)
 
-        states = jax.lax.while_loop(lambda s: (s.terminated | s.truncated).any(), renew_some, states)
+        states = jax.lax.while_loop(
+            lambda s: (s.terminated | s.truncated).any(), renew_some, states
+        )
         return states, jax.tree.map(lambda _: True, states)
 
     if jax.default_backend() != "cpu":  # There the loop costs more than the deals.

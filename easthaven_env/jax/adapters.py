@@ -1,0 +1,155 @@
+"""gymnax's interface to the JAX env, and `evaluate`'s interface to a JAX policy."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from easthaven_env._plumbing.checks import brief, require, seed_number, switch
+from easthaven_env.engine.table import ACTIONS
+from easthaven_env.errors import EasthavenError
+from easthaven_env.evaluation.policies import Policy
+from easthaven_env.game.observation import observation_space
+from easthaven_env.jax.autoreset import auto_reset
+from easthaven_env.jax.env import Env, State, checked_env, make
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class _Params:
+    """Static, because the step limit decides the state's shape."""
+
+    max_steps_in_episode: int
+
+    def replace(self, **changes: Any) -> "_Params":
+        return dataclasses.replace(self, **changes)
+
+
+class GymnaxEnv:
+    """The JAX env behind gymnax's interface, for its wrappers and for code written against it.
+
+    Only the two spaces need gymnax itself.
+
+    Args:
+        env: What `make` returned. The default is `make()`.
+        split_done: `False` gives one `done` flag, as gymnax 0.0.9 does. `True` gives `terminated`
+            and `truncated`, as gymnax 1.1 does.
+
+    Attributes:
+        name: `"Easthaven-v0"`.
+        num_actions: 418.
+        default_params: Holds `max_steps_in_episode`, which `replace` can change but not trace.
+
+    Raises:
+        EasthavenError: An argument is not valid.
+    """
+
+    name = "Easthaven-v0"
+    num_actions = ACTIONS
+
+    def __init__(self, env: Env | None = None, split_done: bool = False) -> None:
+        self._env = make() if env is None else checked_env(env)
+        self._split_done = switch("split_done", split_done)
+        self.default_params = _Params(self._env.max_episode_steps)
+
+    def _with(self, params: Any) -> Env:
+        env, limit = self._env, (params or self.default_params).max_steps_in_episode
+        return make(env.rules, env.allow_repeats, env.reveal, env.reward._asdict(), limit)
+
+    def reset(self, key: Array, params: Any = None) -> tuple[Array, State]:
+        """Start one game on a random deal. Returns `(observation, state)`.
+
+        The mask is `state.legal_action_mask`.
+        """
+        state = self._with(params).init(key)
+        return state.observation, state
+
+    def step(
+        self, key: Array, state: State, action: ArrayLike, params: Any = None
+    ) -> tuple[Any, ...]:
+        """Take one action in one game, and deal again from `key` if the game ends.
+
+        Returns:
+            `(observation, state, reward, done, info)`, or under `split_done` `(observation, state,
+            reward, terminated, truncated, info)`. The observation, the state and
+            `info["action_mask"]` are those to go on from. `info` also holds `final_observation`,
+            `terminated`, `truncated`, `discount`, `illegal_action` and `is_success`, all from
+            before any reset. `discount` is 0 if the game terminated, and otherwise 1.
+        """
+        state, outcome = auto_reset(self._with(params))(state, action, key)
+        endings = outcome.terminated, outcome.truncated
+        info = {
+            "action_mask": state.legal_action_mask,
+            "final_observation": outcome.observation,
+            "terminated": outcome.terminated,
+            "truncated": outcome.truncated,
+            "discount": jnp.float32(~outcome.terminated),
+            "illegal_action": outcome.illegal_action,
+            "is_success": outcome.is_success,
+        }
+        done = endings if self._split_done else (jnp.logical_or(*endings),)
+        return state.observation, state, outcome.rewards[0], *done, info
+
+    def action_space(self, params: Any = None) -> Any:
+        """Return gymnax's `Discrete(418)`."""
+        return _spaces().Discrete(ACTIONS)
+
+    def observation_space(self, params: Any = None) -> Any:
+        """Return a gymnax `Box` of 438 `uint8` values, with the bounds of `Easthaven-v0`."""
+        box = observation_space()
+        return _spaces().Box(box.low, box.high, box.shape, jnp.uint8)
+
+
+def _spaces() -> Any:
+    return require("gymnax.environments.spaces", "gymnax")
+
+
+def as_policy(function: Callable[..., Any], seed: int | None = None) -> Policy:
+    """Make a JAX function a policy that `evaluate` can score quickly.
+
+    `evaluate` shows a policy fewer rows as games end, and `jit` would compile for each count. This
+    pads every batch to a power of four. A policy with memory always gets the same count, and needs
+    no wrapping.
+
+    Args:
+        function: `(observations[B, 438], masks[B, 418]) -> actions[B]`, which is jitted here. Each
+            row's action must not depend on the other rows.
+        seed: If given, `function` gets a new random key as its third argument on every call.
+
+    Returns:
+        A policy that takes and returns NumPy arrays.
+
+    Raises:
+        EasthavenError: `function` is not callable, or the seed is not valid.
+
+    Example:
+        ```python
+        def uniform(observations, masks, key):
+            return jax.random.categorical(key, jnp.log(masks))
+
+
+        print(evaluate(as_policy(uniform, seed=0), "validation"))
+        ```
+    """
+    if not callable(function):
+        raise EasthavenError(f"as_policy needs a function, not {brief(function)}")
+    compiled = jax.jit(function)
+    rng = None if seed is None else np.random.default_rng(seed_number(seed))
+
+    def policy(observations: Any, masks: Any) -> Any:
+        count = len(masks)
+        padded = 4 ** (((count - 1).bit_length() + 1) // 2)
+        rows = np.arange(padded) % count
+        keys = () if rng is None else (jax.random.key(int(rng.integers(2**31))),)
+        actions = np.asarray(compiled(observations[rows], masks[rows], *keys))
+        if actions.shape != (padded,):
+            raise EasthavenError(f"the policy gave shape {actions.shape} for {padded} rows")
+        return actions[:count]
+
+    policy.__name__ = getattr(function, "__name__", "jax")
+    return policy

@@ -1,0 +1,121 @@
+"""The JAX env on a CPU and on a GPU: equality with the compiled env, speed, and the PPO example."""
+
+import importlib
+import runpy
+from collections import Counter
+from functools import partial
+from itertools import product
+from typing import Any
+
+from easthaven_env import EasthavenError, Rules, evaluate
+from easthaven_env._plumbing.checks import require
+from easthaven_experiments.bench import jax_env
+from easthaven_experiments.bench.timing import describe_machine, measure
+from easthaven_experiments.formatting import Table, rate
+from easthaven_experiments.studies import Parts
+
+# The steps of each player, under each of 8 rule mixes and 2 sets of arguments: 10**8 in all.
+STEPS = {"random": 2_000_000, "greedy": 2_000_000, "sloppy": 2_000_000, "wanderer": 250_000}
+WEIGHTS = {"flip": 0.1, "foundation": 0.03, "step": -0.001, "win": 2.7}
+ARGUMENTS: tuple[dict[str, Any], ...] = (
+    {},
+    {"allow_repeats": True, "reveal": True, "reward": WEIGHTS, "max_episode_steps": 150},
+)
+DEALS_A_RUN = 2**16
+BATCHES = {"cpu": (1024,), "gpu": (1024, 8192, 65536)}
+SEEDS = {"cpu": (0,), "gpu": (0, 1, 2)}
+
+
+def _equality(device: str) -> dict[str, Any]:
+    lockstep = importlib.import_module(f"{__package__}.lockstep")
+    counts: Counter[str] = Counter()
+    runs = product(range(8), ARGUMENTS, STEPS.items())
+    for seed, (bits, arguments, (style, steps)) in enumerate(runs):
+        deals = range(seed * DEALS_A_RUN, (seed + 1) * DEALS_A_RUN)
+        games = steps // 1000  # So that each plays well past the step limit.
+        rules = Rules.from_bits(bits)
+        counts += lockstep.play_both(deals, games, steps, style, seed, rules=rules, **arguments)
+    return dict(counts)
+
+
+def _speed(device: str) -> dict[str, Any]:
+    first_step = jax_env.first_step_seconds()
+    cases = []
+    for batch in BATCHES[device]:
+        cases += measure(list(jax_env.scanned_cases(batch, 200)), 9, lambda _: None)
+    return {"cases": cases, "first_step_seconds": first_step}
+
+
+def _ppo(device: str) -> dict[str, Any]:
+    require("optax", "jax")
+    example = runpy.run_path("examples/jax_ppo.py")
+    settings = example["ON_A_GPU"] if device == "gpu" else example["Settings"]()
+    runs = []
+    for seed in SEEDS[device]:
+        require("jax", "jax").clear_caches()  # So that every run pays to compile.
+        params, costs = example["train"](settings._replace(seed=seed))
+        report = evaluate(example["likeliest"](params), "validation", batch_size=1024)
+        runs.append(report.summary() | {"seed": seed, "training": costs})
+    return {"settings": settings._asdict(), "runs": runs}
+
+
+def _on(device: str, measurement: Any, jobs: int) -> dict[str, Any]:
+    jax = require("jax", "jax")
+    if jax.default_backend() != device:
+        hint = "set JAX_PLATFORMS=cpu" if device == "cpu" else "it finds no GPU"
+        raise EasthavenError(f"this part needs JAX to run on a {device.upper()}; {hint}")
+    machine = describe_machine() | {"jax": jax.__version__}
+    name = jax.devices()[0].device_kind if device == "gpu" else f"{machine['cores']} CPU cores"
+    return measurement(device) | {"device": name, "machine": machine}
+
+
+PARTS: Parts = {
+    f"{device}/{name}": partial(_on, device, measurement)
+    for device in ("cpu", "gpu")
+    for name, measurement in (("equality", _equality), ("speed", _speed), ("ppo", _ppo))
+}
+
+
+def tables(results: dict[str, Any]) -> dict[str, Table]:
+    def parts(name: str) -> list[Any]:
+        return [results[f"{device}/{name}"] for device in ("cpu", "gpu")]
+
+    events = "steps", "games", "wins", "truncated", "masked_actions"
+    equality = [[part["device"], *(f"{part[e]:,}" for e in events)] for part in parts("equality")]
+    speed, ppo = [], []
+    for part in parts("speed"):
+        for first in range(0, len(part["cases"]), 3):
+            cases = part["cases"][first : first + 3]
+            *ours, pgx = rates = [case["steps_per_second"] for case in cases]
+            row = [part["device"], f"{cases[0]['batch']:,}", *(f"{r / 1e6:.3g}M" for r in rates)]
+            speed.append([*row, ", ".join(f"{own / pgx:.2f}x" for own in ours)])
+    for part in parts("ppo"):
+        for run in part["runs"]:
+            costs = run["training"]
+            row = [part["device"], str(run["seed"]), f"{costs['steps']:,}"]
+            row += [f"{costs[name]:.0f}" for name in ("compile_seconds", "train_seconds")]
+            ppo.append([*row, f"{costs['steps'] / costs['train_seconds']:,.0f}", rate(run)])
+    first_step = [[part["device"], f"{part['first_step_seconds']:.1f}"] for part in parts("speed")]
+    return {
+        "jax-equality": (
+            ["Device", "Equal steps", "Games", "Won", "Truncated", "Masked actions"],
+            equality,
+        ),
+        "jax-speed": (
+            ["Device", "Games", "Random play", "Greedy play", "Pgx 2048", "Ratios"],
+            speed,
+        ),
+        "jax-first-step": (["Device", "Seconds"], first_step),
+        "jax-ppo": (
+            [
+                "Device",
+                "Seed",
+                "Steps",
+                "Compiling (s)",
+                "Training (s)",
+                "Steps/s",
+                "Wins (95% interval)",
+            ],
+            ppo,
+        ),
+    }
