@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_env import ACTIONS, EasthavenError
-from easthaven_env._plumbing.checks import brief, seed_number
+from easthaven_env._plumbing.checks import real_number, seed_number
+from easthaven_env.evaluation.policies import BuiltInPolicy
 from easthaven_env.game.observation import Observation, byte_rows, read_tables
 from easthaven_env.game.position import Tables
 
@@ -15,23 +16,16 @@ Actions = NDArray[np.int64]
 
 
 def check_budget(budget: Any) -> float:
-    if (
-        isinstance(budget, bool)
-        or not isinstance(budget, int | float)
-        or not 0.001 <= budget <= 1000
-    ):
-        raise EasthavenError(f"budget must be a number from 0.001 to 1000, not {brief(budget)}")
-    return float(budget)
+    return real_number("budget", budget, 0.001, 1000)
 
 
-class Agent(ABC):
+class Agent(BuiltInPolicy, ABC):
     """A policy whose choice is a function of one observation, its mask and the seed.
 
-    That makes results the same at any batch size and in any order.
+    That makes results the same at any batch size and in any order, and from any thread.
     """
 
     name: str
-    _repeatable = True  # Tells `evaluate` that an extra call changes nothing.
 
     def __init__(self, seed: int = 0) -> None:
         self.seed = np.uint64(seed_number(seed))

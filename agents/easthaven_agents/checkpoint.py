@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_agents.kernels.network import WEIGHTS
+from easthaven_agents.kernels.network import OUTLOOK_SHAPES, pack_weights
 from easthaven_env import ENV_ID, EasthavenError
 from easthaven_env._plumbing.checks import brief
 from easthaven_env._plumbing.files import PathLike, check_format, read_bytes, write_atomically
 
-FORMAT, VERSION = "easthaven-checkpoint", 1
+FORMAT, VERSION = "easthaven-checkpoint", 2
 NAME = "checkpoint.npz"
 SHIPPED = Path(__file__).with_name("weights")
 _MAX_BYTES = 2**28
@@ -50,6 +50,8 @@ class Checkpoint:
             header = json.loads(arrays.pop("header").tobytes())
         except Exception as error:  # Damage surfaces as a dozen kinds, from zlib to MemoryError.
             raise EasthavenError(f"{path} is damaged or is not a checkpoint: {error}") from error
+        if isinstance(header, dict) and header.get("version") == 1:
+            header, arrays = _from_version_1(header, arrays)
         check_format(header, FORMAT, VERSION, path)
         if header.get("env") != ENV_ID:
             raise EasthavenError(f"{path} was made for {brief(header.get('env'))}, not {ENV_ID}")
@@ -67,7 +69,16 @@ class Checkpoint:
 
     def card_weights(self, shapes: Mapping[str, tuple[int, ...]]) -> NDArray[np.void]:
         """The card network's weights in the form that its kernels take."""
-        record = np.zeros(1, WEIGHTS)
-        for name, shape in shapes.items():
-            record[name] = self.array(f"network.{name}", shape)
-        return record
+        every = {**shapes, **OUTLOOK_SHAPES}
+        return pack_weights({name: self.array(f"network.{name}", every[name]) for name in every})
+
+
+def _from_version_1(header: dict[str, Any], arrays: dict[str, Any]) -> tuple[Any, Any]:
+    """Its card network reads no outlook. With zeros for those weights it plays the same."""
+    if header.get("network") in ("cards", "value"):
+        for name, shape in OUTLOOK_SHAPES.items():
+            arrays[f"network.{name}"] = np.zeros(shape, np.float32)
+            if "adam.step.network.card_facts" in arrays:
+                for part, size in {"step": (), "exp_avg": shape, "exp_avg_sq": shape}.items():
+                    arrays[f"adam.{part}.network.{name}"] = np.zeros(size, np.float32)
+    return header | {"version": VERSION}, arrays

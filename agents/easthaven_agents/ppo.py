@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from easthaven_agents._layers import Player
 from easthaven_agents.agent import Actions, Agent
+from easthaven_agents.card_pass import CardPass
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
-from easthaven_agents.kernels.network import LAYERS, POLICY_SHAPES, score_actions
+from easthaven_agents.kernels.network import POLICY_SHAPES
 from easthaven_env import ACTIONS, OBSERVATION_SIZE, EasthavenError, views
 from easthaven_env._plumbing.checks import brief, switch
 from easthaven_env._plumbing.files import PathLike
@@ -34,50 +36,72 @@ def _draw(tables: Array, masks: Array, seed: np.uint64, out: Array) -> None:
         out[row] = (np.float64(bits >> np.uint64(12)) + 0.5) / 2.0**52
 
 
+class _Flat:
+    """Stable-Baselines3's flat network."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._layers = [
+            (checkpoint.array(f"{n}.weight", shape), checkpoint.array(f"{n}.bias", shape[:1]))
+            for n, shape in _MLP_LAYERS.items()
+        ]
+
+    def logits(self, rows: Observation) -> NDArray[np.float64]:
+        hidden = rows.astype(np.float64)
+        for weight, bias in self._layers:
+            logits = hidden @ weight.T + bias
+            hidden = np.tanh(logits)
+        return logits
+
+
 class PpoAgent(Agent):
     """Takes the likeliest action or, with `sample=True`, draws one from the policy."""
 
     name = "ppo"
 
     def __init__(
-        self, seed: int = 0, sample: bool = False, path: PathLike = SHIPPED / "ppo.npz"
+        self, seed: int = 0, sample: bool = False, path: PathLike | Checkpoint = SHIPPED / "ppo.npz"
     ) -> None:
         super().__init__(seed)
         self.sample = switch("sample", sample)
-        checkpoint = Checkpoint.load(path)
+        checkpoint = path if isinstance(path, Checkpoint) else Checkpoint.load(path)
         self._reveal = checkpoint.header["settings"].get("reveal") is True
         self._network = checkpoint.header.get("network")
         if self._network == "cards":
             self._weights = checkpoint.card_weights(POLICY_SHAPES)
+        elif self._network == "torch":
+            self._dense = Player(checkpoint).logits
         elif self._network == "mlp":
-            self._layers = [
-                (checkpoint.array(f"{n}.weight", shape), checkpoint.array(f"{n}.bias", shape[:1]))
-                for n, shape in _MLP_LAYERS.items()
-            ]
+            self._dense = _Flat(checkpoint).logits
         else:
-            raise EasthavenError(f"{path} holds a {brief(self._network)} network, not a policy")
+            raise EasthavenError(
+                f"{checkpoint.source} holds a {brief(self._network)} network, not a policy"
+            )
 
-    def logits(self, observations: Any, tables: Tables, masks: Observation) -> NDArray[np.float64]:
+    def _scores(self, observations: Any, tables: Tables, masks: Observation) -> tuple[Any, Any]:
+        """Actions and their logits, a row a game. A masked one has a logit of minus infinity."""
         rows = byte_rows("observations", observations, OBSERVATION_SIZE)
         if self._reveal and not views(rows).cards[:, :, PLACE].all():
             raise EasthavenError("these weights were trained with reveal=True and need it to play")
-        logits = np.zeros(masks.shape)
         if self._network == "cards":
-            revealed = rows if self._reveal else rows[:0]
-            score_actions(tables, revealed, masks, self._weights, np.zeros(1, LAYERS), logits)
+            done = CardPass(self._weights, tables, masks, rows if self._reveal else None)
+            actions, logits, allowed = done.actions, done.logits, done.actions >= 0
         else:
-            hidden = rows.astype(np.float64)
-            for weight, bias in self._layers:
-                logits = hidden @ weight.T + bias
-                hidden = np.tanh(logits)
-        return np.where(masks, np.nan_to_num(logits), -np.inf)
+            actions = np.broadcast_to(np.arange(ACTIONS), masks.shape)
+            logits, allowed = self._dense(rows), masks != 0
+        return actions, np.where(allowed, np.nan_to_num(logits).astype(np.float64), -np.inf)
+
+    def logits(self, observations: Any, tables: Tables, masks: Observation) -> NDArray[np.float64]:
+        """The logit of every action, shape (batch, 418)."""
+        actions, logits = self._scores(observations, tables, masks)
+        dense = np.full((len(masks), ACTIONS + 1), -np.inf)  # Padding lands in the last column.
+        np.put_along_axis(dense, actions, logits, axis=1)
+        return dense[:, :ACTIONS]
 
     def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
-        logits = self.logits(observations, tables, masks)
-        if not self.sample:
-            out[:] = logits.argmax(axis=1)
-            return
-        running = np.exp(logits - logits.max(axis=1, keepdims=True)).cumsum(axis=1)
-        draws = np.empty(len(out))
-        _draw(tables, masks, self.seed, draws)
-        out[:] = (running >= draws[:, None] * running[:, -1:]).argmax(axis=1)
+        actions, scores = self._scores(observations, tables, masks)
+        if self.sample:
+            running = np.exp(scores - scores.max(axis=1, keepdims=True)).cumsum(axis=1)
+            draws = np.empty(len(out))
+            _draw(tables, masks, self.seed, draws)
+            scores = running >= draws[:, None] * running[:, -1:]
+        out[:] = actions[np.arange(len(out)), scores.argmax(axis=1)]

@@ -100,8 +100,3 @@ def inline(function: F) -> F:
 def routine(function: F) -> F:
     """Compile a larger function that only kernels call."""
     return _compile(function, no_cpython_wrapper=True)
-
-
-def arithmetic(function: F) -> F:
-    """Like `routine`, with float sums free to be reordered so that they vectorise."""
-    return _compile(function, no_cpython_wrapper=True, fastmath={"reassoc", "contract", "nsz"})

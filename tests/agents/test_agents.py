@@ -175,7 +175,7 @@ def test_damaged_or_foreign_weights_are_refused(tmp_path):
     name = "network.card_facts"
     for header, arrays, cause in [
         ({"env": "Easthaven-v9"}, {}, "made for 'Easthaven-v9'"),
-        ({"version": 2}, {}, "version 2"),
+        ({"version": 3}, {}, "version 3"),
         ({"network": "other"}, {}, "not a policy"),
         ({}, {name: good.arrays[name][1:]}, name),
         ({}, {name: good.arrays[name] * np.nan}, "not finite"),

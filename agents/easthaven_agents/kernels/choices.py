@@ -16,9 +16,8 @@ def _forced_action(table: Table, mask: Array, moves: Array) -> int:
     if count == 0:
         return t.RESIGN if mask[t.RESIGN] else _any_action(mask, moves)
     # With the stock gone, even an only move is pointless unless it leads to an exit.
-    return (
-        as_int(moves[0]) if count == 1 and (table.stock or moves[0] & 7 == t.TO_FOUNDATION) else -1
-    )
+    only = as_int(moves[0]) if count == 1 else -1
+    return only if table.stock or t.destination_of(only) == t.TO_FOUNDATION else -1
 
 
 @inline
@@ -46,8 +45,6 @@ def deliberate(
     out: Array,
 ) -> None:  # fmt: skip
     exits = scratch[0]
-    x.forget_opinions(exits)
-    x.forget_opinions(scratch[1])
     for row in range(len(tables)):
         out[row] = _forced_action(tables[row], masks[row], exits.moves)
         if out[row] < 0:

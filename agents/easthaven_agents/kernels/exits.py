@@ -3,13 +3,12 @@
 An exit is the position just before chance acts. No hidden card is read here.
 """
 
-import math
 import threading
 from typing import Any
 
 import numpy as np
 
-from easthaven_agents.kernels.network import LAYERS, Weights, value
+from easthaven_agents.kernels.network import LAYERS, Weights, records, value, whole_lines
 from easthaven_env.engine import pruning as p
 from easthaven_env.engine import table as t
 from easthaven_env.engine.chance import GAMMA, mix
@@ -26,8 +25,9 @@ _SLOTS = 4 * MAX_NODES
 _PRUNING = p.SYMMETRY | p.SETTLED
 
 MEMO = np.dtype([("key", np.uint64), ("value", np.float64)])
-EXITS = np.dtype(
+EXITS = whole_lines(
     [
+        ("layers", LAYERS),
         ("tables", TABLE, MAX_NODES + 2),  # The last two are for the caller.
         ("worth", np.float64, MAX_NODES),  # As an exit; NO_EXIT if it is none or was not judged.
         ("promise", np.float64, MAX_NODES),  # As a place to search on from.
@@ -42,11 +42,8 @@ EXITS = np.dtype(
         ("moves", np.uint16, ACTIONS),
         ("count", np.int64),
         ("waiting", np.int64),
-        ("layers", LAYERS),
         ("opinions", MEMO, 2**15),  # Searches beyond rival exits meet many of the same positions.
-        ("era", np.uint64),
-    ],
-    align=True,
+    ]
 )
 Exits = Any
 _local = threading.local()
@@ -55,7 +52,7 @@ _local = threading.local()
 def workspace() -> Array:
     """Room for a search and for a second one beyond it, made once for each thread."""
     if not hasattr(_local, "exits"):
-        _local.exits = np.zeros(2, EXITS)
+        _local.exits = records(2, EXITS)
     return _local.exits
 
 
@@ -65,7 +62,7 @@ def tidiness(table: Table) -> float:
     score = count_bits(table.foundation)
     for column in range(COLUMNS):
         card = as_int(table.top[column])
-        score += 2 * (BASE <= card < BASE + 8)
+        score += 2 * (BASE <= card < t.ON_FACE_DOWN)
         if card < CARDS:
             card = highest_bit(table.run[column])
             while table.support[card] < CARDS:
@@ -78,7 +75,7 @@ def tidiness(table: Table) -> float:
 def pending_flip(table: Table) -> int:
     """The column whose face-down card is uncovered, or -1."""
     for column in range(COLUMNS):
-        if table.top[column] >= BASE + 8:
+        if table.top[column] >= t.ON_FACE_DOWN:
             return column
     return -1
 
@@ -164,15 +161,14 @@ def visible_key(table: Table) -> np.uint64:
 
 @inline
 def forget_opinions(exits: Exits) -> None:
-    """Call before searching with weights that may differ from the last search's."""
-    exits.era += GAMMA
+    """Not needed: what is remembered carries the weights' stamp."""
 
 
 @inline
 def _consult(exits: Exits, node: int, weights: Weights) -> None:
     """Replace a position's guessed promise by the network's opinion, which its children inherit."""
     table = exits.tables[node]
-    key = mix(visible_key(table) ^ exits.era)
+    key = mix(visible_key(table) ^ weights.stamp)
     opinion = exits.opinions[key % np.uint64(len(exits.opinions))]
     if opinion.key != key:
         opinion.key, opinion.value = key, value(table, weights, exits.layers)
@@ -228,7 +224,8 @@ def search(
             if action != t.DEAL:
                 child = exits.tables[exits.count]
                 copy(child, here)
-                t.move_cards(child, action >> 3, t.source_column(child, action >> 3), action & 7)
+                card = t.card_of(action)
+                t.move_cards(child, card, t.source_column(child, card), t.destination_of(action))
                 work += _add(exits, parent, action, learned)
                 if t.is_won(child):
                     return exits.count - 1
@@ -244,9 +241,19 @@ def search(
 
 
 @inline
+def logistic(odds: float) -> float:
+    """The chance for these log-odds, by plain arithmetic: `exp` rounds by the CPU's own way."""
+    small = -min(max(odds, -40.0), 40.0) / 256
+    power = 1 + small * (1 + small * (1 / 2 + small * (1 / 6 + small * (1 / 24))))
+    for _ in range(8):
+        power *= power
+    return 1 / (1 + power)
+
+
+@inline
 def chance_of(exits: Exits, node: int) -> float:
     """The chance of winning after a learned search that returned `node`."""
-    return 1 / (1 + math.exp(-min(max(exits.worth[node], -40.0), 40.0))) if node >= 0 else 0.0
+    return logistic(exits.worth[node]) if node >= 0 else 0.0
 
 
 @inline

@@ -1,13 +1,40 @@
 """What the networks are told about a position: yes-or-no facts, packed as bits.
 
 No fact names a suit or needs a move to be tried. Each says how a card stands to the cards that
-matter to it, so one set of weights serves all 52.
+matter to it, so one set of weights serves all 52. `outlook` adds what could come free.
+
+    Bits of a card                                 Bits of a column
+     0-12  rank                                     0-2   face-down cards
+    13-18  its standing, from OPEN to IN_DEEP       3     empty
+    19-22  it lies on: a card it fits, one it       4-8   runs, as a count
+           does not, a face-down card, nothing      9-11  its open run has over 1, 3, 6 cards
+    23     it lies on a lower card                 12-13  unseen cards that fit its end
+    24-28  ranks to go until its foundation        14-15  it is among the first three; those
+    29-37  standings of the cards it builds on            alone get the last deal
+    38-40  those lie beneath it; all are beneath   16     it waits for its flip
+           it or home; all are unseen              17-28  the table's bits 0-11
+    41-46  standings of the cards that build on it
+    47-51  standing of the card before it in suit  Bits of the table
+    52-53  a lower card of its suit is beneath      0-5   deals left
+           it, is unseen                            6-7   empty columns, as a count
+    54-55  standing of the next card in suit        8     a flip is waiting
+    56-58  standing of its twin in rank and colour  9-11  rules that differ from `standard`
+    59     no card is left to build on it          12-13  empty columns, in pairs
+    60     the open run above it can move          14-19  face-down cards, in pairs
+    61-62  revealed: face down, in the next deal   20-28  cards on one they do not fit, in pairs
+                                                   29-32  the lowest foundation's height
+    Bits of a move                                 33-36  foundation cards, in fours
+     0-1   deal, resign                            37-62  for each rank, one or more than one
+     2-4   onto a card, a foundation, a space             unseen card
+     5     it carries several cards
+     6     it leaves a foundation; then 7-12 are that card's bits 41-46
 """
 
 from typing import Any
 
 import numpy as np
 
+from easthaven_agents.kernels.outlook import at_least, describe_outlook
 from easthaven_env.engine import observe as o
 from easthaven_env.engine import table as t
 from easthaven_env.engine.jit import inline, routine
@@ -20,12 +47,16 @@ COLUMN_RULES, TABLE_RULES = slice(26, 29), slice(9, 12)  # The facts that name u
 FACTS = np.dtype(
     [
         ("card", np.int64, CARDS),  # For each listed card.
+        ("card_outlook", np.int64, CARDS),
         ("column", np.int64, COLUMNS),
         ("table", np.int64),
+        ("table_outlook", np.int64),
+        ("run_under", np.int64, CARDS),  # For each face-up card, the run that ends beneath it.
         ("count", np.int64),  # How many cards are listed.
         ("pile", np.int64, COLUMNS),  # Each column's face-up cards.
         ("listed", np.uint8, CARDS),
         ("column_of", np.uint8, CARDS),  # For each listed card.
+        ("runs_above", np.uint8, CARDS),  # For each listed card.
         ("slot", np.uint8, t.SUPPORTS),  # Where a face-up card is listed; CARDS for the rest.
         ("standing", np.uint8, CARDS + 4),
     ],
@@ -75,12 +106,6 @@ PARENT_SET = (1 << PARENTS.astype(np.int64)).sum(axis=1) & t.ALL_CARDS
 
 
 @inline
-def _at_least(value: int, most: int) -> int:
-    """A count as that many bits, so that near counts share most of their weights."""
-    return (1 << min(value, most)) - 1
-
-
-@inline
 def _list_card(facts: Facts, card: int, column: int) -> int:
     slot = facts.count
     facts.listed[slot], facts.column_of[slot] = card, column
@@ -90,21 +115,29 @@ def _list_card(facts: Facts, card: int, column: int) -> int:
 
 @inline
 def _survey_column(table: Table, facts: Facts, column: int) -> int:
-    """List a column's face-up cards from the open end, and return how many runs they make."""
+    """List a column's face-up cards from the open end, and return the heads of its runs."""
     card = as_int(table.top[column])
-    pile = runs = 0
+    pile = runs = heads = 0
+    first = facts.count
     at_end = True
     while card < CARDS:
         support = as_int(table.support[card])
         head = not t.fits(card, support)
         facts.standing[card] = OPEN + 2 * min(runs, 2) + (not at_end) + HEAD * head
         facts.slot[card] = _list_card(facts, card, column)
+        facts.runs_above[facts.slot[card]] = runs
         pile |= 1 << card
+        heads |= head << card
         runs += head
         at_end = head
         card = support
     facts.pile[column] = pile
-    return runs
+    run = 0
+    for slot in range(facts.count - 1, first - 1, -1):
+        card = as_int(facts.listed[slot])
+        facts.run_under[card] = run
+        run = run & ((heads >> card & 1) - 1) | 1 << card
+    return heads
 
 
 @inline
@@ -120,7 +153,7 @@ def _card_facts(table: Table, facts: Facts, card: int, beneath: int, unseen: int
     head = own >= HEAD
     on_card = support < CARDS
     bits = _own_facts(table, card) | 1 << (_STANDING + (own & 15) - OPEN)
-    bits |= 1 << (_SUPPORT + head * (1 + (not on_card) + (BASE <= support < BASE + 8)))
+    bits |= 1 << (_SUPPORT + head * (1 + (not on_card) + (BASE <= support < t.ON_FACE_DOWN)))
     bits |= (support >> 2 < card >> 2) << (_SUPPORT + 4)
     for which in range(2):
         parent = PARENTS[card, which]
@@ -154,9 +187,11 @@ def describe(table: Table, facts: Facts) -> None:
         facts.slot[support] = CARDS
     facts.count = 0
     unseen = t.ALL_CARDS & ~table.foundation
-    ends = empty = face_down = misfits = waiting = 0
+    ends = empty = face_down = misfits = waiting = heads = 0
     for column in range(COLUMNS):
-        runs = _survey_column(table, facts, column)
+        its_heads = _survey_column(table, facts, column)
+        runs = count_bits(its_heads)
+        heads |= its_heads
         down = as_int(table.face_down[column])
         unseen &= ~facts.pile[column]
         ends |= table.run[column] & -table.run[column]
@@ -164,7 +199,7 @@ def describe(table: Table, facts: Facts) -> None:
         waiting |= (runs == 0) & (down > 0)
         face_down += down
         misfits += max(runs - 1, 0)
-        facts.column[column] = 1 << down | (runs + down == 0) << 3 | _at_least(runs, 5) << 4
+        facts.column[column] = 1 << down | (runs + down == 0) << 3 | at_least(runs, 5) << 4
 
     beneath = unseen ^ t.ALL_CARDS
     for slot in range(facts.count):
@@ -176,23 +211,24 @@ def describe(table: Table, facts: Facts) -> None:
     deals_left = t.deals_left(table)
     # Zero under standard rules, so that weights trained there play other rules unsurprised.
     unusual = table.rules ^ (t.FOUNDATION_RETURNS | t.DEAL_WITH_EMPTY_COLUMN)
-    shared = 1 << deals_left | _at_least(empty, 2) << 6 | waiting << 8 | unusual << 9
+    shared = 1 << deals_left | at_least(empty, 2) << 6 | waiting << 8 | unusual << 9
     for column in range(COLUMNS):
         length = count_bits(table.run[column])
         builders = count_bits(t.BUILDER_SET[table.top[column]] & unseen)
-        bits = (length > 1) | (length > 3) << 1 | (length > 6) << 2 | _at_least(builders, 2) << 3
+        bits = (length > 1) | (length > 3) << 1 | (length > 6) << 2 | at_least(builders, 2) << 3
         bits |= (column < 3) << 5 | ((column < 3) & (deals_left == 1)) << 6
         bits |= ((length == 0) & (table.face_down[column] > 0)) << 7
         facts.column[column] |= bits << 9 | shared << 17
 
-    bits = shared | _at_least(empty >> 1, 2) << 12 | _at_least((face_down + 1) >> 1, 6) << 14
-    bits |= _at_least((misfits + 1) >> 1, 9) << 20
-    bits |= _at_least(lowest_bit(~table.foundation) >> 2, 4) << 29
-    bits |= _at_least(count_bits(table.foundation) >> 2, 4) << 33
+    bits = shared | at_least(empty >> 1, 2) << 12 | at_least((face_down + 1) >> 1, 6) << 14
+    bits |= at_least((misfits + 1) >> 1, 9) << 20
+    bits |= at_least(lowest_bit(~table.foundation) >> 2, 4) << 29
+    bits |= at_least(count_bits(table.foundation) >> 2, 4) << 33
     for rank in range(13):
         hidden = count_bits(unseen & t.ACES << 4 * rank)
         bits |= ((hidden > 0) | (hidden > 1) << 1) << (37 + 2 * rank)
     facts.table = bits
+    describe_outlook(table, facts, unseen, heads)
 
 
 @routine
@@ -210,7 +246,8 @@ def describe_revealed(table: Table, obs: Array, facts: Facts) -> None:
             lands_well = t.fits(card, table.top[column])
             is_next = height == table.face_down[column] - 1
             bits |= (lands_well if in_stock else is_next) << _SUPPORT
-            facts.card[_list_card(facts, card, column)] = bits
+            slot = _list_card(facts, card, column)
+            facts.card[slot], facts.card_outlook[slot] = bits, 0
 
 
 @routine
@@ -224,7 +261,7 @@ def describe_move(table: Table, facts: Facts, action: int, parts: Array) -> int:
         parts[0] = parts[1] = parts[2] = CARDS
         parts[3] = parts[4] = COLUMNS
         return 1 << (action - t.DEAL)
-    card, destination = action >> 3, action & 7
+    card, destination = t.card_of(action), t.destination_of(action)
     source = t.source_column(table, card)
     landing = t.landing(table, destination)
     parts[0], parts[1] = facts.slot[card], facts.slot[table.support[card]]

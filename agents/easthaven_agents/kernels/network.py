@@ -1,22 +1,28 @@
-"""The card network's forward pass, for playing without torch. `training.network` is its twin.
+"""The card network's weights, and its value of one position, as a search asks for it.
 
-Cards are summed into their columns and columns into the table. A move is scored from the cards
-and columns that it involves.
+Cards are summed into their columns and columns into the table. `passes` runs the same network on
+many positions, scores their moves, and finds gradients.
 """
 
+import hashlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from easthaven_agents.kernels import features as f
-from easthaven_agents.kernels.vectors import add_product, rectify_into, sum_rows
-from easthaven_env.engine.chance import list_allowed
-from easthaven_env.engine.jit import arithmetic, kernel, routine
-from easthaven_env.engine.machine import as_int
-from easthaven_env.engine.table import ACTIONS, CARDS, COLUMNS, Array, Table
+from easthaven_agents.kernels.outlook import CARD_OUTLOOK, TABLE_OUTLOOK
+from easthaven_agents.kernels.vectors import add_product, add_row, add_rows, dot, gate_row, zero_row
+from easthaven_env.engine.chance import GAMMA, mix
+from easthaven_env.engine.jit import inline, routine
+from easthaven_env.engine.machine import as_int, count_bits
+from easthaven_env.engine.table import COLUMNS, Array, Table
 
 CARD, COLUMN, WHOLE, MOVE, LAST = 32, 48, 64, 64, 32  # Widths of the layers.
 
+# Weights from 0.1.0 lack these two, which is the same as their being zero.
+OUTLOOK_SHAPES = {"card_outlook": (CARD_OUTLOOK, CARD), "whole_outlook": (TABLE_OUTLOOK, WHOLE)}
 VALUE_SHAPES = {
     "card_facts": (f.CARD_FACTS, CARD),
     "column_facts": (f.COLUMN_FACTS, COLUMN),
@@ -39,95 +45,96 @@ POLICY_SHAPES = VALUE_SHAPES | {
     "score_move": (MOVE, LAST),
     "score_out": (LAST, 1),
 }
-WEIGHTS = np.dtype([(name, np.float32, shape) for name, shape in POLICY_SHAPES.items()])
+SHAPES = POLICY_SHAPES | OUTLOOK_SHAPES
+# `stamp` is a hash of the rest. It keeps apart what searches remember of different weights.
+WEIGHTS = np.dtype([*((n, np.float32, shape) for n, shape in SHAPES.items()), ("stamp", np.uint64)])
 Weights = Any
 
+_REMEMBERED = 1024
 LAYERS = np.dtype(
     [
-        ("cards", np.float32, (CARDS + 1, CARD)),  # The extra rows stay zero, and stand for none.
-        ("columns", np.float32, (COLUMNS + 1, COLUMN)),
-        ("card_sums", np.float32, (COLUMNS, CARD)),
-        ("column_sum", np.float32, COLUMN),
-        ("whole", np.float32, WHOLE),
-        ("move", np.float32, MOVE),
-        ("last", np.float32, LAST),
+        ("columns", np.float32, (_REMEMBERED, COLUMN)),  # A move leaves most columns as they were.
+        ("cards", np.float32, (2, CARD)),  # One card, and the sum over its column.
+        ("column_sum", np.float32, (1, COLUMN)),
+        ("whole", np.float32, (1, WHOLE)),
+        ("last", np.float32, (1, LAST)),
+        ("keys", np.uint64, _REMEMBERED),
         ("facts", f.FACTS),
-        ("parts", np.int64, 5),
-        ("allowed", np.uint16, ACTIONS),
     ],
     align=True,
 )
 Layers = Any
 
 
-@routine
-def _encode(weights: Weights, layers: Layers) -> None:
-    facts = layers.facts
-    for column in range(COLUMNS):
-        for unit in range(CARD):
-            layers.card_sums[column, unit] = 0
-    for unit in range(COLUMN):
-        layers.column_sum[unit] = 0
-    for slot in range(facts.count):
-        card = layers.cards[slot]
-        sum_rows(card, facts.card[slot], weights.card_facts)
-        rectify_into(layers.card_sums[facts.column_of[slot]], card, weights.card_facts)
-    for index in range(COLUMNS):
-        column = layers.columns[index]
-        sum_rows(column, facts.column[index], weights.column_facts)
-        add_product(column, layers.card_sums[index], weights.column_cards)
-        rectify_into(layers.column_sum, column, weights.column_facts)
-    sum_rows(layers.whole, facts.table, weights.whole_facts)
-    add_product(layers.whole, layers.column_sum, weights.whole_columns)
-    for unit in range(WHOLE):
-        layers.whole[unit] = max(layers.whole[unit], np.float32(0))
+def records(count: int, kind: np.dtype[np.void], make: Any = np.zeros) -> NDArray[np.void]:
+    """Records that start on a cache line. Vector loads that straddle two cost double."""
+    room = make(count * kind.itemsize + 64, np.uint8)
+    return np.ndarray(count, kind, room, -room.ctypes.data % 64)
 
 
-@arithmetic
-def _output(last: Array, weights: Array) -> float:
-    total = np.float32(0)
-    for unit in range(LAST):
-        total += max(last[unit], np.float32(0)) * weights[unit, 0]
-    return np.float64(total)
+def whole_lines(fields: list[Any]) -> np.dtype[np.void]:
+    """A record padded to whole cache lines."""
+    spare = -np.dtype(fields, align=True).itemsize % 64 + 64
+    return np.dtype([*fields, ("padding", np.uint8, spare)], align=True)
+
+
+def pack_weights(arrays: Mapping[str, Any], stamped: bool = True) -> NDArray[np.void]:
+    """Named matrices as the record that kernels take. Only `value` needs the stamp."""
+    record = records(1, WEIGHTS)
+    for name, array in arrays.items():
+        record[name] = array
+    if stamped:
+        record["stamp"] = int.from_bytes(hashlib.sha1(record.view(np.uint8).data).digest()[:8])
+    return record
+
+
+@inline
+def rectify(rows: Array, index: int) -> None:
+    gate_row(rows, index, rows[index])
+
+
+@inline
+def _work_out_column(weights: Weights, layers: Layers, column: int, first: int, last: int) -> int:
+    """Return the row of `layers.columns` that holds the column with these listed cards."""
+    facts, cards = layers.facts, layers.cards
+    key = weights.stamp + np.uint64(facts.column[column]) * GAMMA
+    for slot in range(first, last):
+        key += mix(np.uint64(facts.card[slot]) + np.uint64(facts.card_outlook[slot]) * GAMMA)
+    row = as_int(key >> np.uint64(40)) % _REMEMBERED
+    if layers.keys[row] != key:
+        layers.keys[row] = key
+        zero_row(cards, 1)
+        for slot in range(first, last):
+            zero_row(cards, 0)
+            add_rows(cards[0], facts.card[slot], weights.card_facts)
+            add_rows(cards[0], facts.card_outlook[slot], weights.card_outlook)
+            rectify(cards, 0)
+            add_row(cards, 1, cards[0])
+        zero_row(layers.columns, row)
+        add_rows(layers.columns[row], facts.column[column], weights.column_facts)
+        add_product(layers.columns[row], cards[1], weights.column_cards)
+        rectify(layers.columns, row)
+    return row
 
 
 @routine
 def value(table: Table, weights: Weights, layers: Layers) -> float:
-    f.describe(table, layers.facts)
-    _encode(weights, layers)
-    sum_rows(layers.last, 1, weights.value_bias)
-    add_product(layers.last, layers.whole, weights.value_whole)
-    return _output(layers.last, weights.value_out)
-
-
-@routine
-def _score(table: Table, action: int, weights: Weights, layers: Layers) -> float:
-    move, parts = layers.move, layers.parts
-    sum_rows(move, f.describe_move(table, layers.facts, action, parts), weights.move_facts)
-    add_product(move, layers.cards[parts[0]], weights.move_card)
-    add_product(move, layers.cards[parts[1]], weights.move_uncovered)
-    add_product(move, layers.cards[parts[2]], weights.move_landing)
-    add_product(move, layers.columns[parts[3]], weights.move_source)
-    add_product(move, layers.columns[parts[4]], weights.move_destination)
-    add_product(move, layers.whole, weights.move_whole)
-    for unit in range(MOVE):
-        move[unit] = max(move[unit], np.float32(0))
-    sum_rows(layers.last, 1, weights.score_bias)
-    add_product(layers.last, move, weights.score_move)
-    return _output(layers.last, weights.score_out)
-
-
-@kernel
-def score_actions(
-    tables: Array, revealed: Array, masks: Array, weights: Array, scratch: Array, logits: Array
-) -> None:
-    """Write the logit of each allowed action."""
-    layers = scratch[0]
-    for row in range(len(tables)):
-        f.describe(tables[row], layers.facts)
-        if len(revealed):
-            f.describe_revealed(tables[row], revealed[row], layers.facts)
-        _encode(weights[0], layers)
-        for index in range(list_allowed(masks[row], layers.allowed)):
-            action = as_int(layers.allowed[index])
-            logits[row, action] = _score(tables[row], action, weights[0], layers)
+    facts, whole, last = layers.facts, layers.whole, layers.last
+    f.describe(table, facts)
+    zero_row(layers.column_sum, 0)
+    first = 0
+    for column in range(COLUMNS):
+        end = first + count_bits(facts.pile[column])
+        row = _work_out_column(weights, layers, column, first, end)
+        add_row(layers.column_sum, 0, layers.columns[row])
+        first = end
+    zero_row(whole, 0)
+    add_rows(whole[0], facts.table, weights.whole_facts)
+    add_rows(whole[0], facts.table_outlook, weights.whole_outlook)
+    add_product(whole[0], layers.column_sum[0], weights.whole_columns)
+    rectify(whole, 0)
+    zero_row(last, 0)
+    add_row(last, 0, weights.value_bias[0])
+    add_product(last[0], whole[0], weights.value_whole)
+    rectify(last, 0)
+    return np.float64(dot(last[0], weights.value_out))

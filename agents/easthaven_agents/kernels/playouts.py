@@ -27,7 +27,6 @@ def self_play(
 ) -> None:
     """Play numbered deals. Record each game's exits and their chances, then 1 for a win or 0."""
     exits = scratch[0]
-    x.forget_opinions(exits)
     for game in range(len(numbers)):
         table = exits.tables[x.MAX_NODES]
         lay_out_number(table, numbers[game])

@@ -1,9 +1,11 @@
 """Small matrix products held in vector registers, which LLVM does not manage from plain loops.
 
-`weights` is a matrix inside a record, so its shape is known when compiling. Sums run in a fixed
-order, so equal inputs give equal outputs wherever they stand in a batch.
+A `matrix` lies inside a record, so its shape is known when compiling. Sums run in a fixed order
+and no multiply is fused with an add, so every CPU gives the same bits.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
@@ -12,77 +14,175 @@ from numba.core import cgutils
 
 from easthaven_env.engine.machine import intrinsic
 
-_FAST = ["contract"]
+
+class _Floats:
+    """An array of floats, read and written as rows of a given width."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, value: Any, width: int) -> None:
+        self._builder, self._vector = builder, ir.VectorType(ir.FloatType(), width)
+        self._data = context.make_array(kind)(context, builder, value).data
+
+    def _row(self, index: Any) -> Any:
+        builder, start = self._builder, self._data
+        if index is not None:
+            start = builder.gep(start, [builder.mul(index, index.type(self._vector.count))])
+        return builder.bitcast(start, self._vector.as_pointer())
+
+    def load(self, index: Any = None) -> Any:
+        return self._builder.load(self._row(index), align=4)
+
+    def store(self, row: Any, index: Any = None) -> None:
+        self._builder.store(row, self._row(index), align=4)
+
+    def add(self, row: Any, index: Any = None) -> None:
+        self.store(self._builder.fadd(self.load(index), row), index)
+
+    def times(self, index: Any, row: Any) -> Any:
+        """A row, scaled by one of these floats."""
+        builder = self._builder
+        scale = builder.load(builder.gep(self._data, [index]))
+        spread = builder.insert_element(row.type(None), scale, ir.IntType(32)(0))
+        return builder.fmul(_pick(builder, spread, [0] * row.type.count), row)
+
+    def nonzero(self) -> Any:
+        """One bit for each float. After a rectifier most are zero, and their work is skipped."""
+        found = self._builder.fcmp_unordered("!=", self.load(), self._vector(None))
+        return self._builder.bitcast(found, ir.IntType(self._vector.count))
 
 
-def _rows(context: Any, builder: Any, kind: Any, value: Any, element: Any) -> Any:
-    data = context.make_array(kind)(context, builder, value).data
-    return builder.bitcast(data, element.as_pointer())
+def _pick(builder: Any, row: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(row, row, ir.VectorType(ir.IntType(32), len(lanes))(list(lanes)))
 
 
-def _row(builder: Any, floats: Any, index: Any, vector: Any) -> Any:
-    start = builder.gep(floats, [builder.mul(index, index.type(vector.count))])
-    return builder.load(builder.bitcast(start, vector.as_pointer()), align=4)
+def _where_positive(builder: Any, test: Any, row: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", test, test.type(None)), row, row.type(None))
+
+
+@contextmanager
+def _each_bit(builder: Any, bits: Any) -> Iterator[Any]:
+    """A loop over the indices of the set bits."""
+    if bits.type.width < 64:
+        bits = builder.zext(bits, ir.IntType(64))
+    left = cgutils.alloca_once_value(builder, bits)
+    body, done = builder.append_basic_block(), builder.append_basic_block()
+    builder.cbranch(cgutils.is_true(builder, bits), body, done)
+    builder.position_at_end(body)
+    word = builder.load(left)
+    yield builder.trunc(builder.cttz(word, cgutils.true_bit), ir.IntType(64))
+    word = builder.and_(word, builder.sub(word, word.type(1)))
+    builder.store(word, left)
+    builder.cbranch(cgutils.is_true(builder, word), body, done)
+    builder.position_at_end(done)
 
 
 @intrinsic
-def add_product(typing: Any, out: Any, inputs: Any, weights: Any) -> Any:
-    """`out += inputs @ weights`"""
+def add_product(typing: Any, out: Any, inputs: Any, matrix: Any) -> Any:
+    """`out += inputs @ matrix`"""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        height, width = weights.shape
-        vector = ir.VectorType(ir.FloatType(), width)
-        target = _rows(context, builder, out, args[0], vector)
-        values = _rows(context, builder, inputs, args[1], ir.FloatType())
-        matrix = _rows(context, builder, weights, args[2], ir.FloatType())
-        total = cgutils.alloca_once_value(builder, builder.load(target, align=4))
-        first_lane = ir.Constant(ir.VectorType(ir.IntType(32), width), None)
-        with cgutils.for_range(builder, context.get_constant(types.intp, height)) as loop:
-            value = builder.load(builder.gep(values, [loop.index]))
-            spread = builder.insert_element(vector(None), value, ir.IntType(32)(0))
-            spread = builder.shuffle_vector(spread, spread, first_lane)
-            term = builder.fmul(spread, _row(builder, matrix, loop.index, vector), flags=_FAST)
-            builder.store(builder.fadd(builder.load(total), term, flags=_FAST), total)
-        builder.store(builder.load(total), target, align=4)
+        height, width = matrix.shape
+        target = _Floats(context, builder, out, args[0], width)
+        values = _Floats(context, builder, inputs, args[1], height)
+        rows = _Floats(context, builder, matrix, args[2], width)
+        total = cgutils.alloca_once_value(builder, target.load())
+        with _each_bit(builder, values.nonzero()) as index:
+            term = values.times(index, rows.load(index))
+            builder.store(builder.fadd(builder.load(total), term), total)
+        target.store(builder.load(total))
 
-    return types.none(out, inputs, weights), emit
+    return types.none(out, inputs, matrix), emit
 
 
 @intrinsic
-def sum_rows(typing: Any, out: Any, bits: Any, weights: Any) -> Any:
-    """`out =` the sum of the rows of `weights` whose bits are set. At least one must be."""
+def add_outer(typing: Any, matrix: Any, inputs: Any, row: Any) -> Any:
+    """`matrix += outer(inputs, row)`"""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = ir.VectorType(ir.FloatType(), weights.shape[1])
-        matrix = _rows(context, builder, weights, args[2], ir.FloatType())
-        total = cgutils.alloca_once_value(builder, vector(None))
-        left = cgutils.alloca_once_value(builder, args[1])
-        body, done = builder.append_basic_block(), builder.append_basic_block()
-        builder.branch(body)
-        builder.position_at_end(body)
-        word = builder.load(left)
-        row = _row(builder, matrix, builder.cttz(word, cgutils.true_bit), vector)
-        builder.store(builder.fadd(builder.load(total), row), total)
-        word = builder.and_(word, builder.sub(word, word.type(1)))
-        builder.store(word, left)
-        builder.cbranch(builder.icmp_unsigned("!=", word, word.type(0)), body, done)
-        builder.position_at_end(done)
-        builder.store(builder.load(total), _rows(context, builder, out, args[0], vector), align=4)
+        height, width = matrix.shape
+        rows = _Floats(context, builder, matrix, args[0], width)
+        values = _Floats(context, builder, inputs, args[1], height)
+        added = _Floats(context, builder, row, args[2], width).load()
+        with _each_bit(builder, values.nonzero()) as index:
+            rows.add(values.times(index, added), index)
 
-    return types.none(out, types.int64, weights), emit
+    return types.none(matrix, inputs, row), emit
 
 
 @intrinsic
-def rectify_into(typing: Any, total: Any, values: Any, like: Any) -> Any:
-    """`values = max(values, 0)`, then `total += values`. Both are as wide as the matrix `like`."""
+def add_rows(typing: Any, out: Any, bits: Any, matrix: Any) -> Any:
+    """`out +=` the rows of `matrix` whose bits are set."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = ir.VectorType(ir.FloatType(), like.shape[1])
-        target = _rows(context, builder, total, args[0], vector)
-        source = _rows(context, builder, values, args[1], vector)
-        raw, zero = builder.load(source, align=4), vector(None)
-        kept = builder.select(builder.fcmp_ordered(">", raw, zero), raw, zero)
-        builder.store(kept, source, align=4)
-        builder.store(builder.fadd(builder.load(target, align=4), kept), target, align=4)
+        target = _Floats(context, builder, out, args[0], matrix.shape[1])
+        rows = _Floats(context, builder, matrix, args[2], matrix.shape[1])
+        total = cgutils.alloca_once_value(builder, target.load())
+        with _each_bit(builder, args[1]) as index:
+            builder.store(builder.fadd(builder.load(total), rows.load(index)), total)
+        target.store(builder.load(total))
 
-    return types.none(total, values, like), emit
+    return types.none(out, types.int64, matrix), emit
+
+
+@intrinsic
+def add_to_rows(typing: Any, matrix: Any, bits: Any, row: Any) -> Any:
+    """Add `row` to the rows of `matrix` whose bits are set."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        rows = _Floats(context, builder, matrix, args[0], matrix.shape[1])
+        added = _Floats(context, builder, row, args[2], matrix.shape[1]).load()
+        with _each_bit(builder, args[1]) as index:
+            rows.add(added, index)
+
+    return types.none(matrix, types.int64, row), emit
+
+
+@intrinsic
+def zero_row(typing: Any, matrix: Any, index: Any) -> Any:
+    """`matrix[index] = 0`"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        rows = _Floats(context, builder, matrix, args[0], matrix.shape[1])
+        rows.store(ir.VectorType(ir.FloatType(), matrix.shape[1])(None), args[1])
+
+    return types.none(matrix, types.int64), emit
+
+
+@intrinsic
+def add_row(typing: Any, matrix: Any, index: Any, row: Any) -> Any:
+    """`matrix[index] += row`"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        rows = _Floats(context, builder, matrix, args[0], matrix.shape[1])
+        rows.add(_Floats(context, builder, row, args[2], matrix.shape[1]).load(), args[1])
+
+    return types.none(matrix, types.int64, row), emit
+
+
+@intrinsic
+def gate_row(typing: Any, matrix: Any, index: Any, row: Any) -> Any:
+    """Zero `matrix[index]` wherever `row` is not positive. With itself as `row`, a rectifier."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        rows = _Floats(context, builder, matrix, args[0], matrix.shape[1])
+        test = _Floats(context, builder, row, args[2], matrix.shape[1]).load()
+        rows.store(_where_positive(builder, test, rows.load(args[1])), args[1])
+
+    return types.none(matrix, types.int64, row), emit
+
+
+@intrinsic
+def dot(typing: Any, row: Any, matrix: Any) -> Any:
+    """`row @ matrix`, for a matrix of one column whose height is a power of two."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        size = matrix.shape[0]
+        terms = builder.fmul(
+            _Floats(context, builder, row, args[0], size).load(),
+            _Floats(context, builder, matrix, args[1], size).load(),
+        )
+        while size := size // 2:
+            halves = (_pick(builder, terms, range(first, first + size)) for first in (0, size))
+            terms = builder.fadd(*halves)
+        return builder.extract_element(terms, ir.IntType(32)(0))
+
+    return types.float32(row, matrix), emit

@@ -3,78 +3,119 @@
 from typing import Any
 
 import numpy as np
+import torch
 from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.buffers import RolloutBuffer
 from torch import Tensor
 
+from easthaven_agents.card_pass import MASKED
 from easthaven_agents.kernels.network import POLICY_SHAPES
-from easthaven_agents.training.network import MASKED, CardNetwork, Encoded
-from easthaven_env import ACTIONS, OBSERVATION_SIZE
+from easthaven_agents.training.network import CardNetwork
+from easthaven_env import ACTIONS, OBSERVATION_SIZE, EasthavenError
+from easthaven_env._plumbing.checks import switch, whole_number
 from easthaven_env.game.observation import byte_rows, read_tables
+
+__all__ = ["CardPolicy", "SmallMaskBuffer"]
 
 
 def _numpy(values: Any) -> Any:
-    return values.cpu().numpy() if isinstance(values, Tensor) else np.asarray(values)
+    if not isinstance(values, Tensor):
+        return np.asarray(values)
+    # A tracer would record the kernels' results as constants. Exporters pass stand-ins.
+    if torch.jit.is_tracing() or type(values) is not Tensor:
+        raise EasthavenError(
+            "CardPolicy runs in compiled kernels, so it cannot be traced or exported; "
+            "train the network of plain torch operations instead (docs/network.md)"
+        )
+    return values.numpy(force=True)
+
+
+def _add_missing_parameters(optimizer: Any, state: dict[str, Any]) -> None:
+    """A model from 0.1.0 lacks the last parameters, whose moments then start from zero."""
+    (group,) = state["param_groups"]
+    state["param_groups"] = [group | {"params": [*range(len(optimizer.param_groups[0]["params"]))]}]
 
 
 class CardPolicy(MaskableActorCriticPolicy):
-    """`MaskablePPO(CardPolicy, env)`. It takes observations as they are, never normalised."""
+    """The card network for sb3-contrib: `MaskablePPO(CardPolicy, env, device="cpu")`.
 
-    def __init__(self, *args: Any, reveal: bool = False, **kwargs: Any) -> None:
-        self.reveal = reveal
+    It takes observations as the environment gives them, never normalised. Its arithmetic runs in
+    compiled kernels on the CPU, so a GPU only slows it, and tracing or exporting it is refused.
+
+    Args:
+        reveal: Also read the face-down cards and the next deal, for an env with `reveal=True`.
+        threads: Threads for the kernels. At most two are used, and results do not depend on it.
+
+    Give both through `policy_kwargs`. The other arguments are `MaskableActorCriticPolicy`'s.
+    """
+
+    def __init__(self, *args: Any, reveal: bool = False, threads: int = 1, **kwargs: Any) -> None:
+        self.reveal = switch("reveal", reveal)
+        self._threads = whole_number("threads", threads, 1, 256)
         super().__init__(*args, **kwargs)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
-        return super()._get_constructor_parameters() | {"reveal": self.reveal}
+        own = {"reveal": self.reveal, "threads": self._threads}
+        return super()._get_constructor_parameters() | own
 
     def _build(self, lr_schedule: Any) -> None:
-        self.network = CardNetwork(POLICY_SHAPES)
+        self.network = CardNetwork(POLICY_SHAPES, self._threads)
         options = self.optimizer_kwargs | {"lr": lr_schedule(1)}
         self.optimizer = self.optimizer_class(self.parameters(), **options)
+        self.optimizer.register_load_state_dict_pre_hook(_add_missing_parameters)
 
-    def _encode(self, obs: Any) -> Encoded:
+    def _run(self, obs: Any, masks: Any) -> tuple[Tensor, Tensor, Tensor]:
+        """Values, allowed actions and log-probabilities. Without masks, the values alone."""
         rows = byte_rows("observations", _numpy(obs), OBSERVATION_SIZE)
-        return self.network.encode(read_tables(rows), rows if self.reveal else rows[:0])
+        if masks is not None:
+            masks = byte_rows("masks", _numpy(masks).reshape(-1, ACTIONS), ACTIONS)
+        shown = rows if self.reveal else None
+        values, actions, logits = self.network.run(read_tables(rows), masks, shown)
+        return values[:, None], actions, logits.log_softmax(1)
 
-    def _score(self, encoded: Encoded, masks: Any) -> tuple[Tensor, Tensor]:
-        masks = np.ones((len(encoded.tables), ACTIONS), np.bool_) if masks is None else masks
-        rows = byte_rows("masks", _numpy(masks).reshape(-1, ACTIONS), ACTIONS)
-        actions, logits = self.network.score(encoded, rows)
-        return actions, logits.log_softmax(1)
+    def _choices(self, obs: Any, masks: Any) -> tuple[Tensor, Tensor, Tensor]:
+        return self._run(obs, np.ones((len(obs), ACTIONS), np.bool_) if masks is None else masks)
 
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        encoded = self._encode(obs)
-        actions, log_probs = self._score(encoded, action_masks)
-        picks = log_probs.argmax(1, True) if deterministic else log_probs.exp().multinomial(1)
-        value = self.network.value(encoded)
-        return actions.gather(1, picks).flatten(), value, log_probs.gather(1, picks).flatten()
+        """An action for each observation, its value and the action's log-probability."""
+        values, actions, log_probs = self._choices(obs, action_masks)
+        scores = log_probs
+        if not deterministic:  # The first step at which the chances add up to a random share.
+            running = log_probs.detach().exp().cumsum(1)
+            share = (1 - torch.rand_like(values.detach())) * running[:, -1:]
+            scores = (running >= share).byte()
+        picks = scores.argmax(1, True)
+        return actions.gather(1, picks).flatten(), values, log_probs.gather(1, picks).flatten()
 
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        encoded = self._encode(obs)
-        allowed, log_probs = self._score(encoded, action_masks)
+        """The values, the log-probabilities of these actions, and the policy's entropies."""
+        values, allowed, log_probs = self._choices(obs, action_masks)
         taken = log_probs.masked_fill(allowed != actions.view(-1, 1), MASKED).max(1).values
-        return self.network.value(encoded), taken, -(log_probs.exp() * log_probs).sum(1)
+        return values, taken, -(log_probs.exp() * log_probs).sum(1)
 
     def predict_values(self, obs: Any) -> Tensor:
-        return self.network.value(self._encode(obs))
+        """The value of each observation, shape (batch, 1)."""
+        return self._run(obs, None)[0]
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
-        actions, log_probs = self._score(self._encode(obs), action_masks)
+        """The policy over all 418 actions."""
+        _, actions, log_probs = self._choices(obs, action_masks)
         # Padding, which is -1, lands in a first column that is then dropped.
         logits = log_probs.new_full((len(actions), 1 + ACTIONS), MASKED)
         return self.action_dist.proba_distribution(logits.scatter(1, actions + 1, log_probs)[:, 1:])
 
 
 class SmallMaskBuffer(MaskableRolloutBuffer):
-    """Keeps masks as bools, a quarter the size of the stock buffer's floats."""
+    """A `rollout_buffer_class` that keeps masks as bools, a quarter the size of the stock one's."""
 
     def reset(self) -> None:
+        """Empty the buffer."""
         self.mask_dims = ACTIONS
         self.action_masks = np.ones((self.buffer_size, self.n_envs, ACTIONS), np.bool_)
         RolloutBuffer.reset(self)

@@ -1,26 +1,47 @@
 """Everything that decides a MaskablePPO run."""
 
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
 from easthaven_env import EasthavenError, Rules
-from easthaven_env._plumbing.checks import brief, one_of, switch, whole_number
-from easthaven_env.game.batch import PROGRESS_REWARDS
+from easthaven_env._plumbing.checks import brief, one_of, real_number, switch, whole_number
+from easthaven_env.game.rewards import RewardLike, reward_weights
+
+__all__ = ["Settings"]
+
+MIXED = "mixed"
+_WHOLE_NUMBERS = {
+    "steps": (1, 10**13),
+    "seed": (0, math.inf),
+    "num_envs": (1, 2**14),
+    "rollout_steps": (2, 2**10),
+    "batch_size": (2, 2**20),
+    "epochs": (1, 100),
+    "threads": (1, 256),
+    "luck_draws": (0, 256),
+}
+_HIGHEST = dict.fromkeys(("step_cost", "learning_rate", "entropy", "gamma", "gae_lambda"), 1)
+_HIGHEST |= {"value_weight": 100, "minutes": 10**6}
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Training ends at `steps` or `minutes`, whichever is first. Schedules follow the nearer."""
+    """Training ends at `steps` or `minutes`, whichever is first. Schedules follow the nearer.
+
+    docs/training.md describes each setting. A bad value raises `EasthavenError`.
+    """
 
     steps: int | None = None
     minutes: float | None = None
     seed: int = 0
     network: str = "cards"
-    """`cards` shares weights between cards; `mlp` is SB3's flat network, 128 by 128."""
+    """`cards` and `torch` share weights between cards; `mlp` is SB3's flat network, 128 by 128."""
     rules: str = "standard"
-    reward: str = "shaped"
+    """Any rules, or `mixed` for games under all three presets."""
+    reward: RewardLike = "shaped"
     allow_repeats: bool = False
     reveal: bool = False
     step_cost: float = 0.001
@@ -36,49 +57,57 @@ class Settings:
     gamma: float = 0.995
     gae_lambda: float = 0.92
     value_weight: float = 2.0
-    threads: int = 1
+    threads: int = 2
+    luck_draws: int = 8
+    """Redraws that measure a deal's luck, to take it out of the advantage. For `cards` only."""
+    start: str | None = None
+    """Begin from these weights: `ppo`, a run folder or a checkpoint."""
+    device: str = "cpu"
 
     def __post_init__(self) -> None:
         if self.steps is None and self.minutes is None:
             raise EasthavenError("give steps or minutes")
-        if self.steps is not None:
-            whole_number("steps", self.steps, 1, 10**13)
-        whole_number("seed", self.seed, 0, 2**32 - 1)
-        one_of("network", self.network, ("cards", "mlp"))
-        one_of("reward", self.reward, PROGRESS_REWARDS)
-        object.__setattr__(self, "rules", Rules.of(self.rules).name)
-        switch("allow_repeats", self.allow_repeats)
-        switch("reveal", self.reveal)
-        for name, low, high in (
-            ("num_envs", 1, 2**14),
-            ("rollout_steps", 2, 2**10),
-            ("batch_size", 2, 2**20),
-            ("epochs", 1, 100),
-            ("threads", 1, 256),
-        ):
-            whole_number(name, getattr(self, name), low, high)
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        optional = {"steps", "minutes"} - given.keys()
+        plain: dict[str, Any] = {}  # As JSON can store them.
+        for name in _WHOLE_NUMBERS.keys() - optional:
+            plain[name] = whole_number(name, given.get(name), *_WHOLE_NUMBERS[name])
+        for name in _HIGHEST.keys() - optional:
+            plain[name] = real_number(name, given.get(name), 0, _HIGHEST[name])
+        plain |= {name: switch(name, given.get(name)) for name in ("allow_repeats", "reveal")}
+        one_of("network", self.network, ("cards", "torch", "mlp"))
+        weights = reward_weights(self.reward)
+        if self.reward not in ("shaped", "sparse"):
+            plain["reward"] = weights._asdict()
+        if self.rules != MIXED:
+            plain["rules"] = Rules.of(self.rules).name
+        for name in ("start", "device") if "start" in given else ("device",):
+            value = given.get(name)
+            if not isinstance(value, str | os.PathLike) and type(value).__name__ != "device":
+                raise EasthavenError(f"{name} must be a name, not {brief(value)}")
+            plain[name] = str(value)
+        vars(self).update(plain)
         if self.num_envs * self.rollout_steps % self.batch_size:
             raise EasthavenError("batch_size must divide num_envs times rollout_steps")
-        limits = dict.fromkeys(("step_cost", "learning_rate", "entropy", "gamma", "gae_lambda"), 1)
-        limits |= {"value_weight": 100} | ({} if self.minutes is None else {"minutes": 10**6})
-        for name, high in limits.items():
-            value = getattr(self, name)
-            if (
-                isinstance(value, bool)
-                or not isinstance(value, int | float)
-                or not 0 <= value <= high
-            ):
-                raise EasthavenError(
-                    f"{name} must be a number from 0 to {high}, not {brief(value)}"
-                )
         if self.minutes == 0:
             raise EasthavenError("minutes must be more than 0")
 
+    @property
+    def scored_rules(self) -> str:
+        """The rules that the run is scored under."""
+        return "standard" if self.rules == MIXED else self.rules
+
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "Settings":
+        """Settings from names and values. An unknown name is refused."""
         for name in values:
             one_of("setting", name, [field.name for field in fields(cls)])
         return cls(**values)
+
+    @classmethod
+    def stored(cls, values: Mapping[str, Any]) -> "Settings":
+        """The settings in a run's files. A run from 0.1.0 measured no luck."""
+        return cls.from_dict({"luck_draws": 0, **values})
 
     def share_done(self, steps: int, seconds: float) -> float:
         """From 0 at the start of training to 1 at its end."""

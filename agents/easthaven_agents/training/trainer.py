@@ -10,14 +10,16 @@ import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.vec_env import VecEnvWrapper
 
-from easthaven_agents.checkpoint import Checkpoint
-from easthaven_agents.ppo import MLP_WIDTH
+from easthaven_agents.checkpoint import SHIPPED, Checkpoint
+from easthaven_agents.ppo import MLP_WIDTH, PpoAgent
+from easthaven_agents.training.devices import check_device
+from easthaven_agents.training.games import TrainingGames
 from easthaven_agents.training.policy import CardPolicy, SmallMaskBuffer
 from easthaven_agents.training.settings import Settings
-from easthaven_env import EasthavenError, views
-from easthaven_env.sb3 import EasthavenVecEnv
+from easthaven_agents.training.torch_policy import TorchPolicy
+from easthaven_env import EasthavenError, Policy
+from easthaven_env._plumbing.checks import brief, real_number, whole_number
 
 METRICS = (
     "steps", "seconds", "games", "wins", "foundation_cards", "game_length", "truncations",
@@ -27,7 +29,7 @@ _MOMENTS = "exp_avg", "exp_avg_sq"
 
 
 def training_seed(seed: int, progress: int) -> int:
-    """A first deal number of at least 2**62, far from any that people evaluate on."""
+    """A seed for each point of a run. As a deal number it is far from any that people use."""
     return (
         int(np.random.SeedSequence([seed, progress]).generate_state(1, np.uint64)[0]) >> 2 | 2**62
     )
@@ -46,76 +48,57 @@ def torch_tuned(threads: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-class _Tally(VecEnvWrapper):
-    """Charges the step cost, and counts how games end."""
-
-    def __init__(self, env: EasthavenVecEnv) -> None:
-        super().__init__(env)
-        self.step_cost = 0.0
-        self._clear()
-
-    def _clear(self) -> None:
-        self._steps = self._truncations = 0
-        self._endings: list[Any] = []
-
-    def reset(self) -> Any:
-        return self.venv.reset()
-
-    def step_wait(self) -> Any:
-        obs, rewards, dones, infos = self.venv.step_wait()
-        self._steps += len(dones)
-        for game in np.flatnonzero(dones).tolist():
-            self._endings.append(int(views(infos[game]["terminal_observation"]).foundations.sum()))
-            self._truncations += infos[game]["TimeLimit.truncated"]
-        return obs, rewards - np.float32(self.step_cost), dones, infos
-
-    def take(self) -> dict[str, float]:
-        """The figures since the last call."""
-        games = len(self._endings)
-        figures = {
-            "games": games,
-            "wins": self._endings.count(52),
-            "foundation_cards": round(sum(self._endings) / max(games, 1), 2),
-            "game_length": round(self._steps / max(games, 1), 1),
-            "truncations": self._truncations,
-        }
-        self._clear()
-        return figures
-
-
 class Trainer:
-    def __init__(self, settings: Settings) -> None:
+    """A run in memory. `model` is its `MaskablePPO`."""
+
+    def __init__(self, settings: Settings, from_start: bool = True) -> None:
         self.settings = s = settings
         self.seconds = self.cpu_seconds = self._scheduled = 0.0
         self.metrics: list[dict[str, float]] = []
-        env = EasthavenVecEnv(
-            s.num_envs,
-            full_infos=False,
-            rules=s.rules,
-            reward=s.reward,
-            allow_repeats=s.allow_repeats,
-            reveal=s.reveal,
-        )
-        self._env = _Tally(env)
-        shared = s.network == "cards"
-        options: dict[str, Any] = {"reveal": s.reveal} if shared else {"net_arch": [MLP_WIDTH] * 2}
-        self.model = MaskablePPO(
-            CardPolicy if shared else "MlpPolicy",
-            self._env,
-            learning_rate=lambda _: s.learning_rate * (1 - self._scheduled),
-            n_steps=s.rollout_steps,
-            batch_size=s.batch_size,
-            n_epochs=s.epochs,
-            gamma=s.gamma,
-            gae_lambda=s.gae_lambda,
-            vf_coef=s.value_weight,
-            rollout_buffer_class=SmallMaskBuffer,
-            policy_kwargs=options | {"optimizer_kwargs": {"eps": 1e-5, "fused": True}},
-            seed=s.seed,
-            device="cpu",  # The facts are worked out on the CPU, and the network is small.
-        )
+        device = check_device(s.device, s.network)
+        policy, options = {
+            "cards": (CardPolicy, {"reveal": s.reveal, "threads": s.threads}),
+            "torch": (TorchPolicy, {}),
+            "mlp": ("MlpPolicy", {"net_arch": [MLP_WIDTH] * 2}),
+        }[s.network]
+        self._env = TrainingGames(s)
+        with torch_tuned(1):  # First weights can depend on the number of threads.
+            self.model = MaskablePPO(
+                policy,
+                self._env,
+                learning_rate=lambda _: s.learning_rate * (1 - self._scheduled),
+                n_steps=s.rollout_steps,
+                batch_size=s.batch_size,
+                n_epochs=s.epochs,
+                gamma=s.gamma,
+                gae_lambda=s.gae_lambda,
+                vf_coef=s.value_weight,
+                rollout_buffer_class=SmallMaskBuffer,
+                policy_kwargs=options | {"optimizer_kwargs": {"eps": 1e-5, "fused": True}},
+                seed=s.seed if s.seed < 2**32 else training_seed(s.seed, 0) % 2**32,
+                device=device,
+            )
         self.model.set_logger(Logger(None, []))
-        self._env.seed(training_seed(s.seed, 0))
+        self._reseed()
+        if from_start and s.start is not None:
+            self._take_weights(
+                Checkpoint.load(SHIPPED / "ppo.npz" if s.start == "ppo" else s.start)
+            )
+
+    def _reseed(self) -> None:
+        seed = training_seed(self.settings.seed, self.model.num_timesteps)
+        torch.manual_seed(seed)
+        self._env.seed(seed)
+
+    def _take_weights(self, checkpoint: Checkpoint) -> None:
+        found = checkpoint.header.get("network")
+        if found != self.settings.network:
+            raise EasthavenError(
+                f"{checkpoint.source} holds a {brief(found)} network, "
+                f"but this run trains {self.settings.network}"
+            )
+        for name, weight in self.model.policy.named_parameters():
+            weight.data.copy_(torch.tensor(checkpoint.array(name, tuple(weight.shape))))
 
     @property
     def share_done(self) -> float:
@@ -127,7 +110,14 @@ class Trainer:
         self._scheduled = self.share_done
         self.model.ent_coef = self.settings.entropy * (1 - self._scheduled)
         self._env.step_cost = self.settings.step_cost * self._scheduled
-        self.model.learn(1, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        s, policy = self.settings, self.model.policy
+        if isinstance(policy, CardPolicy) and s.luck_draws and not s.reveal:
+            self._env.critic = policy.network.packed()
+        # The card network's kernels bring their own thread, which torch's would only fight.
+        with torch_tuned(1 if s.network == "cards" else s.threads):
+            self.model.learn(1, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        if not all(weight.isfinite().all() for weight in policy.parameters()):
+            raise EasthavenError("training diverged; lower learning_rate or the rewards' weights")
         self.seconds += time.perf_counter() - start
         self.cpu_seconds += time.process_time() - cpu_start
 
@@ -146,27 +136,34 @@ class Trainer:
         return row
 
     def checkpoint(self) -> Checkpoint:
+        """A copy of the weights, the optimiser's state and the metrics."""
         policy = self.model.policy
-        header: dict[str, Any] = {
+        header = {
             "network": self.settings.network,
             "settings": asdict(self.settings),
+            "steps": self.model.num_timesteps,
+            "seconds": self.seconds,
+            "cpu_seconds": self.cpu_seconds,
+            "metrics": [dict(row) for row in self.metrics],
         }
-        header |= {"steps": self.model.num_timesteps, "seconds": self.seconds}
-        header["cpu_seconds"] = self.cpu_seconds
-        arrays = {name: weight.detach().numpy() for name, weight in policy.named_parameters()}
-        header["metrics"] = self.metrics
+        tensors: dict[str, Any] = dict(policy.named_parameters())
         for name, weight in policy.named_parameters():
             for part, values in policy.optimizer.state.get(weight, {}).items():
-                arrays[f"adam.{part}.{name}"] = values.numpy()
-        return Checkpoint(header, arrays)
+                tensors[f"adam.{part}.{name}"] = values
+        return Checkpoint(header, {n: t.numpy(force=True).copy() for n, t in tensors.items()})
+
+    def agent(self) -> Policy:
+        """A player with the weights as they are now."""
+        return PpoAgent(path=self.checkpoint())
 
     @classmethod
     def restore(cls, checkpoint: Checkpoint, settings: Settings) -> "Trainer":
         """Go on from a checkpoint, with new deals: games in progress are not saved."""
-        trainer, header = cls(settings), checkpoint.header
+        trainer, header = cls(settings, from_start=False), checkpoint.header
         try:
-            steps, trainer.seconds = int(header["steps"]), float(header["seconds"])
-            trainer.cpu_seconds = float(header["cpu_seconds"])
+            steps = whole_number("steps", header["steps"], 0, 2**62)
+            trainer.seconds = real_number("seconds", header["seconds"], 0, 1e12)
+            trainer.cpu_seconds = real_number("cpu_seconds", header["cpu_seconds"], 0, 1e12)
             trainer.metrics = [
                 {name: row[name] + 0 for name in METRICS} for row in header["metrics"]
             ]
@@ -174,17 +171,14 @@ class Trainer:
             raise EasthavenError(
                 f"{checkpoint.source} lacks what resuming needs: {error}"
             ) from error
+        trainer._take_weights(checkpoint)
         policy = trainer.model.policy
-        for name, weight in policy.named_parameters():
-            shape = tuple(weight.shape)
-            weight.data = torch.tensor(checkpoint.array(name, shape))
-            if steps:
-                parts = {"step": ()} | dict.fromkeys(_MOMENTS, shape)
-                policy.optimizer.state[weight] = {
-                    part: torch.tensor(checkpoint.array(f"adam.{part}.{name}", size))
-                    for part, size in parts.items()
-                }
+        for name, weight in policy.named_parameters() if steps else ():
+            parts = {"step": ()} | dict.fromkeys(_MOMENTS, tuple(weight.shape))
+            policy.optimizer.state[weight] = {
+                part: torch.tensor(checkpoint.array(f"adam.{part}.{name}", size)).to(weight.device)
+                for part, size in parts.items()
+            }
         trainer.model.num_timesteps = steps
-        torch.manual_seed(training_seed(settings.seed, steps))
-        trainer._env.seed(training_seed(settings.seed, steps))
+        trainer._reseed()
         return trainer

@@ -81,14 +81,16 @@ def train_value(
     def snapshot(games: int) -> Checkpoint:
         header = {"network": "value", "settings": asdict(s), "games": games}
         header |= {"cpu_seconds": time.process_time() - began, "recent_wins": np.mean(wins or 0)}
-        return Checkpoint(header, {f"network.{n}": w.detach().numpy() for n, w in network.items()})
+        return Checkpoint(
+            header, {f"network.{n}": w.detach().numpy().copy() for n, w in network.items()}
+        )
 
     for round_number, played in enumerate(range(0, s.games, s.round_games), 1):
         learned = played >= s.planner_games
         weights = snapshot(played).card_weights(VALUE_SHAPES)
         exits, returns, won = play_round(
-            training_seed(s.seed, played), s.round_games, s.search_budget, weights, learned,
-            s.td_lambda if learned else 1.0,
+            training_seed(s.seed, played), min(s.round_games, s.games - played),
+            s.search_budget, weights, learned, s.td_lambda if learned else 1.0,
         )  # fmt: skip
         wins = wins[-19_600:] + won.tolist()
         slots = np.arange(stored, stored + len(exits)) % s.memory
@@ -96,11 +98,11 @@ def train_value(
         stored += len(exits)
         optimizer.param_groups[0]["lr"] = s.learning_rate * (1 - played / s.games)
         for batch in rng.integers(min(stored, s.memory), size=(s.batches_per_round, s.batch_size)):
-            logits = network.value(network.encode(tables.take(batch))).flatten()
+            logits = network.run(tables.take(batch))[0]
             wanted = torch.from_numpy(targets[batch])
             optimizer.zero_grad()
             torch.nn.functional.binary_cross_entropy_with_logits(logits, wanted).backward()
             optimizer.step()
         if round_number % 50 == 0:
-            report(snapshot(played + s.round_games))
+            report(snapshot(min(played + s.round_games, s.games)))
     return snapshot(s.games)

@@ -1,0 +1,106 @@
+"""One pass of the compiled card network over a batch of positions, and the way back."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from easthaven_agents.kernels import passes as k
+from easthaven_agents.kernels.network import SHAPES, WEIGHTS, records
+from easthaven_env import ACTIONS, OBSERVATION_SIZE, EasthavenError
+from easthaven_env.game.observation import Observation
+from easthaven_env.game.position import Tables
+
+MASKED = -1e8
+_NOTHING_REVEALED = np.zeros((0, OBSERVATION_SIZE), np.uint8)
+_NO_MASKS = np.zeros((0, ACTIONS), np.uint8)
+_NEGLIGIBLE = 1e-15  # Smaller gradients would decay into denormal numbers, which are slow.
+
+Floats = NDArray[np.float32]
+
+
+@cache
+def _second_thread(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a forked child inherits no threads."""
+    return ThreadPoolExecutor(1)
+
+
+def in_halves(work: Callable[[int, slice], object], count: int, threads: int) -> None:
+    """Call `work(half, rows)` for both halves of a batch. The split never depends on `threads`."""
+    first, second = (0, slice(0, count // 2)), (1, slice(count // 2, count))
+    if threads == 1 or count < 32:
+        work(*first)
+        work(*second)
+        return
+    other = _second_thread(os.getpid()).submit(work, *second)
+    try:
+        work(*first)
+    finally:
+        wait([other])
+    other.result()
+
+
+class CardPass:
+    """`values`, and with masks each game's allowed `actions` and their `logits`.
+
+    Those two are padded with -1 and `MASKED`: a game allows about five of the 418 actions, so only
+    those are scored. `keep` holds on to every layer, for `gradients`.
+    """
+
+    def __init__(
+        self,
+        weights: NDArray[np.void],
+        tables: Tables,
+        masks: Observation | None = None,
+        revealed: Observation | None = None,
+        keep: bool = False,
+        threads: int = 1,
+    ) -> None:
+        count, most = len(tables), 1
+        allowed = _NO_MASKS if masks is None else (masks != 0).view(np.uint8)
+        if masks is not None:
+            counts = np.empty(len(allowed), np.int64)
+            k.count_allowed(allowed, counts)
+            if len(counts) != count or not counts.all():
+                raise EasthavenError("each observation needs a mask that allows some action")
+            most = int(counts.max(initial=1))
+        shown = _NOTHING_REVEALED if revealed is None else revealed
+        self.values = np.empty(count, np.float32)
+        self.actions = np.full((count, most), -1, np.int64)
+        self.logits = np.full((count, most), MASKED, np.float32)
+        self._weights, self._threads = weights, threads
+        self._size = size = min(k.BLOCK_GAMES, k.BLOCK_MOVES // most)
+        blocks = count // 2 // size + 1 if keep else 1
+        self._blocks = records(2 * blocks, k.BLOCK, np.empty).reshape(2, blocks)
+
+        def work(half: int, rows: slice) -> None:
+            k.forward(
+                tables[rows], shown[rows], allowed[rows], weights, size, self._blocks[half],
+                self.values[rows], self.actions[rows], self.logits[rows],
+            )  # fmt: skip
+
+        in_halves(work, count, threads)
+
+    def gradients(self, d_values: Any, d_logits: Any) -> dict[str, Floats]:
+        """Each matrix's gradient, given those of `values` and `logits`."""
+        d_values, d_logits = (
+            np.where(abs(slopes) < _NEGLIGIBLE, 0, slopes).astype(np.float32, order="C")
+            for slopes in (d_values, d_logits)
+        )
+        transposed = records(1, k.TRANSPOSED, np.empty)
+        for name in k.TRANSPOSED.names or ():
+            transposed[name] = self._weights[name][0].T
+        sums = records(1, WEIGHTS), records(1, WEIGHTS)
+
+        def work(half: int, rows: slice) -> None:
+            k.backward(
+                self._weights, transposed, self._size, self._blocks[half], d_values[rows],
+                d_logits[rows], records(1, k.UNITS, np.empty), sums[half],
+            )  # fmt: skip
+
+        in_halves(work, len(d_values), self._threads)
+        return {name: sums[0][name][0] + sums[1][name][0] for name in SHAPES}

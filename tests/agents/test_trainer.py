@@ -1,0 +1,194 @@
+import json
+import warnings
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+
+torch = pytest.importorskip("torch")
+
+from sb3_contrib import MaskablePPO
+
+from easthaven_agents import load
+from easthaven_agents.checkpoint import SHIPPED, Checkpoint
+from easthaven_agents.expert import load_value_weights
+from easthaven_agents.kernels.network import POLICY_SHAPES, VALUE_SHAPES
+from easthaven_agents.training.games import TrainingGames
+from easthaven_agents.training.network import CardNetwork
+from easthaven_agents.training.policy import CardPolicy
+from easthaven_agents.training.settings import Settings
+from easthaven_agents.training.trainer import Trainer
+from easthaven_agents.training.value import ValueSettings, play_round, train_value
+from easthaven_env import PRESETS, EasthavenError, EasthavenVectorEnv, Rules, evaluate, views
+from easthaven_env.game.observation import read_tables
+from easthaven_env.sb3 import EasthavenVecEnv
+from helpers import mixed_actions
+
+SMALL = {"steps": 512, "num_envs": 16, "rollout_steps": 8, "batch_size": 64}
+
+
+def midgames(**arguments):
+    env, rng = EasthavenVectorEnv(64, **arguments), np.random.default_rng(0)
+    obs, _ = env.reset(seed=0)
+    for _ in range(45):
+        obs = env.step(mixed_actions(obs, env.action_masks(), rng))[0]
+    return obs, env.action_masks()
+
+
+def trained(**changes):
+    trainer = Trainer(Settings(**SMALL | changes))
+    while trainer.share_done < 1:
+        trainer.update()
+        trainer.record()
+    return trainer
+
+
+def same_arrays(first, second):
+    return first.keys() == second.keys() and all(np.array_equal(first[n], second[n]) for n in first)
+
+
+@pytest.mark.parametrize("changes", [{}, {"reveal": True}, {"network": "mlp"}], ids=str)
+def test_the_agent_without_torch_computes_what_the_model_does(changes):
+    trainer = trained(**changes)
+    assert type(trainer.model) is MaskablePPO
+    obs, masks = midgames(reveal=trainer.settings.reveal)
+    logits = trainer.agent().logits(obs, read_tables(obs), masks.view(np.uint8))
+    with torch.no_grad():
+        theirs = trainer.model.policy.get_distribution(torch.tensor(obs), masks).distribution.probs
+    assert np.allclose(torch.tensor(logits).softmax(1), theirs, atol=1e-5)
+    assert np.ptp(logits[masks]) > 0.01
+
+
+def test_the_compiled_gradients_are_the_slopes_of_the_outputs():
+    torch.manual_seed(0)
+    network, (obs, masks) = CardNetwork(POLICY_SHAPES), midgames()
+    for weight in network.values():
+        weight.data += 0.05 * torch.randn_like(weight)
+    masks[:3] = True  # So that blocks are of a game each.
+
+    for rows in slice(0, 5), slice(3, None):
+
+        def output(rows=rows):
+            values, actions, logits = network.run(read_tables(obs[rows]), masks[rows].view("u1"))
+            return values.double().square().sum() + logits[actions >= 0].double().sin().sum()
+
+        network.zero_grad()
+        output().backward()
+        with torch.no_grad():
+            for name, weight in network.items():
+                step = 0.002 * weight.grad / weight.grad.norm()
+                weight += step
+                above = output()
+                weight -= 2 * step
+                slope = (above - output()) / 0.004
+                weight += step
+                assert slope == pytest.approx(weight.grad.norm().item(), rel=0.02), name
+
+
+def test_the_value_that_a_search_sees_is_the_one_that_is_trained():
+    weights, network = load_value_weights(), CardNetwork(VALUE_SHAPES)
+    network.load_state_dict({name: torch.tensor(weights[name][0]) for name in network})
+    # With no decay an exit's target is the next exit's chance.
+    exits, targets, _ = play_round(0, 1, 1000, weights, True, 0.0)
+    with torch.no_grad():
+        chances = network.run(exits)[0].sigmoid()
+    assert len(exits) > 5 and np.allclose(targets[:-1], chances[1:], atol=1e-4)
+
+
+def test_the_card_policy_agrees_with_itself_and_works_in_stock_maskable_ppo(tmp_path):
+    model = MaskablePPO(CardPolicy, EasthavenVecEnv(8), n_steps=8, seed=0).learn(128)
+    obs, masks = midgames()
+    with torch.no_grad():
+        actions, values, log_probs = model.policy(torch.tensor(obs), action_masks=masks)
+        again = model.policy.evaluate_actions(
+            torch.tensor(obs), actions, torch.tensor(masks).float()
+        )
+        dense = model.policy.get_distribution(torch.tensor(obs), masks)
+    assert masks[np.arange(64), actions].all()
+    for ours, theirs in zip(again, (values, dense.log_prob(actions), dense.entropy()), strict=True):
+        assert torch.allclose(ours, theirs, atol=1e-5)
+    assert torch.allclose(again[1], log_probs)
+    model.save(tmp_path / "model")
+    first, second = (
+        m.predict(obs, action_masks=masks, deterministic=True)[0]
+        for m in (model, MaskablePPO.load(tmp_path / "model"))
+    )
+    assert np.array_equal(first, second)
+
+
+def test_actions_are_drawn_with_the_policys_chances():
+    policy, (obs, masks) = Trainer(Settings(**SMALL)).model.policy, midgames()
+    policy.network["score_out"].data *= 50
+    row = [masks.sum(axis=1).argmax()] * 4000
+    with torch.no_grad():
+        drawn = policy(torch.tensor(obs[row]), action_masks=masks[row])[0]
+        chances = policy.get_distribution(obs[row[:1]], masks[row[:1]]).distribution.probs[0]
+    assert 0.1 < chances.max() < 0.9
+    assert np.allclose(np.bincount(drawn, minlength=418) / 4000, chances, atol=0.03)
+
+
+@pytest.mark.parametrize("export", [torch.jit.trace, torch.export.export])
+def test_tracing_the_card_policy_is_refused(export):
+    policy, (obs, _) = Trainer(Settings(**SMALL)).model.policy, midgames()
+    with warnings.catch_warnings(action="ignore"), pytest.raises(EasthavenError, match="traced"):
+        export(policy, (torch.tensor(obs),))
+
+
+def test_a_run_does_not_depend_on_its_threads():
+    wide = {"steps": 4096, "num_envs": 256, "batch_size": 512}
+    one, two = (trained(threads=threads, **wide).checkpoint().arrays for threads in (1, 2))
+    assert same_arrays(one, two)
+
+
+def test_a_checkpoint_is_a_copy_that_restores_weights_optimiser_and_metrics():
+    trainer = trained()
+    saved = trainer.checkpoint()
+    restored = Trainer.restore(saved, trainer.settings).checkpoint()
+    trainer.settings = Settings(**SMALL | {"steps": 1024})
+    trainer.update()
+    trainer.record()
+    assert restored.header == saved.header and same_arrays(restored.arrays, saved.arrays)
+    assert not same_arrays(trainer.checkpoint().arrays, saved.arrays)
+
+
+def test_a_run_starts_from_given_weights_of_its_own_kind():
+    trainer = Trainer(Settings(start="ppo", rules="kings", **SMALL))
+    assert evaluate(trainer.agent(), "0-9").rows == evaluate(load("ppo"), "0-9").rows
+    with pytest.raises(EasthavenError, match="'value' network"):
+        Trainer(Settings(start=SHIPPED / "value.npz", **SMALL))
+
+
+def test_settings_take_numpy_numbers_and_long_seeds_and_stay_json():
+    settings = Settings(np.int64(9), np.float32(1), 2**100, reveal=np.True_, reward={"win": 2})
+    assert Settings.from_dict(json.loads(json.dumps(asdict(settings)))) == settings
+    assert Trainer(settings).share_done == 0
+
+
+def test_mixed_games_use_every_preset():
+    obs = TrainingGames(Settings(rules="mixed", **SMALL)).reset()
+    assert {Rules(*map(bool, row)) for row in views(obs).rules} == set(PRESETS.values())
+
+
+def test_the_luck_taken_from_rewards_has_mean_zero():
+    settings, agent, taken = Settings(steps=1, num_envs=512), load("greedy"), []
+    plain, adjusted = TrainingGames(settings), TrainingGames(settings)
+    adjusted.critic = Checkpoint.load(SHIPPED / "ppo.npz").card_weights(POLICY_SHAPES)
+    for games in plain, adjusted:
+        games.seed(0)
+        obs = games.reset()
+    for _ in range(40):
+        actions = agent(obs, np.stack(plain.env_method("action_masks")))
+        obs, rewards, _, _ = plain.step(actions)
+        taken += (rewards - adjusted.step(actions)[1]).tolist()
+    luck = np.array([each for each in taken if each])
+    assert len(luck) > 3000 and luck.std() > 0.03
+    assert abs(luck.mean()) < 3 * luck.std() / len(luck) ** 0.5
+
+
+def test_value_training_plays_the_games_asked_for_and_makes_weights_for_the_expert(tmp_path):
+    settings = ValueSettings(
+        games=50, planner_games=24, round_games=24, batches_per_round=2, memory=500
+    )
+    train_value(settings).save(tmp_path / "value.npz")
+    agent = load(tmp_path / "value.npz", budget=0.01)
+    assert agent.name == "expert" and evaluate(agent, "0-3").illegal_moves == 0
