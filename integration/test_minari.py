@@ -67,6 +67,14 @@ def test_the_solvers_lines_are_recorded_as_wins(tmp_path: Path) -> None:
     assert_equal_to_a_replay(dataset)
 
 
+def test_weighted_rewards_and_solutions_under_any_name(tmp_path: Path) -> None:
+    easthaven("solve 25 --out", lines := tmp_path / "lines.json")
+    easthaven(f'dataset {lines} solver-v0 --reward {{"win":3}}')
+    dataset = minari.load_dataset("solver-v0")
+    assert dataset[0].rewards.sum() == 3
+    assert_equal_to_a_replay(dataset)
+
+
 def test_an_unfinished_line_is_truncated_and_an_empty_one_left_out() -> None:
     (episode,) = save_dataset("short-v0", [(0, []), (1, ["deal", "deal"])])
     assert episode.actions.tolist() == [DEAL, DEAL]

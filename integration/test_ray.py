@@ -9,13 +9,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pytest
 
 import easthaven_agents
 import easthaven_env
 from easthaven_env import EasthavenError, evaluate
 from easthaven_env._plumbing.parallel import run_tasks
-from easthaven_env.solver import Solution, load_solutions, solve_many
+from easthaven_env.solver import Limits, Solution, load_solutions, solve_many, solve_to_file
 from local_ray import LOOPBACK, LocalRay
 
 
@@ -65,9 +66,47 @@ def test_a_node_killed_midway_changes_no_solution(cluster: LocalRay) -> None:
     assert outcomes([*found, *spread]) == serial
 
 
-def test_a_task_that_always_kills_its_worker_ends_in_an_error(cluster: LocalRay) -> None:
-    with pytest.raises(EasthavenError, match="Ray gave up"):
-        list(run_tasks(os._exit, [1], ray=cluster.address))
+def test_a_task_that_always_kills_its_worker_ends_in_an_error(
+    cluster: LocalRay, tmp_path: Path
+) -> None:
+    def dies(_: int) -> None:
+        (tmp_path / str(os.getpid())).touch()
+        os._exit(1)
+
+    with pytest.raises(EasthavenError, match="Ray gave up on a task after 6 tries"):
+        list(run_tasks(dies, [1], ray=cluster.address))
+    assert len(list(tmp_path.iterdir())) == 6
+
+
+def test_solver_tasks_reserve_their_memory(cluster: LocalRay, tmp_path: Path) -> None:
+    import ray
+
+    def reserved(_: int) -> float:
+        return ray.get_runtime_context().get_assigned_resources()["memory"]
+
+    with ray.init(cluster.address):
+        assert list(run_tasks(reserved, [0], ray=cluster.address, memory=10**8)) == [(0, 10**8)]
+        with pytest.raises(EasthavenError, match="largest Ray node offers"):
+            solve_to_file(tmp_path / "s", 0, "kings", Limits(memory=2**50), ray=cluster.address)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_policy_keeps_its_memory_and_its_own_errors(cluster: LocalRay) -> None:
+    import ray
+
+    class Counting:
+        def begin_games(self, count: int) -> None:
+            self.sums = np.zeros(count, int)
+
+        def __call__(self, obs: Any, masks: Any) -> Any:
+            self.sums += obs.sum(axis=1, dtype=int)
+            return [m.nonzero()[0][n % m.sum()] for m, n in zip(masks, self.sums, strict=True)]
+
+    with ray.init(cluster.address):
+        alone = evaluate(Counting(), "0-299", batch_size=1).rows
+        assert evaluate(Counting(), "0-299", ray=cluster.address).rows == alone
+        with pytest.raises(ImportError, match="my_own_module"):
+            evaluate(lambda obs, masks: __import__("my_own_module"), 0, ray=cluster.address)
 
 
 def test_the_callers_connection_is_used_and_left_open(cluster: LocalRay) -> None:
@@ -91,7 +130,7 @@ def test_a_node_that_differs_is_named_as_the_cause(
         monkeypatch.syspath_prepend(tmp_path)
         with pytest.raises(EasthavenError, match=r"only_here.*every node needs"):
             list(run_tasks(__import__("only_here").work, [1], ray=cluster.address))
-        monkeypatch.setattr(easthaven_env, "__version__", "0.0.0")
+        monkeypatch.setattr("easthaven_env._plumbing.cluster.__version__", "0.0.0")
         with pytest.raises(EasthavenError, match="same version on every node"):
             list(run_tasks(abs, [1], ray=cluster.address))
 

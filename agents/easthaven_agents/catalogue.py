@@ -8,9 +8,10 @@ import re
 import traceback
 import zipfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from easthaven_agents.checkpoint import Checkpoint
+from easthaven_agents.checkpoint import NAME, Checkpoint
 from easthaven_agents.sb3_models import load_model
 from easthaven_env import EasthavenError, Policy
 from easthaven_env._plumbing.blame import blame_user
@@ -93,6 +94,16 @@ def _from_file(path: str, seed: int, trust_pickle: bool, options: dict[str, Any]
             f"{path} was written by torch.save; load it in a module of your own, "
             "and name the policy there as module:callable"
         )
+    if os.path.isdir(path) and not Path(path, NAME).exists():
+        inside = sorted(
+            [*(run.parent for run in Path(path).glob(f"*/{NAME}")), *Path(path).glob("*.zip")]
+        )
+        advice = (
+            f"; name one agent in it, such as {inside[0]}, or use easthaven compare"
+            if inside
+            else ""
+        )
+        raise EasthavenError(f"{path} is not a run folder: it has no {NAME}{advice}")
     is_value = Checkpoint.load(path).header.get("network") == "value"
     return _built_in("expert" if is_value else "ppo", seed, options | {"path": path})
 

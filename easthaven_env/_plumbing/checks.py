@@ -69,7 +69,7 @@ def seed_number(value: Any) -> int:
 
 
 def switch(name: str, value: Any) -> bool:
-    if not isinstance(value := _scalar(value), bool):
+    if type(value) is not bool and not isinstance(value := _scalar(value), bool):
         raise EasthavenError(f"{name} must be True or False, not {brief(value)}")
     return value
 

@@ -97,8 +97,10 @@ def _read_rows(rows: list[Data], rules: Rules, limit: int) -> tuple[Row, ...]:
         for row in rows:
             deals.append(parse_deal(row["deal"]))
             lines.append(row["moves"])
+            if not isinstance(lines[-1], str):
+                raise EasthavenError(f"the moves for {deal_label(deals[-1])} are not text")
         # A report with no move at all holds results only, which nothing here can check.
-        has_moves = any(line != "" for line in lines)
+        has_moves = any(lines)
         games = replay_lines(deals, rules, lines) if has_moves else [Replayed((), 0)] * len(rows)
         for row, deal, game in zip(rows, deals, games, strict=True):
             read.append(_read_row(row, deal, game, limit, has_moves))

@@ -1,7 +1,7 @@
 """Replay stored games in bulk, so that no file's claim about them is taken on trust."""
 
 from collections.abc import Sequence
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,15 +16,21 @@ from easthaven_env.game.notation import MOVE_NAMES, text_to_action
 from easthaven_env.game.rules import Rules
 
 _NAMES = np.array(MOVE_NAMES, object)
-_CHUNK = 256  # Games at a time: their words stay in the CPU's cache.
+_CHUNK = 512  # Games at a time, so that their arrays stay in the CPU's cache.
+
+# As we write them, all moves but one are four letters and a space, so NumPy can read them as one
+# array. Their first four bytes, as a number modulo `_SLOTS`, differ.
+_RESIGN_WORD = "\x7f" * 4
+_WORDS = np.array([f"{name} ".replace("resign", _RESIGN_WORD) for name in MOVE_NAMES], "S5")
+_SLOTS = 2337
 
 
-class _Actions(dict[str, int]):
-    def __missing__(self, move: str) -> int:
-        return text_to_action(move)
+def _slots(words: bytes) -> Array:
+    return np.ndarray(len(words) // 5, "<u4", words, 0, 5) % _SLOTS
 
 
-_ACTIONS = _Actions({name: action for action, name in enumerate(MOVE_NAMES)})
+_ACTION_IN_SLOT = np.zeros(_SLOTS, np.int64)
+_ACTION_IN_SLOT[_slots(_WORDS.tobytes())] = np.arange(ACTIONS)
 
 
 class Replayed(NamedTuple):
@@ -58,10 +64,20 @@ def _play_lines(
     return -1
 
 
+def _read(lines: Sequence[str]) -> tuple[Array, list[int]]:
+    """The actions of all the lines, and how many each has."""
+    even = [line.replace("resign", _RESIGN_WORD) + " " if line else "" for line in lines]
+    words = "".join(even).encode("ascii", "replace")
+    actions = _ACTION_IN_SLOT[_slots(words)]
+    if _WORDS[actions].tobytes() == words and "\x7f" not in "".join(lines):
+        return actions, [len(line) // 5 for line in even]
+    typed = [[text_to_action(move) for move in line.split()] for line in lines]
+    return np.array([action for line in typed for action in line], np.int64), [*map(len, typed)]
+
+
 def _replay(deals: Sequence[Deal], rules: Rules, lines: Sequence[str]) -> list[Replayed]:
-    words = [line.split() for line in lines]
-    starts = np.cumsum([0, *map(len, words)], dtype=np.int64)
-    actions = np.fromiter(map(_ACTIONS.__getitem__, chain(*words)), np.int64, starts[-1])
+    actions, lengths = _read(lines)
+    starts = np.cumsum([0, *lengths], dtype=np.int64)
     tables, home = lay_out(deals), np.zeros(len(deals), np.int64)
     tables["rules"] = rules.bits
     scratch, allowed = np.zeros(ACTIONS, np.uint16), np.zeros(DESTINATIONS, np.int64)

@@ -4,6 +4,8 @@ import signal
 import sys
 import threading
 import time
+from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +63,19 @@ def test_work_that_cannot_be_pickled_is_refused() -> None:
     lock = threading.Lock()
     with pytest.raises(EasthavenError, match="cannot send the work"):
         run_tasks(lambda _: lock.locked(), [0], jobs=2)
+
+
+def test_windows_gets_no_more_workers_than_it_allows(monkeypatch: pytest.MonkeyPatch) -> None:
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "win32")
+        capped = parallel.check_jobs(64)
+    assert capped == 61 and parallel.check_jobs(2) == 2
+
+
+def test_workers_print_where_a_caller_that_keeps_its_output_clean_does(capfd: Any) -> None:
+    with redirect_stdout(sys.stderr):
+        list(run_tasks(partial(print, flush=True), ["chatter"], jobs=2))
+    assert capfd.readouterr() == ("", "chatter\n")
 
 
 def test_tasks_shrink_only_to_keep_workers_busy() -> None:
