@@ -141,10 +141,9 @@ def appraise(
     exit, last first, and then -1.
     """
     exits = scratch[0]
-    x.forget_opinions(exits)
     for row in range(len(tables)):
         if budgets[row] == 0:
-            chances[row] = 1 / (1 + np.exp(-value(tables[row], weights[0], exits.layers)))
+            chances[row] = x.logistic(value(tables[row], weights[0], exits.layers))
             continue
         node = x.search(exits, tables[row], ANY_MOVE, budgets[row], weights[0], True)
         chances[row] = x.chance_of(exits, node) if node >= 0 else 0.0
@@ -164,7 +163,6 @@ def play_out(
 ) -> None:
     """For each seed, redraw the unseen cards of the exit `ends[0]` and play on to the end."""
     exits = scratch[0]
-    x.forget_opinions(exits)
     table = exits.tables[x.MAX_NODES]
     for row in range(len(seeds)):
         copy(table, ends[0])

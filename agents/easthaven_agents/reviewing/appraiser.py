@@ -21,10 +21,11 @@ Seeds = NDArray[np.uint64]
 # Each is indexed by the deals left after chance has acted. Most luck, and most of the network's
 # error, comes late in a game.
 _SEARCH = np.array([2000, 2000, 1200, 1000, 800, 800])
-_DEAL_DRAWS = np.array([40, 56, 52, 40, 40, 52])
-_FLIP_DRAWS = np.array([14, 20, 24, 32, 40, 46])
+_DEAL_DRAWS = np.array([40, 60, 52, 57, 62, 208])
+_FLIP_DRAWS = np.array([32, 32, 24, 24, 30, 32])
 _FURTHER_DRAWS = np.array([64, 96, 0, 0, 0, 0])  # Shared among all the draws of an exit.
 _FURTHER_SEARCH = 1200
+_FURTHER_SHARE = 0.85  # The rest stays with the network, whose errors are partly other ones.
 _ADVICE_SEARCH = 3000
 _PLAYOUT_SEARCH = 2000
 _DECIDED = 0.012  # So near to 0 or 1, a chance is not worth a further look.
@@ -75,8 +76,8 @@ def _means(values: Floats, counts: Counts) -> Floats:
 class Appraiser:
     """A table's chance is the value network's, at the best exit that a short search finds.
 
-    With at most one deal left it is the mean of that over what could come at this exit. Each result
-    depends only on the visible cards of its own table, the budget and the seed.
+    With at most one deal left it is mostly the mean of that over what could come at this exit.
+    Each result depends only on the visible cards of its own table, the budget and the seed.
     """
 
     weights: Any
@@ -128,7 +129,8 @@ class Appraiser:
         rows = (further > 0) & (chances > _DECIDED) & (chances < 1 - _DECIDED)
         counts = np.minimum(further[rows], count_outcomes(best[rows]))
         drawn, _ = draw(best[rows], seeds[rows], counts)
-        chances[rows] = _means(self._appraise(drawn, _FURTHER_SEARCH)[0], counts)
+        further_on = _means(self._appraise(drawn, _FURTHER_SEARCH)[0], counts)
+        chances[rows] += _FURTHER_SHARE * (further_on - chances[rows])
         return chances
 
     def chances(self, tables: Tables) -> Floats:

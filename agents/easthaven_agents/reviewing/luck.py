@@ -47,4 +47,4 @@ def measure_games(appraiser: Appraiser, games: Sequence[Lines]) -> Events:
 def totals(events: Events, games: Sequence[Lines]) -> Floats:
     """Each game's luck."""
     owners = np.repeat(np.arange(len(games)), [len(game.starts) for game in games])
-    return np.bincount(owners, events.luck)
+    return np.bincount(owners, events.luck).astype(np.float64)

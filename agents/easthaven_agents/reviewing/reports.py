@@ -192,15 +192,14 @@ def review(
     """
     if not isinstance(report, Report):
         raise EasthavenError(f"only a report can be reviewed, not {brief(report)}")
-    appraiser = Appraiser(load_value_weights(), check_budget(budget), seed_number(seed))
-    mistakes = switch("mistakes", mistakes)
-    most = max(1, int(_GAMES_A_TASK / max(appraiser.budget, 0.25)))
+    budget, seed, mistakes = check_budget(budget), seed_number(seed), switch("mistakes", mistakes)
+    most = max(1, int(_GAMES_A_TASK / max(budget, 0.25)))
     size = task_size(report.games, most, jobs, ray)
     check_reviewable([row.deal for row in report.rows], report.reveal)
     for row in report.rows:  # Refuse now, not hours later.
         cut_row(row, report.rules)
     tasks = [report.rows[first : first + size] for first in range(0, report.games, size)]
-    work = partial(_review_games, appraiser, report.rules, mistakes)
+    work = partial(_review_games, budget, seed, report.rules, mistakes)
     done, seconds = {}, 0.0
     for index, (reviewed, spent) in run_tasks(work, tasks, jobs, ray):
         done[index] = reviewed
@@ -209,12 +208,13 @@ def review(
             progress(len(reviewed))
     rows = tuple(row for index in sorted(done) for row in done[index])
     warn_of_odd_luck(report.name, np.array([row.luck for row in rows]))
-    return Review(report, rows, appraiser.budget, appraiser.seed, mistakes, seconds)
+    return Review(report, rows, budget, seed, mistakes, seconds)
 
 
 def _review_games(
-    appraiser: Appraiser, rules: Rules, mistakes: bool, rows: Sequence[Row]
+    budget: float, seed: int, rules: Rules, mistakes: bool, rows: Sequence[Row]
 ) -> tuple[list[ReviewRow], float]:
+    appraiser = Appraiser(load_value_weights(), budget, seed)
     games = [cut_row(row, rules) for row in rows]
     appraiser.chances(games[0].starts[:1])  # Keep compiling out of the time.
     start = time.process_time()

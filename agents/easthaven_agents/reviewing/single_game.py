@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -73,7 +74,7 @@ def review_game(
     turns: list[Turn] = []
     # Each line's turns wait for the next line, which says what the new cards were worth.
     waiting, expected = Turn("start", 0.0), _average_opening(appraiser, tables[0])
-    for line, (first, end) in enumerate(zip(lines.bounds, lines.bounds[1:], strict=False)):
+    for line, (first, end) in enumerate(pairwise(lines.bounds)):
         has_exit = line + 1 < len(lines.starts)
         chances, advice = _best_lines(appraiser, tables[first : end + (not has_exit)])
         if has_exit:

@@ -16,6 +16,7 @@ from easthaven_experiments.cli import (
     hint,
     play,
     replay,
+    review,
     solve,
     study,
     train,
@@ -54,7 +55,14 @@ app = typer.Typer(
 )
 _GROUPS: dict[str, list[Callable[..., None]]] = {
     "Train and evaluate": [train.train, evaluate.evaluate, dataset.dataset, train.train_value],
-    "Play and study games": [play.play, hint.hint, solve.solve, replay.watch, replay.replay],
+    "Play and study games": [
+        play.play,
+        hint.hint,
+        solve.solve,
+        replay.watch,
+        replay.replay,
+        review.review,
+    ],
     "Reproduce the project's figures": [bench.bench, study.study, study.redraw],
 }
 for _group, _commands in _GROUPS.items():

@@ -10,11 +10,7 @@ import typer
 from easthaven_experiments.cli import common
 from easthaven_experiments.cli.review import review_with_progress
 from easthaven_experiments.formatting import comparison_table, results_table
-from easthaven_experiments.review_tables import adjusted_pairs_table, adjusted_table
-
-_PAIRED = (
-    "Deal by deal: these weights, not the methods that made them (for those, see easthaven compare)"
-)
+from easthaven_experiments.reviews.tables import PAIRED, adjusted_pairs_table, adjusted_table
 
 
 def evaluate(
@@ -92,6 +88,6 @@ def _print_tables(data: dict[str, Any]) -> None:
         common.print_table("With luck taken out", *adjusted_table(data["reports"]))
     if data.get("adjusted_comparisons"):
         pairs = adjusted_pairs_table(data["comparisons"], data["adjusted_comparisons"])
-        common.print_table(_PAIRED, *pairs)
+        common.print_table(PAIRED, *pairs)
     elif data["comparisons"]:
-        common.print_table(_PAIRED, *comparison_table(data["comparisons"]))
+        common.print_table(PAIRED, *comparison_table(data["comparisons"]))

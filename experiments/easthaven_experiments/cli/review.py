@@ -2,13 +2,79 @@
 
 import sys
 import warnings
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict
+from itertools import combinations
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
 
 from easthaven_experiments.cli import common
 
 if TYPE_CHECKING:
     from easthaven_agents import Review
     from easthaven_env import Report
+    from easthaven_experiments.replay.recordings import Recording
+
+MAX_TOP = 1000
+
+
+def review(
+    file: Annotated[
+        Path, typer.Argument(help="A report (.json, .csv), a saved game or a list of moves.")
+    ],
+    deal: Annotated[
+        str | None,
+        typer.Option(help="The deal of a list of moves, or one game to pick from a report."),
+    ] = None,
+    agent: Annotated[str | None, typer.Option(help="Whose games, in a report of several.")] = None,
+    rules: Annotated[
+        str | None,
+        typer.Option(help="standard, strict or kings. Default: the file's, or standard."),
+    ] = None,
+    top: Annotated[int, typer.Option(help="How many of the costliest decisions to show.")] = 5,
+    redraws: Annotated[
+        int, typer.Option(help="Games that check each of a report's costliest lines. 0 for none.")
+    ] = 400,
+    budget: Annotated[float, typer.Option(help="Scales the time spent on each game.")] = 1.0,
+    plot: Annotated[Path | None, typer.Option(help="Also draw it in this .png file.")] = None,
+    seed: common.Seed = 0,
+    jobs: common.Jobs = 1,
+    ray: common.Ray = None,
+    overwrite: common.Overwrite = False,
+    json: common.Json = False,
+) -> None:
+    """Tell luck from mistakes, in a whole report or in one game."""
+    from easthaven_env import EasthavenError
+    from easthaven_env._plumbing.checks import require, whole_number
+    from easthaven_env._plumbing.files import write_atomically
+    from easthaven_experiments.replay import recordings
+    from easthaven_experiments.reviews import text
+
+    whole_number("--top", top, 0, MAX_TOP)
+    whole_number("--redraws", redraws, 0, 10**6)
+    if plot is not None:
+        if plot.suffix.lower() != ".png":
+            raise EasthavenError(f"the name after --plot must end in .png, not {plot}")
+        common.check_output(plot, overwrite)
+        plots = require("easthaven_experiments.reviews.plots", "plot")
+    start = None if deal is None else common.read_deal(deal)
+    if start is None and (reports := _reports(file, agent, rules)):
+        data = _review_reports(reports, top, redraws, budget=budget, seed=seed, jobs=jobs, ray=ray)
+        picture, show = "points_lost", text.report_sections
+    else:
+        data = _review_game(recordings.from_file(file, start, agent, rules), top, budget, seed)
+        picture, show = "chances", text.game_sections
+    if json:
+        common.print_json(data)
+    else:
+        for title, table in show(data):
+            if table is None:
+                print(common.plain(title).plain)
+            else:
+                common.print_table(title, *table)
+    if plot is not None:
+        write_atomically(plot, getattr(plots, picture)(data))
 
 
 def review_with_progress(report: "Report", **options: Any) -> "Review":
@@ -21,3 +87,54 @@ def review_with_progress(report: "Report", **options: Any) -> "Review":
     for warning in caught:
         print("warning:", common.plain(warning.message).plain, file=sys.stderr)
     return found
+
+
+def _reports(file: Path, agent: str | None, rules: str | None) -> list["Report"]:
+    """The file's reports that fit the choices. None at all if it is another kind of file."""
+    from easthaven_agents.reviewing.refusals import check_reviewable
+    from easthaven_env import EasthavenError, Rules
+    from easthaven_experiments.replay.recordings import read_games
+
+    held = {id(game.report): game.report for game in read_games(file) if game.report}.values()
+    fitting = [
+        report
+        for report in held
+        if agent in (None, report.name) and (rules is None or Rules.of(rules) == report.rules)
+    ]
+    if held and not fitting:
+        listing = ", ".join(f"{report.name} under {report.rules.name} rules" for report in held)
+        raise EasthavenError(f"no report fits --agent and --rules; {file} has {listing}")
+    for report in fitting:
+        check_reviewable([row.deal for row in report.rows], report.reveal)
+    return fitting
+
+
+def _review_reports(
+    reports: list["Report"], top: int, redraws: int, **options: Any
+) -> dict[str, Any]:
+    from easthaven_env import compare
+    from easthaven_experiments.reviews.findings import report_findings
+
+    reviews = [review_with_progress(report, **options) for report in reports]
+    entries = []
+    for found in reviews:
+        with common.progress_bar(f"checking {found.report.name}'s costliest", top) as advance:
+            entries.append(report_findings(found, top, redraws, advance))
+    games = [(report.rules, {row.deal for row in report.rows}) for report in reports]
+    pairs = [
+        (reviews[later], reviews[earlier])
+        for earlier, later in combinations(range(len(reports)), 2)
+        if games[earlier] == games[later]
+    ]
+    return {
+        "reports": entries,
+        "comparisons": [asdict(compare(a.report, b.report)) for a, b in pairs],
+        "adjusted_comparisons": [asdict(a.compare(b)) for a, b in pairs],
+    }
+
+
+def _review_game(recording: "Recording", top: int, budget: float, seed: int) -> dict[str, Any]:
+    from easthaven_experiments.reviews.findings import game_findings
+
+    with common.progress_bar("reviewing", len(recording.moves)) as advance:
+        return game_findings(recording, top, budget=budget, seed=seed, progress=advance)

@@ -11,7 +11,14 @@ from easthaven_env._plumbing.checks import one_of, require
 from easthaven_env._plumbing.files import check_format, read_json, write_atomically
 
 FORMAT, VERSION = "easthaven-study", 1
-STUDIES = ("leaderboard", "winnability", "ablations", "observation", "training", "speed")
+STUDIES = (
+    "leaderboard",
+    "winnability",
+    "ablations",
+    "observation",
+    "training",
+    "speed",
+)
 RESULTS = Path("experiments/results")
 
 Parts = dict[str, Callable[[int], Any]]

@@ -1,28 +1,12 @@
 """The docs' pictures."""
 
-import io
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from easthaven_experiments.bench import suite
+from easthaven_experiments.figures import AMBER, BLUE, GREY, panels, png
 from easthaven_experiments.studies import ablations
-
-_BLUE, _GREY, _AMBER = "#2b6cb0", "#555555", "#b7791f"
-
-
-def _start(height: float) -> tuple[Figure, Any]:
-    figure = Figure(figsize=(8, height), layout="constrained")
-    axes = figure.subplots()
-    axes.spines[["top", "right"]].set_visible(False)
-    return figure, axes
-
-
-def _png(figure: Figure) -> bytes:
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=110, metadata={"Software": None})
-    return picture.getvalue()
 
 
 def leaderboard(results: dict[str, Any], winnability: dict[str, Any]) -> bytes:
@@ -31,29 +15,29 @@ def leaderboard(results: dict[str, Any], winnability: dict[str, Any]) -> bytes:
     rates = 100 * np.array([entry["win_rate"] for entry in entries])
     errors = np.abs(100 * np.array([entry["interval"] for entry in entries]).T - rates)
     ceiling = 100 * winnability["benchmark"]["unknown_as_lost"]["win_rate"]
-    figure, axes = _start(3.6)
-    axes.axvspan(40, 50, color=_AMBER, alpha=0.15, linewidth=0)
-    axes.axvline(25, color=_AMBER, linestyle=":", zorder=0)
-    axes.axvline(ceiling, color=_GREY, linestyle="--")
-    axes.barh(names, rates, xerr=errors, color=_BLUE, height=0.6, capsize=3)
+    figure, (axes,) = panels(1, 3.6)
+    axes.axvspan(40, 50, color=AMBER, alpha=0.15, linewidth=0)
+    axes.axvline(25, color=AMBER, linestyle=":", zorder=0)
+    axes.axvline(ceiling, color=GREY, linestyle="--")
+    axes.barh(names, rates, xerr=errors, color=BLUE, height=0.6, capsize=3)
     for place, value in enumerate(rates):
-        x, side, colour = (value - 2, "right", "white") if value > 10 else (1, "left", _BLUE)
+        x, side, colour = (value - 2, "right", "white") if value > 10 else (1, "left", BLUE)
         axes.text(x, place, f"{value:.1f}%", ha=side, va="center", color=colour, weight="bold")
     for x, text, colour in (
-        (25, "average player\n(a claim)", _AMBER),
-        (45, "good players\n(a claim)", _AMBER),
-        (ceiling, f"ceiling: {ceiling:.1f}% are winnable\nwith all cards known", _GREY),
+        (25, "average player\n(a claim)", AMBER),
+        (45, "good players\n(a claim)", AMBER),
+        (ceiling, f"ceiling: {ceiling:.1f}% are winnable\nwith all cards known", GREY),
     ):
         axes.text(x, 1.02, text, transform=axes.get_xaxis_transform(), ha="center", color=colour)
     axes.set(
         xlim=(0, 100),
         xlabel="Wins on the 10,000 benchmark deals, standard rules (%, 95% intervals)",
     )
-    return _png(figure)
+    return png(figure)
 
 
 def learning_curves(results: dict[str, Any]) -> bytes:
-    figure, axes = _start(4.2)
+    figure, (axes,) = panels(1, 4.2)
     for variant in ablations.VARIANTS:
         curves = np.array([run["curve"] for run in ablations.runs_of(results, variant)], float)
         # Two rows at a time, since one holds only a few hundred games.
@@ -68,11 +52,11 @@ def learning_curves(results: dict[str, Any]) -> bytes:
     axes.set(xlabel="Steps (millions)", ylabel="Training games won (%)")
     axes.set_title("MaskablePPO, standard rules: mean and range of three seeds")
     figure.legend(loc="outside right center", frameon=False)
-    return _png(figure)
+    return png(figure)
 
 
 def speed(bench: dict[str, Any]) -> bytes:
-    figure, axes = _start(4.2)
+    figure, (axes,) = panels(1, 4.2)
     for load, style in (("random", "o-"), ("greedy", "s--")):
         rates = [
             suite.find(bench, suite.VECTOR, n, load)["steps_per_second"] for n in suite.BATCHES
@@ -81,7 +65,7 @@ def speed(bench: dict[str, Any]) -> bytes:
             suite.BATCHES,
             rates,
             style,
-            color=_BLUE,
+            color=BLUE,
             label=f"Easthaven vector, {load} play",
             markersize=4,
         )
@@ -92,7 +76,7 @@ def speed(bench: dict[str, Any]) -> bytes:
         if c["env"] != suite.VECTOR and "SB3" not in c["env"] and "Dummy" not in c["env"]
     ]
     for case, marker in zip(others, "P^vXD*", strict=False):
-        colour = _BLUE if case["env"].startswith("Easthaven") else _AMBER
+        colour = BLUE if case["env"].startswith("Easthaven") else AMBER
         axes.scatter(
             case["batch"],
             case["steps_per_second"],
@@ -107,4 +91,4 @@ def speed(bench: dict[str, Any]) -> bytes:
     axes.set_title("Step alone. The peers, in amber, are different games.")
     axes.grid(alpha=0.25)
     figure.legend(loc="outside right center", frameon=False, fontsize=9)
-    return _png(figure)
+    return png(figure)

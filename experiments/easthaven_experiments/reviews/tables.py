@@ -5,6 +5,10 @@ from typing import Any
 
 from easthaven_experiments.formatting import Table, comparison_table, duration, rate
 
+PAIRED = (
+    "Deal by deal: these weights, not the methods that made them (for those, see easthaven compare)"
+)
+
 
 def adjusted_table(summaries: Sequence[dict[str, Any]]) -> Table:
     """Plain and adjusted rates, from reports' summaries with a review's under `adjusted`."""
@@ -43,3 +47,21 @@ def points_lost_table(points: Mapping[str, Mapping[Any, float]]) -> Table:
         [kind, *(f"{round(x, 1) + 0.0:.1f}" for x in (*row, sum(row)))]
         for kind, row in figures.items()
     ]
+
+
+def turns_table(turns: Sequence[dict[str, Any]]) -> Table:
+    """One game, move by move. Luck and cost are in points, and blank where they round to 0."""
+
+    def points(share: float) -> str:
+        return f"{100 * share:+.1f}" if abs(share) >= 0.0005 else ""
+
+    return ["Move", "Chance", "Luck", "Mistake"], [
+        [f"{n:>3} {t['move']}", f"{t['chance']:.1%}", points(t["luck"]), points(-t["cost"])]
+        for n, t in enumerate(turns)
+    ]
+
+
+def confirmed(findings: dict[str, Any]) -> str:
+    """In how many of a report's costliest decisions playing out favoured the suggested line."""
+    gains = [decision["played_out"]["cost"] for decision in findings["costliest"]]
+    return f"{sum(gain > 0 for gain in gains)} of {len(gains)}"
