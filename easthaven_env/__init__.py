@@ -13,6 +13,7 @@ from easthaven_env.evaluation.report_files import load_reports, save_reports
 from easthaven_env.game.batch import ENV_ID, MAX_EPISODE_STEPS
 from easthaven_env.game.deals import parse_deals
 from easthaven_env.game.game import Game
+from easthaven_env.game.games import Games
 from easthaven_env.game.notation import action_to_text, text_to_action
 from easthaven_env.game.observation import CARD_FEATURES, OBSERVATION_SIZE, decode, views
 from easthaven_env.game.position import Position
@@ -35,6 +36,7 @@ __all__ = [
     "EasthavenError",
     "EasthavenVectorEnv",
     "Game",
+    "Games",
     "IllegalMoveError",
     "Policy",
     "Position",

@@ -1,40 +1,67 @@
 """The single Gymnasium environment."""
 
+import inspect
+from collections.abc import Sequence
 from typing import Any, SupportsIndex
 
 import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.checks import seed_number, whole_number
+from easthaven_env._members import METADATA, Members, check_generator, make_info, shows_win
+from easthaven_env._plumbing.checks import whole_number
 from easthaven_env.engine.lanes import DISABLED
 from easthaven_env.engine.table import ACTIONS
-from easthaven_env.game.batch import Batch, Masks
+from easthaven_env.errors import EasthavenError
+from easthaven_env.game.batch import Batch
 from easthaven_env.game.deals import DealsLike
-from easthaven_env.game.observation import Observation, observation_space, views
+from easthaven_env.game.observation import Observation, observation_space
 from easthaven_env.game.position import Position
 from easthaven_env.game.rewards import RewardLike
 from easthaven_env.game.rules import RulesLike
-from easthaven_env.rendering.viewer import RENDER_FPS, RENDER_MODES, Viewer
+from easthaven_env.game.settings import NO_LIMIT
+from easthaven_env.rendering.viewer import Viewer
+
+__all__ = ["EasthavenEnv"]
 
 
-def make_info(mask: Masks, illegal: Any, won: Any) -> dict[str, Any]:
-    """The `info` of one game or of a batch."""
-    return {"action_mask": mask, "illegal_action": illegal, "is_success": won}
+class _DealNumber(int):
+    """`SyncVectorEnv` would put a plain int in an int64 array, which is too narrow for deals."""
 
 
-def shows_win(obs: Observation) -> Any:
-    """Whether observations show a won game, as a start from a position can."""
-    return views(obs).foundations.sum(axis=-1) == 52
+class EasthavenEnv(Members, gymnasium.Env[Observation, SupportsIndex]):
+    """One game of Easthaven solitaire. `gymnasium.make` builds it, and adds the step limit.
 
+    An observation is 438 `uint8` values and an action is one of 418, of which
+    `info["action_mask"]` allows a few. docs/environment.md has the tables. Every argument can be
+    read as an attribute, and assigning to one works or raises `EasthavenError`.
 
-class EasthavenEnv(gymnasium.Env[Observation, SupportsIndex]):
-    """Easthaven solitaire. Arguments, observation, rewards and endings: docs/environment.md.
+    Args:
+        rules: A preset's name or a `Rules`.
+        allow_repeats: `False` masks any move back to a position met since the last flip or deal.
+        reveal: Whether observations show the face-down and stock cards.
+        reward: `"shaped"`, `"sparse"`, or weights for `flip`, `foundation`, `step` and `win`.
+        on_illegal: Under `"ignore"` a masked action uses up a step. `"raise"` refuses it.
+        deals: `"train"` for endless fresh deals, or a set such as `"validation"` or `"0-999"`.
+            With `None`, seed `n` starts from deal `n`.
+        render_mode: `"ansi"`, `"rgb_array"` or `"human"`.
+        deal_order: A set is played as `"listed"`, or sampled at `"random"`.
+        deal_weights: Under `"random"`, the odds of each deal of the set.
+        report_deal: Whether a game's last `info` names its deal, under `"deal"`.
 
-    `gymnasium.make` adds the step limit.
+    Raises:
+        EasthavenError: An argument is bad.
+
+    Example:
+        ```python
+        env = gymnasium.make("easthaven_env:Easthaven-v0", deals="train")
+        obs, info = env.reset(seed=0)
+        action = env.action_space.sample(info["action_mask"])
+        obs, reward, terminated, truncated, info = env.step(action)
+        ```
     """
 
-    metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
+    metadata = METADATA
 
     def __init__(
         self,
@@ -45,6 +72,10 @@ class EasthavenEnv(gymnasium.Env[Observation, SupportsIndex]):
         on_illegal: str = "ignore",
         deals: DealsLike | None = None,
         render_mode: str | None = None,
+        *,
+        deal_order: str = "listed",
+        deal_weights: Sequence[float] | NDArray[Any] | None = None,
+        report_deal: bool = False,
     ) -> None:
         self._batch = Batch(
             1,
@@ -55,12 +86,14 @@ class EasthavenEnv(gymnasium.Env[Observation, SupportsIndex]):
             reward=reward,
             on_illegal=on_illegal,
             deals=deals,
-            max_episode_steps=None,
+            deal_order=deal_order,
+            deal_weights=deal_weights,
+            report_deal=report_deal,
+            max_episode_steps=NO_LIMIT,
         )
         self._viewer = Viewer(self._batch, render_mode)
         self._action = np.zeros(1, np.int64)
-        self.rules = self._batch.rules
-        self.render_mode = render_mode
+        self._np_random, self._np_random_seed = gymnasium.utils.seeding.np_random()
         self.metadata = dict(self.metadata)  # Gymnasium 1.2's vector envs write into it.
         self.observation_space: Any = observation_space()
         self.action_space: Any = gymnasium.spaces.Discrete(ACTIONS)
@@ -68,25 +101,57 @@ class EasthavenEnv(gymnasium.Env[Observation, SupportsIndex]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        obs, masks = self._batch.reset([seed], [options])
-        super().reset(seed=None if seed is None else seed_number(seed))
-        if self.render_mode == "human":
+        """Start a game.
+
+        Args:
+            seed: Any whole number from 0. It fixes this deal and those that follow.
+            options: One of `deal`, `layout` and `position`, to start from that.
+
+        Returns:
+            The observation and `info`.
+
+        Raises:
+            EasthavenError: The seed or an option is bad. The game goes on as it was.
+        """
+        batch, deals_seed = self._batch, seed
+        if seed is None and self._np_random_seed == -1:  # The user's own generator.
+            batch.draw_streams(self.np_random.bytes)
+        elif seed is None and not batch.started:
+            deals_seed = self._np_random_seed
+        obs, masks = batch.reset_one(0, deals_seed, options)
+        super().reset(seed=None if seed is None else int(seed))
+        if batch.report_deal:
+            batch.configure(batch.reward, batch.on_illegal, _time_limit(self))
+        if self._viewer.mode == "human":
             self.render()
         return obs[0], make_info(masks[0], False, bool(shows_win(obs[0])))
 
     def step(self, action: SupportsIndex) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        """Take an action, a whole number from 0 to 417.
+
+        Returns:
+            The observation, the reward, `terminated`, `truncated` and `info`.
+
+        Raises:
+            EasthavenError: The action is outside the space, or masked under `on_illegal="raise"`.
+            gymnasium.error.ResetNeeded: No game is under way.
+        """
         kind = type(action)
         if not ((kind is int or kind is np.int64) and 0 <= action < ACTIONS):  # type: ignore[operator]
             action = whole_number("action", action, 0, ACTIONS - 1)
         self._action[0] = action
         obs, masks, rewards, flags, _, _ = self._batch.step(self._action)
-        (terminated,), _, (illegal,), (won,) = flags.tolist()
-        if self.render_mode == "human":
+        (terminated,), (truncated,), (illegal,), (won,) = flags.tolist()
+        info = make_info(masks[0], illegal, won)
+        if (terminated or truncated) and self._batch.report_deal:
+            (deal,) = self._batch.ended_deals(np.ones(1, np.bool_))
+            info["deal"] = _DealNumber(deal) if isinstance(deal, int) else deal
+        if self._viewer.mode == "human":
             self.render()
-        return obs[0], rewards.item(), terminated, False, make_info(masks[0], illegal, won)
+        return obs[0], rewards.item(), terminated, truncated, info
 
     def action_masks(self) -> NDArray[np.bool_]:
-        """The allowed actions, as sb3-contrib asks for them."""
+        """The allowed actions, as sb3-contrib asks for them: `bool`, shape (418,)."""
         return self._batch.masks()[0]
 
     def position(self, reveal: bool = False) -> Position:
@@ -94,7 +159,29 @@ class EasthavenEnv(gymnasium.Env[Observation, SupportsIndex]):
         return self._batch.position(0, reveal)
 
     def render(self) -> Any:
+        """Text under `"ansi"`, a `uint8` picture under `"rgb_array"`, and otherwise `None`."""
         return self._viewer.render()[0]
 
     def close(self) -> None:
+        """Close the window, if one is open."""
         self._viewer.close()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "np_random":
+            check_generator(value)
+        elif name == "max_episode_steps" and type(self) is EasthavenEnv:
+            raise EasthavenError("max_episode_steps is fixed by gymnasium.make or TimeLimit")
+        super().__setattr__(name, value)
+
+
+def _time_limit(env: EasthavenEnv) -> int:
+    """The limit of any `TimeLimit` that is resetting `env`.
+
+    A game's last step may be its truncation, but Gymnasium tells an env nothing of its wrappers.
+    """
+    limits, frame = [], inspect.currentframe()
+    while frame := frame and frame.f_back:
+        caller = frame.f_locals.get("self") if frame.f_code.co_name == "reset" else None
+        if isinstance(caller, gymnasium.wrappers.TimeLimit) and caller.unwrapped is env:
+            limits.append(caller._max_episode_steps)
+    return min(limits, default=NO_LIMIT)

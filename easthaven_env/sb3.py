@@ -1,5 +1,6 @@
 """A batched Stable-Baselines3 `VecEnv`, which MaskablePPO takes as it is."""
 
+import math
 import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -8,19 +9,32 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.checks import require, seed_number, switch
+from easthaven_env._members import (
+    METADATA,
+    BatchMembers,
+    OneGame,
+    make_info,
+    shows_win,
+)
+from easthaven_env._plumbing.checks import require, switch, whole_number
 from easthaven_env.engine.lanes import SAME_STEP
 from easthaven_env.engine.table import ACTIONS
-from easthaven_env.env import EasthavenEnv, make_info, shows_win
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.batch import Batch, Masks, check_actions
+from easthaven_env.game.batch import Batch, Masks
+from easthaven_env.game.deals import DealsLike
+from easthaven_env.game.games import Games
 from easthaven_env.game.observation import Observation, observation_space
+from easthaven_env.game.rewards import RewardLike
+from easthaven_env.game.rules import RulesLike
+from easthaven_env.game.settings import MAX_EPISODE_STEPS, check_actions
 from easthaven_env.rendering.viewer import Viewer
 
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
 else:
     VecEnv = require("stable_baselines3.common.vec_env", "train").VecEnv
+
+__all__ = ["EasthavenVecEnv"]
 
 
 class _FirstRow(np.ndarray):
@@ -48,60 +62,106 @@ def _rows(masks: NDArray[np.bool_]) -> list[Any]:
     return [first, *first.others]
 
 
-class EasthavenVecEnv(VecEnv):
-    """`num_envs` games that behave as under `DummyVecEnv`. Arguments: see `EasthavenVectorEnv`.
+class EasthavenVecEnv(BatchMembers, VecEnv):
+    """Games that behave as under `DummyVecEnv`, stepped by one compiled call.
 
-    With `full_infos=False` only the games that end get a filled `info`, which is all that
-    Stable-Baselines3 reads.
+    It needs the `train` extra. A game that ends is reset in the same step.
+
+    Args:
+        num_envs: The number of games. The arguments from `rules` to `render_mode` are those of
+            `EasthavenVectorEnv`.
+        full_infos: With `False`, only the games that end get a filled `info`. That is all that
+            Stable-Baselines3 reads, and is faster.
+
+    Raises:
+        EasthavenError: An argument is bad.
+
+    Example:
+        ```python
+        envs = VecMonitor(EasthavenVecEnv(256, deals="train", full_infos=False))
+        ```
     """
 
     def __init__(
         self,
         num_envs: int = 1,
         *,
+        rules: RulesLike = "standard",
+        allow_repeats: bool = False,
+        reveal: bool = False,
+        reward: RewardLike = "shaped",
+        on_illegal: str = "ignore",
+        deals: DealsLike | None = None,
+        deal_order: str = "listed",
+        deal_weights: Sequence[float] | NDArray[Any] | None = None,
+        share_deals: bool = False,
+        report_deal: bool = False,
+        max_episode_steps: int | None = MAX_EPISODE_STEPS,
+        num_threads: int = 1,
         render_mode: str | None = None,
         full_infos: bool = True,
-        **arguments: Any,
     ) -> None:
-        self._batch = Batch(num_envs, SAME_STEP, **arguments)
+        self._batch = Batch(
+            num_envs,
+            SAME_STEP,
+            rules=rules,
+            allow_repeats=allow_repeats,
+            reveal=reveal,
+            reward=reward,
+            on_illegal=on_illegal,
+            deals=deals,
+            deal_order=deal_order,
+            deal_weights=deal_weights,
+            share_deals=share_deals,
+            report_deal=report_deal,
+            max_episode_steps=max_episode_steps,
+            num_threads=num_threads,
+        )
         self._viewer = Viewer(self._batch, render_mode)
-        self._full_infos = switch("full_infos", full_infos)
+        self.full_infos = full_infos
         self._actions: NDArray[np.int64] | None = None
-        spaces = observation_space(), gymnasium.spaces.Discrete(ACTIONS)
-        self._shared = {
-            "render_mode": render_mode,
-            "metadata": dict(EasthavenEnv.metadata),
-            "observation_space": spaces[0],
-            "action_space": spaces[1],
-            "rules": self._batch.rules,
-            "spec": None,
-        }
-        self._own: dict[tuple[str, int], Any] = {}
-        super().__init__(self._batch.size, *spaces)
-        self.metadata = dict(EasthavenEnv.metadata)
+        self._own = {}
+        super().__init__(self.num_envs, observation_space(), gymnasium.spaces.Discrete(ACTIONS))
+        self.metadata = dict(METADATA)
+
+    @property
+    def full_infos(self) -> bool:
+        """The argument `full_infos`. A new value holds from the next step."""
+        return self._full_infos
+
+    @full_infos.setter
+    def full_infos(self, full: bool) -> None:
+        self._full_infos = switch("full_infos", full)
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
-        return super().seed(None if seed is None else seed_number(seed))
+        """Seed the next `reset`, as `EasthavenVectorEnv.reset` does. Returns each `seed + i`."""
+        return super().seed(None if seed is None else whole_number("seed", seed, 0, math.inf))
 
     def reset(self) -> Observation:
-        first = self._seeds[0]
-        seeds = self._seeds if first is None else range(first, first + self.num_envs)
-        obs, masks = self._batch.reset(seeds, self._options)
+        """Start new games, with any seed and options that were set. Returns observations."""
+        obs, masks = self._batch.reset(self._seeds[0], self._options)
         self._note_resets(range(self.num_envs), obs, masks)
         self._reset_seeds()
         self._reset_options()
         return obs
 
+    def set_state(self, games: Games) -> Observation:
+        """Go on from these games, as `EasthavenVectorEnv.set_state` does. Returns observations."""
+        self._batch.set_state(games)
+        return self._batch.observations()
+
     def _note_resets(self, games: Sequence[int], obs: Observation, masks: Masks) -> None:
         for game, mask, won in zip(games, masks, shows_win(obs).tolist(), strict=True):
             self.reset_infos[game] = make_info(mask, False, won)
-        if self.render_mode == "human":
+        if self._viewer.mode == "human":
             self._viewer.render()
 
     def step_async(self, actions: Any) -> None:
+        """Hand over one action for each game: whole numbers from 0 to 417, shape (num_envs,)."""
         self._actions = check_actions(actions, self.num_envs)
 
     def step_wait(self) -> tuple[Observation, NDArray[np.float32], NDArray[np.bool_], list[Any]]:
+        """Take the actions. Returns observations, `float32` rewards, `dones` and infos."""
         actions, self._actions = self._actions, None
         if actions is None:
             raise EasthavenError("call step_async() before step_wait()")
@@ -128,52 +188,57 @@ class EasthavenVecEnv(VecEnv):
             info = infos[game] = make_info(mask, was_illegal, was_won)
             info["TimeLimit.truncated"] = not was_final
             info["terminal_observation"] = last_obs
+        if self._batch.report_deal:
+            for game, deal in zip(games, self._batch.ended_deals(dones)[ended], strict=True):
+                infos[game]["deal"] = deal
         self._note_resets(games, obs[ended], masks[ended])
         return obs, rewards.astype(np.float32), dones, infos
-
-    def action_masks(self) -> NDArray[np.bool_]:
-        """Every game's mask in one array, sooner than stacking `env_method`'s list."""
-        return self._batch.masks()
 
     def _games(self, indices: Any) -> list[int]:
         games = range(self.num_envs)
         return [games[index] for index in self._get_indices(indices)]
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
-        return [self._attribute(attr_name, game) for game in self._games(indices)]
+        """An attribute of the games at `indices`, or of all.
 
-    def _attribute(self, name: str, game: int) -> Any:
-        if (name, game) in self._own:
-            return self._own[name, game]
-        if name in self._shared:
-            return self._shared[name]
-        if name == "action_masks":
-            return lambda: self._batch.masks()[game]
-        if name == "position":
-            return lambda reveal=False: self._batch.position(game, reveal)
-        if name == "render":
-            return lambda: self._viewer.render([game])[0]
-        raise AttributeError(f"the environment has no attribute {name!r}")
+        Raises:
+            AttributeError: A game has no such member. If the batch has one, the message says so.
+        """
+        return [getattr(OneGame(self, game), attr_name) for game in self._games(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        if attr_name in self._shared:
-            raise EasthavenError(f"{attr_name} is fixed when the environment is made")
-        self._own |= {(attr_name, game): value for game in self._games(indices)}
+        """Assign an attribute of the games at `indices`, or of all, such as `deals` or `reward`.
+
+        Raises:
+            EasthavenError: The attribute is fixed, or is one of the env's arguments, which all
+                games share, and `indices` leaves some out.
+        """
+        games = self._games(indices)
+        self._set_each(attr_name, [value] * len(games), games)
 
     def env_method(
         self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any
     ) -> list[Any]:
+        """Call a method of the games at `indices`, or of all, such as `action_masks` or `reset`."""
         if method_name == "action_masks":
             masks = self._batch.masks()
             return _rows(masks if indices is None else masks[self._games(indices)])
-        return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
+        return self._call_each(method_name, self._games(indices), args, kwargs)
 
     def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:
+        """`False` for each game, since none has a wrapper of its own."""
         return [False] * len(self._games(indices))
 
     def get_images(self) -> Sequence[Any]:
+        """What each game renders under the `render_mode`."""
         return self._viewer.render()
 
     def close(self) -> None:
+        """Close the window and end the threads."""
         self._viewer.close()
         self._batch.close()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "np_random":
+            raise EasthavenError("a VecEnv has no np_random; call seed() instead")
+        super().__setattr__(name, value)

@@ -9,14 +9,28 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.checks import as_array, one_of, seed_number
+from easthaven_env._members import (
+    METADATA,
+    BatchMembers,
+    check_generator,
+    fixed,
+    make_info,
+    shows_win,
+)
+from easthaven_env._plumbing.checks import as_array, brief, one_of
 from easthaven_env.engine import lanes
 from easthaven_env.engine.table import ACTIONS
-from easthaven_env.env import EasthavenEnv, make_info, shows_win
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.batch import Batch, Masks, Step, check_actions
+from easthaven_env.game.batch import Batch, Masks
+from easthaven_env.game.deals import DealsLike
+from easthaven_env.game.games import Games
 from easthaven_env.game.observation import Observation, observation_space
+from easthaven_env.game.rewards import RewardLike
+from easthaven_env.game.rules import RulesLike
+from easthaven_env.game.settings import MAX_EPISODE_STEPS, check_actions, is_list
 from easthaven_env.rendering.viewer import Viewer
+
+__all__ = ["EasthavenVectorEnv"]
 
 _MODES = {
     AutoresetMode.NEXT_STEP: lanes.NEXT_STEP,
@@ -34,36 +48,110 @@ def _infos(masks: Masks, illegal: Flags, won: Flags, present: Flags) -> dict[str
     return infos
 
 
-class EasthavenVectorEnv(VectorEnv):
-    """`num_envs` games that behave as under `SyncVectorEnv`, stepped by one kernel call.
+def _final_infos(obs: Observation, masks: Masks, flags: Flags, ended: Flags) -> dict[str, Any]:
+    final_obs = np.empty(len(ended), object)
+    for index, row in zip(np.flatnonzero(ended).tolist(), obs[ended], strict=True):
+        final_obs[index] = row
+    masks[~ended] = 0
+    return {
+        "final_obs": final_obs,
+        "_final_obs": ended.copy(),
+        "final_info": _infos(masks, flags[lanes.ILLEGAL] & ended, flags[lanes.WON] & ended, ended),
+        "_final_info": ended.copy(),
+    }
 
-    Besides the single environment's arguments it takes `max_episode_steps`, `num_threads`, and
-    `share_deals`, which deals the list in `deals` out among the games.
+
+class EasthavenVectorEnv(BatchMembers, VectorEnv):
+    """Games that behave as under `SyncVectorEnv`, stepped by one compiled call.
+
+    `gymnasium.make_vec` builds it. Every argument can be read as an attribute, and assigning to
+    one works or raises `EasthavenError`.
+
+    Args:
+        num_envs: The number of games, up to 1,048,576.
+        rules: A preset's name or a `Rules`.
+        allow_repeats: `False` masks any move back to a position met since the last flip or deal.
+        reveal: Whether observations show the face-down and stock cards.
+        reward: `"shaped"`, `"sparse"`, or weights for `flip`, `foundation`, `step` and `win`.
+        on_illegal: Under `"ignore"` a masked action uses up a step. `"raise"` refuses it.
+        deals: `"train"` for endless fresh deals, or a set such as `"validation"` or `"0-999"`.
+        deal_order: A set is played as `"listed"`, or sampled at `"random"`.
+        deal_weights: Under `"random"`, the odds of each deal of the set.
+        share_deals: Whether a listed set is dealt out among the games. If not, each plays it all.
+        report_deal: Whether a game's last `info` names its deal, under `"deal"`.
+        max_episode_steps: The step limit. -1 is none, and `None` is 500.
+        num_threads: At most this many threads, each with 512 games or more.
+        render_mode: `"ansi"`, `"rgb_array"` or `"human"`.
+        autoreset_mode: An `AutoresetMode` or its value.
+        copy: `False` is faster. A step's observations are then a read-only view of the games, and
+            they and its masks hold only until the next step, reset or `set_state`.
+
+    Raises:
+        EasthavenError: An argument is bad.
+
+    Example:
+        ```python
+        envs = gymnasium.make_vec("easthaven_env:Easthaven-v0", 1024, deals="train")
+        obs, info = envs.reset(seed=0)
+        actions = sample_actions(info["action_mask"], numpy.random.default_rng(0))
+        obs, rewards, terminated, truncated, info = envs.step(actions)
+        ```
     """
+
+    copy = fixed("copy")
+    # TorchRL reads the attribute, Gymnasium the metadata.
+    autoreset_mode = fixed("autoreset_mode", lambda env: env._mode)
 
     def __init__(
         self,
         num_envs: int = 1,
         *,
-        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        rules: RulesLike = "standard",
+        allow_repeats: bool = False,
+        reveal: bool = False,
+        reward: RewardLike = "shaped",
+        on_illegal: str = "ignore",
+        deals: DealsLike | None = None,
+        deal_order: str = "listed",
+        deal_weights: Sequence[float] | NDArray[Any] | None = None,
+        share_deals: bool = False,
+        report_deal: bool = False,
+        max_episode_steps: int | None = MAX_EPISODE_STEPS,
+        num_threads: int = 1,
         render_mode: str | None = None,
-        **arguments: Any,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        copy: bool = True,
     ) -> None:
         if not isinstance(autoreset_mode, AutoresetMode):
             names = [mode.value for mode in _MODES]
             autoreset_mode = AutoresetMode(one_of("autoreset_mode", autoreset_mode, names))
-        self._batch = Batch(num_envs, _MODES[autoreset_mode], **arguments)
+        self._batch = Batch(
+            num_envs,
+            _MODES[autoreset_mode],
+            rules=rules,
+            allow_repeats=allow_repeats,
+            reveal=reveal,
+            reward=reward,
+            on_illegal=on_illegal,
+            deals=deals,
+            deal_order=deal_order,
+            deal_weights=deal_weights,
+            share_deals=share_deals,
+            report_deal=report_deal,
+            max_episode_steps=max_episode_steps,
+            num_threads=num_threads,
+            copy=copy,
+        )
         self._viewer = Viewer(self._batch, render_mode)
-        self.num_envs = self._batch.size
-        self.rules = self._batch.rules
-        self.render_mode = render_mode
-        self.autoreset_mode = autoreset_mode  # TorchRL reads the attribute, Gymnasium the metadata.
-        self.metadata = EasthavenEnv.metadata | {"autoreset_mode": autoreset_mode}
+        self._mode, self._own = autoreset_mode, {}
+        self.metadata = METADATA | {"autoreset_mode": autoreset_mode}
         self.single_observation_space = observation_space()
         self.single_action_space = Discrete(ACTIONS)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._everyone = np.ones(self.num_envs, np.bool_)
+        present = np.broadcast_to(self._everyone, self.num_envs)  # Read-only.
+        self._presence = {f"_{key}": present for key in make_info(present, present, present)}
 
     def reset(
         self,
@@ -71,61 +159,138 @@ class EasthavenVectorEnv(VectorEnv):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Observation, dict[str, Any]]:
-        size = self.num_envs
-        seeds: Any = [None] * size if seed is None else seed
-        first = None
-        if not isinstance(seeds, list | tuple | range) and getattr(seeds, "ndim", 0) == 0:
-            first = seed_number(seed)
-            seeds = range(first, first + size)
-        chosen = self._everyone
-        if isinstance(options, Mapping) and "reset_mask" in options:
+        """Start new games.
+
+        Args:
+            seed: A whole number, or a list with one or `None` for each game. Game `i` gets
+                `seed + i`, except that `"train"` and random order give each a stream of its own.
+            options: One of `deal`, `layout` and `position`, for every game that is reset.
+                `reset_mask`, a bool array of shape (num_envs,), resets only some.
+
+        Returns:
+            Observations of shape (num_envs, 438), and `info`, a dict of arrays.
+
+        Raises:
+            EasthavenError: A seed or an option is bad. The games go on as they were.
+        """
+        batch, size, chosen = self._batch, self.num_envs, self._everyone
+        if not isinstance(options, Mapping | None):
+            raise EasthavenError(f"options must be a dict, not {brief(options)}")
+        if options is not None and "reset_mask" in options:
             options = dict(options)  # Wrappers read the caller's dict after us.
             chosen = as_array("reset_mask", options.pop("reset_mask"))
             if chosen.shape != (size,) or chosen.dtype != np.bool_:
                 raise EasthavenError(f"reset_mask must be a bool array of shape ({size},)")
-        obs, masks = self._batch.reset(seeds, [options] * size, chosen)
-        super().reset(seed=first)
-        masks[~chosen] = 0
-        if self.render_mode == "human":
+        rows = np.flatnonzero(chosen)
+        if len(rows) < size:
+            batch.require_started()
+        obs, masks = batch.reset(seed, options, rows)
+        if seed is not None and not is_list(seed):
+            super().reset(seed=int(seed))  # type: ignore[arg-type]
+        won = np.zeros(size, np.bool_)
+        won[rows] = shows_win(obs)
+        if len(rows) < size:
+            fresh, masks = masks, np.zeros((size, ACTIONS), np.int8)
+            obs, masks[rows] = batch.observations(), fresh
+        if self._viewer.mode == "human":
             self.render()
-        return obs, _infos(masks, np.zeros(size, np.bool_), shows_win(obs) & chosen, chosen)
+        return obs, _infos(masks, np.zeros(size, np.bool_), won, chosen)
 
     def step(
         self, actions: Any
     ) -> tuple[Observation, NDArray[np.float64], Flags, Flags, dict[str, Any]]:
-        step = self._batch.step(check_actions(actions, self.num_envs))
-        flags = step.flags
+        """Take one action in each game: whole numbers from 0 to 417, shape (num_envs,).
+
+        Returns:
+            Observations, rewards, `terminated`, `truncated` and `info`, each with a row a game.
+
+        Raises:
+            EasthavenError: The actions are bad. No game has changed.
+            gymnasium.error.ResetNeeded: There has been no reset, or autoreset is disabled and a
+                game has ended.
+        """
+        batch = self._batch
+        obs, masks, rewards, flags, final_obs, final_masks = batch.step(
+            check_actions(actions, batch.size)
+        )
         terminated, truncated, illegal, won = flags[0], flags[1], flags[2], flags[3]
-        infos = _infos(step.masks, illegal, won, self._everyone)
-        if len(step.final_obs) and (ended := terminated | truncated).any():
-            infos |= self._final_infos(step, ended)
-            illegal &= ~ended
-            won[ended] = shows_win(step.obs[ended])
-        if self.render_mode == "human":
+        if batch.copy:
+            infos = last = _infos(masks, illegal, won, self._everyone)
+        else:
+            infos = last = make_info(masks, illegal, won) | self._presence
+        if len(final_obs) or batch.report_deal:
+            ended = terminated | truncated
+            if np.count_nonzero(ended):
+                if len(final_obs):
+                    infos |= _final_infos(final_obs, final_masks, flags, ended)
+                    last = infos["final_info"]
+                    illegal &= ~ended
+                    won[ended] = shows_win(obs[ended])
+                if batch.report_deal:
+                    last["deal"], last["_deal"] = batch.ended_deals(ended), ended
+        if self._viewer.mode == "human":
             self.render()
-        return step.obs, step.rewards, terminated, truncated, infos
+        return obs, rewards, terminated, truncated, infos
 
-    def _final_infos(self, step: Step, ended: Flags) -> dict[str, Any]:
-        final_obs = np.full(self.num_envs, None, object)
-        for index, obs in zip(np.flatnonzero(ended).tolist(), step.final_obs[ended], strict=True):
-            final_obs[index] = obs
-        step.final_masks[~ended] = 0
-        illegal, won = step.flags[lanes.ILLEGAL] & ended, step.flags[lanes.WON] & ended
-        return {
-            "final_obs": final_obs,
-            "_final_obs": ended.copy(),
-            "final_info": _infos(step.final_masks, illegal, won, ended),
-            "_final_info": ended.copy(),
-        }
+    def set_state(self, games: Games) -> tuple[Observation, dict[str, Any]]:
+        """Go on from these games, in place of the present ones. `games` is not changed.
 
-    def action_masks(self) -> NDArray[np.bool_]:
-        """The allowed actions of every game, shape (num_envs, 418)."""
-        return self._batch.masks()
+        Args:
+            games: `num_envs` games with this env's `rules` and `allow_repeats`. One that is back
+                in the row where `get_state` found it also gets back its deals to come.
+
+        Returns:
+            Observations and `info`, as from `reset`.
+
+        Raises:
+            EasthavenError: The games do not fit. The present ones go on as they were.
+        """
+        self._batch.set_state(games)
+        masks, illegal = self._batch.masks().view(np.int8), np.zeros(self.num_envs, np.bool_)
+        return self._batch.observations(), _infos(masks, illegal, games.won, self._everyone)
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Call a method of each game, or read an attribute, as `SyncVectorEnv.call` does.
+
+        Raises:
+            AttributeError: A game has no such member. If the batch has one, the message says so.
+        """
+        if name == "action_masks":
+            return tuple(self.action_masks(*args, **kwargs))
+        return tuple(self._call_each(name, range(self.num_envs), args, kwargs))
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """An attribute of each game. As in `SyncVectorEnv`, a method is called."""
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Assign an attribute of each game: one value for all, or a list or tuple with one each.
+
+        Raises:
+            EasthavenError: The attribute is fixed, or is one of the env's arguments, which all
+                games share, and the values differ. `set_deals` takes a list of deals.
+        """
+        if not isinstance(values, list | tuple):
+            values = [values] * self.num_envs
+        if len(values) != self.num_envs:
+            raise EasthavenError(
+                f"a list of values must have {self.num_envs} entries, one a game, not {len(values)}"
+                + "; set_deals() takes a list of deals" * name.startswith("deal")
+            )
+        self._set_each(name, values, range(self.num_envs))
 
     def render(self) -> tuple[Any, ...]:
+        """For each game, text under `"ansi"`, a picture under `"rgb_array"`, or `None`."""
         return self._viewer.render()
 
     def close_extras(self, **kwargs: Any) -> None:
+        """Close the window and end the threads. `close` calls this."""
         if hasattr(self, "_viewer"):  # Gymnasium also closes an env whose constructor raised.
             self._viewer.close()
             self._batch.close()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "np_random":
+            check_generator(value)
+            self._batch.draw_streams(value.bytes)
+        super().__setattr__(name, value)

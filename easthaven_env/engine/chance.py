@@ -34,12 +34,6 @@ def split(seed: np.uint64, index: int) -> np.uint64:
     return mix(mix(seed + GAMMA) + np.uint64(index + 1) * GAMMA)
 
 
-@kernel
-def split_seeds(seeds: Array, indices: Array, results: Array) -> None:
-    for row in range(len(results)):
-        results[row] = split(seeds[row], indices[row])
-
-
 @inline
 def below(bits: np.uint64, limit: int) -> int:
     """Turn 64 random bits into a number under a small limit."""

@@ -25,6 +25,15 @@ def is_allowed(allowed: Array, action: int) -> bool:
 
 
 @inline
+def has_moves(allowed: Array) -> bool:
+    """Whether anything besides `resign` is allowed."""
+    cards = 0
+    for destination in range(t.DESTINATIONS):
+        cards |= allowed[destination]
+    return cards & t.ALL_CARDS != 0 or is_allowed(allowed, t.DEAL)
+
+
+@inline
 def history_note(table: Table, card: int) -> int:
     """What the history keeps of a move: the card, and the support that it leaves."""
     return card << 8 | as_int(table.support[card])

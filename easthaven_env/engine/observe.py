@@ -19,6 +19,7 @@ from easthaven_env.engine.table import (
     MAX_FACE_DOWN,
     ON_FACE_DOWN,
     SUPPORTS,
+    UNSEEN,
     Array,
     Table,
     clear,
@@ -162,3 +163,26 @@ def read_table(obs: Array, table: Table, grid: Array) -> bool:
             return False
     no_gaps = (table.foundation >> 4) & ~table.foundation == 0
     return no_gaps and total + count_bits(table.foundation) == CARDS
+
+
+@routine
+def read_hidden(obs: Array, table: Table) -> int:
+    """After `read_table`, put the hidden cards that `obs` shows in the deck, and count them.
+
+    Return -1 if it shows only some, or any in an impossible place.
+    """
+    slots = unseen = 0
+    for card in range(CARDS):
+        if table.support[card] == UNSEEN:
+            unseen += 1
+            place = as_int(obs[FEATURES * card + PLACE])
+            height = as_int(obs[FEATURES * card + HEIGHT])
+            if place == IN_STOCK and height < table.stock:
+                slot = CARDS - 1 - height
+            elif 1 <= place <= COLUMNS and height < table.face_down[place - 1]:
+                slot = COLUMNS * height + place - 1
+            else:
+                continue
+            table.deck[slot] = card
+            slots |= 1 << slot
+    return count_bits(slots) if count_bits(slots) in (0, unseen) else -1

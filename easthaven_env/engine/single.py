@@ -1,39 +1,34 @@
-"""Python's entry points for work on one table, which is passed as an array of length 1."""
+"""Python's entry points for work on tables. A single one is passed as an array of length 1."""
 
 import numpy as np
 
-from easthaven_env.engine import chance, masks, observe
+from easthaven_env.engine import chance, observe
 from easthaven_env.engine import table as rules
 from easthaven_env.engine.jit import kernel
 from easthaven_env.engine.table import CARDS, COLUMNS, Array
 
 
 @kernel
-def write_mask(tables: Array, history: Array, scratch: Array, mask: Array) -> None:
-    masks.update_allowed(tables[0], history, len(history), scratch[8:], scratch[:8])
-    masks.write_mask(scratch[:8], mask)
+def lay_out_numbers(tables: Array, rows: Array, numbers: Array) -> None:
+    for index in range(len(rows)):
+        chance.lay_out_number(tables[rows[index]], numbers[index])
 
 
 @kernel
-def play(tables: Array, action: int) -> int:
-    """Make a legal card move or deal. Return its history note, or -1 if it showed a card."""
-    note = masks.history_note(tables[0], min(rules.card_of(action), CARDS - 1))
-    return -1 if rules.play(tables[0], action) else note
+def draw_unknown(tables: Array, slots: Array, cards: Array, seeds: Array, scratch: Array) -> None:
+    """Shuffle `cards` into those slots of each table's deck."""
+    for row in range(len(tables)):
+        for index in range(len(cards)):
+            scratch[index] = cards[index]
+        chance.shuffle(scratch, len(cards), seeds[row])
+        for index in range(len(cards)):
+            tables[row].deck[slots[index]] = scratch[index]
 
 
 @kernel
-def redraw(tables: Array, seed: np.uint64) -> None:
-    chance.redraw(tables[0], seed)
-
-
-@kernel
-def lay_out_number(tables: Array, number: np.uint64) -> None:
-    chance.lay_out_number(tables[0], number)
-
-
-@kernel
-def lay_out_deck(tables: Array) -> None:
-    rules.lay_out(tables[0])
+def lay_out_decks(tables: Array, rows: Array) -> None:
+    for row in rows:
+        rules.lay_out(tables[row])
 
 
 @kernel

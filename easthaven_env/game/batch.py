@@ -2,7 +2,9 @@
 
 import os
 import secrets
-from collections.abc import Mapping, Sequence
+import threading
+import warnings
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -10,48 +12,56 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.checks import (
-    as_array,
-    brief,
-    one_of,
-    seed_number,
-    switch,
-    whole_number,
-)
+from easthaven_env._plumbing.checks import brief, seed_number, switch, whole_number
+from easthaven_env.engine import bulk
 from easthaven_env.engine import lanes as k
-from easthaven_env.engine.chance import GAMMA, split_seeds
+from easthaven_env.engine.chance import GAMMA
+from easthaven_env.engine.episode import NAMED, new_lanes
 from easthaven_env.engine.observe import SIZE
 from easthaven_env.engine.table import ACTIONS
-from easthaven_env.errors import EasthavenError, IllegalMoveError, ResetNeededError
-from easthaven_env.game.deals import Deal, DealsLike, is_train, lay_out, parse_deal, parse_deals
+from easthaven_env.errors import EasthavenError, ResetNeededError
+from easthaven_env.game.dealer import Dealer
+from easthaven_env.game.deals import Deal, DealsLike, lay_out, parse_deal
+from easthaven_env.game.games import Games, as_games, records_of, require_rules
 from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.game.observation import Observation
 from easthaven_env.game.position import Position
-from easthaven_env.game.rewards import RewardLike, reward_weights
+from easthaven_env.game.records import (
+    Names,
+    Records,
+    Rows,
+    keep_pages,
+    masks_of,
+    name_deals,
+    observations_of,
+)
+from easthaven_env.game.rewards import RewardLike
 from easthaven_env.game.rules import Rules, RulesLike
+from easthaven_env.game.settings import MAX_EPISODE_STEPS as MAX_EPISODE_STEPS
+from easthaven_env.game.settings import check_actions as check_actions
+from easthaven_env.game.settings import is_list, make_settings, refusal, step_limit
 
 ENV_ID = "Easthaven-v0"
-MAX_EPISODE_STEPS = 500
 MAX_ENVS = 2**20
-PROGRESS_REWARDS = {"shaped": 1 / 128, "sparse": 0.0}
 _MIN_LANES_PER_THREAD = 512  # Fewer are stepped sooner than a thread wakes.
-_NO_FINALS = np.empty((0, SIZE), np.uint8), np.empty((0, ACTIONS), np.int8)
+_NO_ROWS = np.empty((0, SIZE), np.uint8), np.empty((0, ACTIONS), np.int8)
+_JUDGED_ACTIONS, _NEARLY_ALL = 2000, 0.9
+_UNMASKED = (
+    f"nearly all of the last {_JUDGED_ACTIONS:,} actions were masked and moved no card. A learner "
+    "must choose within info['action_mask'], as MaskablePPO does: "
+    "see docs/integrations.md#learners-without-masks"
+)
 
 Masks = NDArray[np.int8]
 Options = Mapping[str, Any] | None
 
 
-class Step(NamedTuple):
-    """The results of a step, in arrays that the batch never touches again."""
+Step = tuple[Observation, Masks, NDArray[np.float64], NDArray[np.bool_], Observation, Masks]
+"""Observations, masks, rewards, flags, final observations and final masks.
 
-    obs: Observation
-    masks: Masks
-    rewards: NDArray[np.float64]
-    flags: NDArray[np.bool_]
-    """Rows TERMINATED, TRUNCATED, ILLEGAL and WON."""
-    final_obs: Observation
-    """Under SAME_STEP, this and `final_masks` are set for lanes that ended, and only those."""
-    final_masks: Masks
+The rows of the flags are TERMINATED, TRUNCATED, ILLEGAL and WON. The two final arrays are empty,
+except under SAME_STEP, where they are set for the lanes that ended and only those.
+"""
 
 
 class Batch:
@@ -68,155 +78,266 @@ class Batch:
         reward: RewardLike = "shaped",
         on_illegal: str = "ignore",
         deals: DealsLike | None = None,
+        deal_order: str = "listed",
+        deal_weights: Any = None,
         share_deals: bool = False,
+        report_deal: bool = False,
         max_episode_steps: int | None = MAX_EPISODE_STEPS,
         num_threads: int = 1,
+        copy: bool = True,
     ) -> None:
         self.size = whole_number("num_envs", size, 1, MAX_ENVS)
         self.rules = Rules.of(rules)
+        self.allow_repeats = switch("allow_repeats", allow_repeats)
         self.reveal = switch("reveal", reveal)
-        threads = whole_number("num_threads", num_threads, 1, 256)
-        threads = max(1, min(threads, self.size // _MIN_LANES_PER_THREAD))
-        self._shares_deals = switch("share_deals", share_deals)
-        self._settings = np.zeros(1, k.SETTINGS)
-        self._settings[0] = (
-            _step_limit(max_episode_steps),
-            *reward_weights(reward),
-            self.size if share_deals else 1,
-            autoreset,
-            self.rules.bits,
-            switch("allow_repeats", allow_repeats),
-            self.reveal,
-            one_of("on_illegal", on_illegal, ("ignore", "raise")) == "raise",
-            is_train(deals),
-        )
-        self._final_rows = self.size if autoreset == k.SAME_STEP else 0
-        self._deals = [] if deals is None or is_train(deals) else parse_deals(deals)
-        self._listed = lay_out(self._deals)
-        self._lanes = k.new_lanes(self.size)
-        for stream in ("stream", "own_stream"):
-            self._lanes[stream] = np.frombuffer(secrets.token_bytes(8 * self.size), np.uint64)
-        self._lanes["next_listed"] = self._first_listed(np.arange(self.size))
+        self.report_deal = switch("report_deal", report_deal)
+        self.num_threads = whole_number("num_threads", num_threads, 1, 256)
+        self.copy = switch("copy", copy)
+        self.dealer = Dealer(deals, deal_order, deal_weights, share_deals)
+        self._autoreset = autoreset
+        self._lock = threading.Lock()
+        self.configure(reward, on_illegal, max_episode_steps)
+
+        self._rows = np.arange(self.size)
+        self._lanes = new_lanes(self.size)
+        self._lanes["next_listed"] = self.dealer.first_places(self._rows)
+        self.draw_streams(secrets.token_bytes)
+        # With `report_deal`: a name for each lane's own use, then those of the listed deals.
+        self._names = self._name_table(self.dealer) if report_deal else None
         # Filled now, so that memory stays level. The spare columns keep rows apart in the cache.
-        depth = min(_step_limit(max_episode_steps), MAX_EPISODE_STEPS) + 1
+        depth = min(int(self._settings["max_steps"][0]), MAX_EPISODE_STEPS) + 1
         self._histories = np.full((depth, self.size + 32), 0, np.uint16)
         self._longest = 1  # No history is longer.
+        threads = max(1, min(self.num_threads, self.size // _MIN_LANES_PER_THREAD))
         self._scratch = [np.zeros(ACTIONS, np.uint16) for _ in range(threads)]
-        self._spans = list(pairwise(self.size * i // threads for i in range(threads + 1)))
+        self._spans = _spans(self.size, threads)
         self._pool: tuple[int, ThreadPoolExecutor] | None = None
-        self._started = False
-        _keep_pages(self.size + self._final_rows)
+        self._share_outputs()
+        self.started, self._unstarted = False, np.ones(self.size, np.bool_)
+        self._taken = self._masked = 0
+        self._may_warn = autoreset != k.PAUSE  # An evaluation reports its masked actions itself.
+        keep_pages(self.size * (SIZE + ACTIONS) * (1 + (autoreset == k.SAME_STEP)))
 
-    def _first_listed(self, lane: Any) -> Any:
-        return lane % len(self._deals) if self._shares_deals and self._deals else 0
+    def _share_outputs(self) -> None:
+        """Without `copy`, steps show the lanes' own observations, and reuse one array of masks."""
+        self._shared = None
+        if not self.copy:
+            obs = self._lanes["obs"]
+            obs.flags.writeable = False
+            self._shared = obs, np.empty((self.size, ACTIONS), np.int8)
+
+    def configure(self, reward: RewardLike, on_illegal: str, max_episode_steps: int | None) -> None:
+        """Set the arguments that may change in the middle of a game."""
+        fixed = self.rules, self.allow_repeats, self.reveal
+        settings = make_settings(*fixed, reward, on_illegal, max_episode_steps)
+        settings["autoreset"], settings["supply"] = self._autoreset, self.dealer.supply
+        settings["list_stride"] = self.size if self.dealer.share_deals else 1
+        settings["first_name"] = self.size
+        self._settings = settings
+        self.reward = reward if isinstance(reward, str) else dict(reward)
+        self.on_illegal, self.max_episode_steps = on_illegal, step_limit(max_episode_steps)
+
+    def set_dealer(self, dealer: Dealer) -> None:
+        """Deal from another supply, from each lane's next reset on."""
+        with self._alone():
+            if self.report_deal and dealer.names is not self.dealer.names:
+                self._keep_names(_name_all(self._lanes, self._names))
+                self._names = self._name_table(dealer, self._names)
+            self.dealer = dealer
+            self._lanes["next_listed"] = dealer.first_places(self._rows)
+            self.configure(self.reward, self.on_illegal, self.max_episode_steps)
+
+    def _name_table(self, dealer: Dealer, earlier: Any = None) -> Names:
+        own = np.empty(self.size, object) if earlier is None else earlier[: self.size]
+        return np.concatenate([own, np.array(dealer.names, object)])
+
+    def _keep_names(self, names: Names) -> None:
+        self._names[: self.size] = names  # type: ignore[index]
+        self._lanes["source"], self._lanes["deal"] = NAMED, self._rows
+
+    def draw_streams(self, random_bytes: Any) -> None:
+        for stream in ("stream", "own_stream"):
+            self._lanes[stream] = np.frombuffer(random_bytes(8 * self.size), np.uint64)
+
+    def _alone(self) -> Any:
+        if self._lock.locked():
+            raise EasthavenError(
+                "another thread is using this environment; give each thread one of its own"
+            )
+        return self._lock
 
     def reset(
-        self,
-        seeds: Sequence[int | None],
-        options: Sequence[Options],
-        chosen: NDArray[np.bool_] | None = None,
+        self, seeds: Any = None, options: Options | list[Any] = None, rows: Any = None
     ) -> tuple[Observation, Masks]:
-        """Start new games in the chosen lanes, or in all. Bad input changes nothing."""
-        for name, entries in (("seeds", seeds), ("options", options)):
-            if len(entries) != self.size:
-                raise EasthavenError(
-                    f"a list of {name} must have {self.size} entries, not {len(entries)}"
-                )
-        if chosen is not None and not chosen.all():
-            self.require_started()
-        indices = list(range(self.size)) if chosen is None else np.flatnonzero(chosen).tolist()
-        numbers = {i: seed_number(seeds[i]) for i in indices if seeds[i] is not None}
-        starts = {i: start for i in indices if (start := _parse_options(options[i])) is not None}
+        """Start new games in these lanes, or in all, and show those. Bad input changes nothing.
 
-        lanes = self._lanes
-        orders = np.full(self.size, k.KEEP, np.uint8)
-        orders[indices] = k.NEXT
-        if numbers:
-            seeded = np.array(list(numbers))
-            lanes["stream"][seeded] = np.array([*numbers.values()], "u8")
-            own, places = lanes["stream"][seeded], np.zeros_like(seeded)
-            if isinstance(seeds, range):  # One seed for the whole batch.
-                own[:], places = seeds[0], seeded
-            split_seeds(own, places, own)
-            lanes["own_stream"][seeded] = own
-            lanes["next_listed"][seeded] = self._first_listed(seeded)
-            orders[seeded] = k.NEXT if self._deals or self._settings["train"][0] else k.NUMBERED
-        for index, start in starts.items():
-            # The stream draws any unknown cards, and moves on so that they differ next time.
-            stream = int(lanes["stream"][index])
-            lanes["table"][index] = lay_out([start], stream)[0]
-            lanes["stream"][index] = (stream + int(GAMMA)) % 2**64
-            orders[index] = k.GIVEN
-        obs, masks = np.empty((self.size, SIZE), np.uint8), np.empty((self.size, ACTIONS), np.int8)
-        k.reset_lanes(lanes, self._settings, self._listed, self._scratch[0], orders, obs, masks)
-        self._started = True
-        return obs, masks
+        `seeds` and `options` are each one for the whole batch, or a list with an entry a lane.
+        """
+        rows = self._rows if rows is None else rows
+        if is_list(seeds):
+            seeded = _parse_seeds(self._entries("seeds", seeds, rows))
+        else:
+            seeded = None if seeds is None else _spread_seed(seeds, rows, self.size)
+        if isinstance(options, list):
+            entries = self._entries("options", options, rows).items()
+            starts = {i: deal for i, one in entries if (deal := _parse_options(one)) is not None}
+            return self._start(rows, seeded, list(starts), list(starts.values()))
+        start = _parse_options(options)
+        return self._start(rows, seeded, slice(None), [] if start is None else [start] * len(rows))
+
+    def reset_one(self, row: int, seed: Any, options: Options) -> tuple[Observation, Masks]:
+        """Reset one lane as the single environment is reset."""
+        seeded = None if seed is None else _parse_seeds({0: seed})
+        start = _parse_options(options)
+        return self._start(self._rows[row : row + 1], seeded, [0], [] if start is None else [start])
+
+    def _start(
+        self, rows: Rows, seeds: "_Seeds | None", given: Any, starts: list[Deal]
+    ) -> tuple[Observation, Masks]:
+        """`given` are the places in `rows` that start from `starts`."""
+        with self._alone():
+            lanes, dealer = self._lanes, self.dealer
+            orders = np.zeros(len(rows), np.uint8)
+            if seeds:
+                seeded = rows[seeds.places]
+                k.seed_lanes(lanes, seeded, seeds.numbers, seeds.roots, seeds.branches)
+                lanes["next_listed"][seeded] = dealer.first_places(seeded)
+                orders[seeds.places] = k.SEEDS_DEAL
+            if starts:
+                # The stream draws any unknown cards, and moves on so that they differ next time.
+                lanes["table"][rows[given]] = lay_out(starts, lanes["stream"][rows[given]])
+                lanes["stream"][rows[given]] += GAMMA
+                orders[given] = k.LAID_OUT
+                if self._names is not None:
+                    self._names[rows[given]] = np.array(starts, object)
+            outputs = _outputs(len(rows))
+            supply = self._settings, dealer.tables, dealer.odds
+            k.reset_lanes(lanes, *supply, self._scratch[0], rows, orders, *outputs)
+            if not self.started:
+                self._unstarted[rows] = False
+                self.started = not self._unstarted.any()
+        return outputs
+
+    def _entries(self, name: str, entries: Any, rows: Rows) -> dict[int, Any]:
+        if len(entries) != self.size:
+            raise EasthavenError(
+                f"a list of {name} must have {self.size} entries, not {len(entries)}"
+            )
+        return {i: entries[row] for i, row in enumerate(rows.tolist()) if entries[row] is not None}
 
     def step(self, actions: NDArray[np.int64]) -> Step:
         """Take one action a lane, given in the form that `check_actions` returns."""
-        self.require_started()
-        if fault := k.find_fault(self._lanes, self._settings, actions):
-            raise self._refusal(fault, actions)
-        size, finals = self.size, _NO_FINALS
-        if self._final_rows:
-            finals = np.empty((size, SIZE), np.uint8), np.empty((size, ACTIONS), np.int8)
-        step = Step(
-            np.empty((size, SIZE), np.uint8),
-            np.empty((size, ACTIONS), np.int8),
-            np.empty(size),
-            np.empty((4, size), np.bool_),
-            *finals,
-        )
-        # Make room and count first, so that Ctrl-C at any line leaves the next step in bounds.
-        if self._longest >= len(self._histories):
-            self._grow_histories()
-        self._longest += 1
-        state = (self._lanes, self._settings, self._listed, self._histories)
-        if len(self._spans) == 1:
-            self._longest = k.step_lanes(*state, self._scratch[0], actions, *step, 0, size)
+        if not self.started:
+            self.require_started()
+        size = self.size
+        if self._shared:
+            shown, masks = self._shared
+            obs = _NO_ROWS[0]
         else:
-            self._longest = self._step_in_threads(state, actions, step)
-        return step
+            shown = obs = np.empty((size, SIZE), np.uint8)
+            masks = np.empty((size, ACTIONS), np.int8)
+        finals = _outputs(size) if self._autoreset == k.SAME_STEP else _NO_ROWS
+        rest = masks, np.empty(size), np.empty((4, size), np.bool_), *finals
+        with self._alone():
+            # Make room and count first, so that Ctrl-C at any line leaves the next step in bounds.
+            longest, dealer = self._longest, self.dealer
+            if longest >= len(self._histories):
+                self._make_room(longest)
+            self._longest += 1
+            state = self._lanes, self._settings, dealer.tables, self._histories, dealer.odds
+            if len(self._spans) == 1:
+                results = k.step_lanes(*state, self._scratch[0], actions, obs, *rest, 0, size)
+            else:
+                results = self._step_in_threads(state, actions, (obs, *rest))
+            fault, now_longest, taken, masked = results
+            self._longest = longest if fault else now_longest
+        if fault:
+            raise refusal(fault, actions, "env")
+        self._taken += taken
+        self._masked += masked
+        if self._taken >= _JUDGED_ACTIONS:
+            self._judge_actions()
+        return shown, *rest
 
-    def _grow_histories(self) -> None:
-        self._histories = np.concatenate([self._histories, np.zeros_like(self._histories)])
+    def _make_room(self, longest: int) -> None:
+        while longest >= len(self._histories):
+            self._histories = np.concatenate([self._histories, np.zeros_like(self._histories)])
 
-    def _step_in_threads(self, state: tuple[Any, ...], actions: Any, step: Step) -> int:
+    def _step_in_threads(self, state: tuple[Any, ...], actions: Any, outputs: Any) -> Any:
+        if fault := k.find_fault(self._lanes, self._settings, actions):
+            return fault, 0, 0, 0
         # A forked child inherits the pool but not its threads.
         if self._pool is None or self._pool[0] != os.getpid():
             self._pool = os.getpid(), ThreadPoolExecutor(len(self._spans) - 1)
         calls: list[Any] = [
-            (*state, scratch, actions, *step, *span)
+            (*state, scratch, actions, *outputs, *span)
             for scratch, span in zip(self._scratch, self._spans, strict=True)
         ]
         mine, *others = calls
         futures = [self._pool[1].submit(k.step_lanes, *arguments) for arguments in others]
         try:
-            return max(k.step_lanes(*mine), *(future.result() for future in futures))
+            parts = [k.step_lanes(*mine), *(future.result() for future in futures)]
         except BaseException:  # After Ctrl-C, no thread may still be writing to the lanes.
             wait(futures)
             raise
+        _, longest, taken, masked = zip(*parts, strict=True)
+        return 0, max(longest), sum(taken), sum(masked)
 
-    def _refusal(self, fault: int, actions: NDArray[np.int64]) -> EasthavenError:
-        index, cause = divmod(fault, 4)
-        where = f" in env {index}" if self.size > 1 else ""
-        if cause == k.ENDED:
-            return ResetNeededError(f"the episode{where} has ended; call reset() first")
-        if cause == k.MASKED:
-            return IllegalMoveError(f"{MOVE_NAMES[actions[index]]} is masked{where}")
-        return EasthavenError(
-            f"action{where} must be from 0 to {ACTIONS - 1}, not {actions[index]}"
-        )
+    def _judge_actions(self) -> None:
+        unmasked = self._masked >= _NEARLY_ALL * self._taken
+        self._taken = self._masked = 0
+        if unmasked and self._may_warn:
+            self._may_warn = False
+            warnings.warn(_UNMASKED, stacklevel=4)
+
+    def get_state(self) -> Games:
+        self.require_started()
+        with self._alone():
+            settings = self._settings.copy()
+            settings["autoreset"] = k.PAUSE
+            state = Records.blank(self.size, bulk.count_notes(self._lanes, self._rows), settings)
+            bulk.save(self._lanes, self._histories, state.lanes, state.notes)
+            if self.report_deal:
+                state.names = _name_all(self._lanes, self._names)
+                state.lanes["source"], state.lanes["deal"] = NAMED, self._rows
+        return as_games(state)
+
+    def set_state(self, games: Games) -> None:
+        state = records_of(games)
+        saved = state.lanes
+        if len(saved) != self.size:
+            raise EasthavenError(f"the state must hold {self.size} games, not {len(saved)}")
+        require_rules(state, self.rules)
+        if state.settings["allow_repeats"][0] != self.allow_repeats:
+            raise EasthavenError(f"the state must have allow_repeats={self.allow_repeats} too")
+        if self._autoreset == k.SAME_STEP and saved["ended"].any():
+            raise EasthavenError(
+                f"game {saved['ended'].argmax()} of the state has ended, and an environment that "
+                "resets in the same step holds only games that go on"
+            )
+        with self._alone():
+            self._longest = max(self._longest, int(saved["remembered"].max()))
+            self._make_room(self._longest)
+            bulk.restore(saved, state.notes, self._lanes, self._histories, self.reveal)
+            if self.report_deal:
+                self._keep_names(_name_all(saved, state.names))
+            self.started = True
+
+    def ended_deals(self, ended: NDArray[np.bool_]) -> Names:
+        """The deals of the games that ended in the last step, and None for the others."""
+        return name_deals(self._lanes, ended, self._names, self._autoreset == k.SAME_STEP)
 
     def require_started(self) -> None:
-        if not self._started:
+        if not self.started:
             raise ResetNeededError("there is no game yet; call reset() first")
 
-    def masks(self) -> NDArray[np.bool_]:
+    def observations(self) -> Observation:
         self.require_started()
-        masks = np.empty((self.size, ACTIONS), np.int8)
-        k.write_masks(self._lanes, masks)
-        return masks.view(np.bool_)
+        return observations_of(self._lanes)
+
+    def masks(self, rows: slice = slice(None)) -> NDArray[np.bool_]:
+        self.require_started()
+        return masks_of(self._lanes[rows])
 
     def position(self, index: int, reveal: bool) -> Position:
         self.require_started()
@@ -233,31 +354,47 @@ class Batch:
         self._pool = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_pool": None}
+        return self.__dict__ | {"_pool": None, "_lock": None, "_shared": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = state | {"_lock": threading.Lock()}
+        self._share_outputs()
 
 
-def check_actions(actions: Any, size: int, name: str = "actions") -> NDArray[np.int64]:
-    """Check the shape and type of a batch of actions. `Batch.step` checks their values."""
-    array = as_array(name, actions)
-    if array.shape != (size,):
-        raise EasthavenError(f"{name} must have shape ({size},), not {array.shape}")
-    if array.dtype.kind not in "iu":
-        raise EasthavenError(f"{name} must be whole numbers, not {array.dtype}")
-    return array.astype(np.int64)  # A copy, so that nothing can change it once it is checked.
+def _spans(size: int, threads: int) -> list[tuple[int, int]]:
+    """The calling thread takes more, since it is at work while the others wake."""
+    start = min(size // 8, _MIN_LANES_PER_THREAD)
+    ends = [start + (size - start) * thread // threads for thread in range(1, threads + 1)]
+    return list(pairwise([0, *ends]))
 
 
-def _keep_pages(rows: int) -> None:
-    """Stop glibc from handing a step's outputs back to the system, to fault them in again.
-
-    It keeps twice the largest block freed so far, counting only blocks under 32 MB.
-    """
-    np.empty(min(2 * rows * (SIZE + ACTIONS), 31 * 2**20), np.uint8)
+def _outputs(size: int) -> tuple[Observation, Masks]:
+    return np.empty((size, SIZE), np.uint8), np.empty((size, ACTIONS), np.int8)
 
 
-def _step_limit(steps: Any) -> int:
-    if steps is None or (isinstance(steps, int | np.integer) and steps == -1):
-        return 2**62
-    return whole_number("max_episode_steps", steps, 1, 2**62)
+def _name_all(lanes: Any, names: Names | None) -> Names:
+    return name_deals(lanes, np.ones(len(lanes), np.bool_), names)
+
+
+class _Seeds(NamedTuple):
+    places: Any  # Among the rows being reset.
+    numbers: NDArray[np.uint64]  # By Gymnasium's convention.
+    roots: NDArray[np.uint64]  # With `branches`, what `own_stream` is split from.
+    branches: Rows
+
+
+def _parse_seeds(seeds: dict[int, Any]) -> _Seeds | None:
+    numbers = np.array([seed_number(seed) for seed in seeds.values()], np.uint64)
+    return _Seeds(list(seeds), numbers, numbers, np.zeros(len(seeds), np.int64)) if seeds else None
+
+
+def _spread_seed(seed: Any, rows: Rows, size: int) -> _Seeds:
+    roots, first = np.full(len(rows), seed_number(seed), np.uint64), int(seed)
+    if first + size <= 2**64:
+        numbers = roots + rows.astype(np.uint64)
+    else:
+        numbers = np.array([seed_number(first + row) for row in rows.tolist()], np.uint64)
+    return _Seeds(slice(None), numbers, roots, rows)
 
 
 def _parse_options(options: Options) -> Deal | None:

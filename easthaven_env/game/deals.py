@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
 from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from easthaven_env._plumbing.checks import brief, whole_number
 from easthaven_env.engine import single
-from easthaven_env.engine.table import TABLE
+from easthaven_env.engine.table import CARDS, COLUMNS, TABLE
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.position import Position, Tables
 from easthaven_env.game.position_text import format_position, parse_position
@@ -29,6 +31,12 @@ _NAMED_SETS = {"benchmark": BENCHMARK, "validation": VALIDATION}
 _LIMITS = {"": (0, 2**64 - 1), "pysol:": (1, 10**20), "pysol:ms": (1, 2**33 - 1)}
 _FIRST_MERSENNE_GAME = 32000
 _RANGE = re.compile(r"(pysol:ms|pysol:|)([0-9]{1,30})(?:-(?:\1)?([0-9]{1,30}))?")
+# 1,234 may be one deal or two, and so may 1 000. 0-99,100-199 can only be two ranges.
+_THOUSANDS = re.compile(
+    r"(?<![0-9,])[0-9]{1,3}(?:[,\u00a0\u2009\u202f][0-9]{3})+(?![0-9]|,[0-9])"
+    r"|(?<![0-9])[0-9]{1,3}[,\s]0[0-9]{2}(?![0-9])"
+)
+_BETWEEN_RANGES = re.compile(r"(-[0-9]+),(?=[0-9]+-)")
 
 
 def _parse_range(
@@ -57,8 +65,17 @@ def _is_position(text: str) -> bool:
     return "stock" in text.lower()
 
 
+@lru_cache(maxsize=64)
+def _position_name(text: str) -> Deal:
+    return parse_deal(parse_position(text))
+
+
 def parse_deal(deal: DealLike) -> Deal:
     """The standard name of a deal, a `Position`, or a `deal`, `layout` or `position` option."""
+    if type(deal) is int and 0 <= deal < 2**64:
+        return deal
+    if isinstance(deal, Mapping) and deal.keys() == {field.name for field in fields(Position)}:
+        deal = Position(**deal)  # As a spec's JSON holds one.
     if isinstance(deal, Mapping):
         if len(deal) != 1 or not deal.keys() <= {"deal", "layout", "position"}:
             raise EasthavenError(
@@ -75,7 +92,7 @@ def parse_deal(deal: DealLike) -> Deal:
     if not isinstance(deal, str):
         return whole_number("a deal number", deal, *_LIMITS[""])
     if _is_position(deal):
-        return parse_deal(parse_position(deal))
+        return _position_name(deal)
     prefix, numbers = _parse_range(deal, "one such as 7 or pysol:7")
     if len(numbers) > 1:
         raise EasthavenError(f"{deal} is a range, but one deal is needed here")
@@ -86,6 +103,11 @@ def _expand(deals: Any) -> Iterable[Deal]:
     if not isinstance(deals, str) or _is_position(deals):
         yield parse_deal(deals)
         return
+    if number := _THOUSANDS.search(_BETWEEN_RANGES.sub(r"\1;", deals)):
+        raise EasthavenError(
+            f"{brief(number[0])} could be one number or two; "
+            "write numbers without separators, and put a space after a comma between deals"
+        )
     for word in re.sub(r"\s*([-:])\s*", r"\1", deals).replace(",", " ").lower().split():
         if word == TRAIN:
             raise EasthavenError(
@@ -100,7 +122,19 @@ def _expand(deals: Any) -> Iterable[Deal]:
 
 
 def parse_deals(deals: DealsLike) -> list[Deal]:
-    """Expand text such as `0-999`, `pysol:1-500, 7` or `benchmark`, or a list of deals."""
+    """List the deals of a set.
+
+    Args:
+        deals: Text such as `"0-999"`, `"pysol:1-500, 7"`, `"validation"`, `"benchmark"` or
+            `"benchmark-winnable"`; one deal, layout or position; or any iterable of these.
+
+    Returns:
+        The standard name of each, in order: an `int` for one of our deals, otherwise text.
+
+    Raises:
+        EasthavenError: The set is empty, has over 1,000,000 deals, or holds something that is
+            not a deal. `"train"` is endless, so it cannot be listed.
+    """
     single_item = isinstance(deals, str | bytes | Mapping) or not np.iterable(deals)
     items: Any = [deals] if single_item else deals
     too_many = isinstance(items, range) and bool(items[MAX_DEALS:])
@@ -154,10 +188,11 @@ def describe_deals(deals: Sequence[Deal]) -> str:
 
 
 @lru_cache(maxsize=2**14)
-def _pysol_deck(prefix: str, number: int) -> bytes:
+def _pysol_deck(deal: str) -> bytes:
     from pysol_cards.cards import ms_rearrange
     from pysol_cards.random import LCRandom31, MTRandom
 
+    prefix, (number,) = _parse_range(deal)
     # PySolFC's unshuffled deck goes suit by suit: clubs, spades, hearts, diamonds.
     deck = [4 * rank + suit for suit in (0, 3, 2, 1) for rank in range(13)]
     if prefix == "pysol:ms" or number < _FIRST_MERSENNE_GAME:
@@ -167,17 +202,38 @@ def _pysol_deck(prefix: str, number: int) -> bytes:
     return bytes(reversed(deck))
 
 
-def lay_out(deals: Sequence[Deal], seed: int | None = None) -> Tables:
-    """The first table of each parsed deal. `seed` draws the cards a position leaves unknown."""
+def lay_out(deals: Sequence[Deal], seeds: NDArray[np.uint64] | None = None) -> Tables:
+    """The first table of each parsed deal. Its seed draws any cards a position leaves unknown."""
     tables = np.zeros(len(deals), TABLE)
-    for index, deal in enumerate(deals):
-        table = tables[index : index + 1]
+    numbers: dict[int, int] = {}
+    decks: dict[int, bytes] = {}
+    positions: dict[str, list[int]] = {}
+    for row, deal in enumerate(deals):
         if isinstance(deal, int):
-            single.lay_out_number(table, np.uint64(deal))
+            numbers[row] = deal
         elif _is_position(deal):
-            table[:] = parse_position(deal).to_table(seed)
+            positions.setdefault(deal, []).append(row)
         else:
-            prefix, (number,) = _parse_range(deal)
-            table["deck"] = np.frombuffer(_pysol_deck(prefix, number), np.uint8)
-            single.lay_out_deck(table)
+            decks[row] = _pysol_deck(deal)
+    if numbers:
+        rows = np.array(list(numbers), np.int64)
+        single.lay_out_numbers(tables, rows, np.array(list(numbers.values()), np.uint64))
+    if decks:
+        rows = np.array(list(decks), np.int64)
+        tables["deck"][rows] = np.frombuffer(b"".join(decks.values()), np.uint8).reshape(-1, CARDS)
+        single.lay_out_decks(tables, rows)
+    for text, same in positions.items():
+        position = parse_position(text)
+        tables[same] = position.to_table() if seeds is None else _drawn(position, seeds[same])
+    return tables
+
+
+def _drawn(position: Position, seeds: NDArray[np.uint64]) -> Tables:
+    """`position.to_table(seed)` for each seed."""
+    tables = position.to_table(0).repeat(len(seeds))
+    piles = [(range(column, CARDS, COLUMNS), pile) for column, pile in enumerate(position.columns)]
+    piles.append((range(CARDS - len(position.stock), CARDS), position.stock))
+    unknown = [slots[i] for slots, pile in piles for i, card in enumerate(pile) if card is None]
+    cards = np.sort(tables["deck"][0, unknown])
+    single.draw_unknown(tables, np.array(unknown, np.int64), cards, seeds, cards.copy())
     return tables

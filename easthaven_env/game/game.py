@@ -1,4 +1,4 @@
-"""One game, without Gymnasium: for search, tools and people."""
+"""One game, without Gymnasium: for tools and people."""
 
 import copy
 from typing import Any, NamedTuple, SupportsIndex
@@ -8,32 +8,49 @@ from numpy.typing import NDArray
 
 from easthaven_env._plumbing.checks import seed_number, switch, whole_number
 from easthaven_env.engine import observe, single
-from easthaven_env.engine.table import ACTIONS, ALL_CARDS, CARDS, RESIGN, TABLE
+from easthaven_env.engine.table import ACTIONS, ALL_CARDS, RESIGN, TABLE
 from easthaven_env.errors import EasthavenError, IllegalMoveError
 from easthaven_env.game.deals import DealLike, lay_out, parse_deal
 from easthaven_env.game.notation import MOVE_NAMES, text_to_action
 from easthaven_env.game.observation import Observation, decode, views
 from easthaven_env.game.position import Position, Tables
 from easthaven_env.game.position_text import format_position
+from easthaven_env.game.records import Records
 from easthaven_env.game.rules import Rules, RulesLike
+from easthaven_env.game.settings import NO_LIMIT, make_settings
 
 Move = str | SupportsIndex
 """A move in the notation, or its action number."""
 
 
 class _Turn(NamedTuple):
-    """A position and how it came about. Never changed, so copies of a game can share it."""
+    """A move, and what it takes to undo it."""
 
-    tables: Tables
-    history: tuple[int, ...]  # The engine's notes on the moves since the last flip or deal.
-    action: int | None
+    action: int
+    lane: bytes
+    forgotten: NDArray[np.uint16] | None  # The history, if the move wiped it.
 
 
 class Game:
-    """A game from a deal, a layout or a position.
+    """One game, with moves as text, undo and no step limit. `Games` is the one for search.
 
-    `seed` draws any cards that a position leaves unknown. Repeats are allowed unless
-    `allow_repeats=False`, which gives the default environment's mask.
+    Args:
+        deal: A deal such as `7` or `"pysol:7"`, a `Position` or its text, or a mapping with the
+            key `deal`, `layout` or `position`.
+        rules: A preset's name or a `Rules`.
+        allow_repeats: `False` gives the default environment's mask, with no move back to a
+            position met since the last flip or deal.
+        seed: Draws any cards that a position leaves unknown.
+
+    Raises:
+        EasthavenError: An argument is bad, or the position has unknown cards and there is no seed.
+
+    Example:
+        ```python
+        game = Game("pysol:1")
+        game.legal_moves()  # ['2S>2', 'JS>6', 'QD>4', 'deal']
+        game.play("QD>4")
+        ```
     """
 
     def __init__(
@@ -45,105 +62,144 @@ class Game:
         seed: int | None = None,
     ) -> None:
         self._rules = Rules.of(rules)
-        self._allow_repeats = switch("allow_repeats", allow_repeats)
-        tables = lay_out([parse_deal(deal)], None if seed is None else seed_number(seed))
-        tables["rules"] = self._rules.bits
-        self._turns = [_Turn(tables, (), None)]
+        settings = make_settings(self._rules, allow_repeats, False, "sparse", "ignore", NO_LIMIT)
+        tables = lay_out([parse_deal(deal)], None if seed is None else _seeds(seed))
+        self._now = Records.start(tables, settings)
+        self._turns: list[_Turn] = []
 
     @classmethod
-    def from_text(cls, text: str, rules: RulesLike = "standard", **options: Any) -> "Game":
-        return cls({"position": text}, rules, **options)
+    def from_text(
+        cls,
+        text: str,
+        rules: RulesLike = "standard",
+        *,
+        allow_repeats: bool = True,
+        seed: int | None = None,
+    ) -> "Game":
+        """A game from a position as `to_text` writes it. The other arguments are `Game`'s."""
+        return cls({"position": text}, rules, allow_repeats=allow_repeats, seed=seed)
 
     @classmethod
-    def from_observation(cls, obs: Any, seed: int, **options: Any) -> "Game":
-        """A game that looks like the observation, with the cards it hides drawn from `seed`."""
+    def from_observation(cls, obs: Any, seed: int, *, allow_repeats: bool = True) -> "Game":
+        """A game that looks like an observation, under the rules that it shows.
+
+        Args:
+            obs: Shape (438,).
+            seed: Draws the cards that it hides.
+            allow_repeats: As for `Game`. No position has been met yet.
+
+        Raises:
+            EasthavenError: No position gives this observation.
+        """
         position = decode(obs)
         rules = Rules(*(bool(on) for on in views(np.asarray(obs)).rules))
-        return cls(position, rules, seed=seed, **options)
+        return cls(position, rules, allow_repeats=allow_repeats, seed=seed)
 
     @property
     def rules(self) -> Rules:
+        """The rules that it is played by."""
         return self._rules
 
     @property
     def allow_repeats(self) -> bool:
-        return self._allow_repeats
+        """Whether a move may lead back to a position met since the last flip or deal."""
+        return bool(self._now.settings["allow_repeats"][0])
 
     @property
     def moves(self) -> list[str]:
         """The moves played so far."""
-        return [MOVE_NAMES[turn.action] for turn in self._turns if turn.action is not None]
+        return [MOVE_NAMES[turn.action] for turn in self._turns]
 
     @property
     def won(self) -> bool:
-        return bool(self._turns[-1].tables["foundation"][0] == ALL_CARDS)
+        """Whether all 52 cards are on the foundations."""
+        return bool(self._now.lanes["table"]["foundation"][0] == ALL_CARDS)
 
     @property
     def over(self) -> bool:
         """Whether the game is won, resigned, or has no move left but `resign`."""
-        return self.legal_actions() in ([], [RESIGN])
+        return bool(self._now.over()[0])
+
+    @property
+    def _resigned(self) -> bool:
+        return bool(self._turns) and self._turns[-1].action == RESIGN
 
     def action_mask(self) -> NDArray[np.bool_]:
-        turn, mask = self._turns[-1], np.zeros(ACTIONS, np.bool_)
-        if turn.action != RESIGN:
-            history = np.array(turn.history, np.uint16)
-            single.write_mask(turn.tables, history, np.empty(8 + CARDS, np.int64), mask.view("i1"))
-        return mask
+        """Which actions may be played, shape (418,). After `resign`, none."""
+        return np.zeros(ACTIONS, np.bool_) if self._resigned else self._now.masks()[0]
 
     def legal_actions(self) -> list[int]:
+        """The numbers of the actions that may be played, in order."""
         return np.flatnonzero(self.action_mask()).tolist()
 
     def legal_moves(self) -> list[str]:
+        """The moves that may be played, such as `"9H>4"`, in the order of their numbers."""
         return [MOVE_NAMES[action] for action in self.legal_actions()]
 
     def play(self, move: Move) -> None:
+        """Make a move, given as text such as `"9H>4"` or as an action number.
+
+        Raises:
+            IllegalMoveError: It may not be played here.
+            EasthavenError: It is not a move.
+        """
         if isinstance(move, str):
             action = text_to_action(move)
         else:
             action = whole_number("action", move, 0, ACTIONS - 1)
         if not self.action_mask()[action]:
             raise IllegalMoveError(f"{MOVE_NAMES[action]} is not legal here")
-        tables, history = self.tables(), self._turns[-1].history
-        if action != RESIGN:
-            note = single.play(tables, action)
-            history = () if note < 0 or self._allow_repeats else (*history, note)
-        self._turns.append(_Turn(tables, history, action))
+        before, after = self._now, self._now.copy()
+        after.step(np.array([action], np.int64))
+        wiped = before.lanes["remembered"][0] > after.lanes["remembered"][0]
+        self._turns.append(_Turn(action, before.lanes.tobytes(), before.notes if wiped else None))
+        self._now = after
 
     def undo(self) -> str:
-        """Take back the last move, and return it."""
-        action = self._turns[-1].action
-        if action is None:
+        """Take back the last move, and return it.
+
+        Raises:
+            EasthavenError: There is none.
+        """
+        if not self._turns:
             raise EasthavenError("there is no move to undo")
-        self._turns.pop()
+        action, lane, forgotten = self._turns.pop()
+        notes = self._now.notes if forgotten is None else forgotten
+        lanes = np.frombuffer(bytearray(lane), self._now.lanes.dtype)
+        self._now = Records(lanes, notes, self._now.settings)
         return MOVE_NAMES[action]
 
     def copy(self) -> "Game":
+        """An independent copy, with the same hidden cards and the same moves to undo."""
         return copy.copy(self)
 
     def __copy__(self) -> "Game":
         twin = object.__new__(type(self))
+        # A move replaces `_now` and never changes it, so the two can share it.
         twin.__dict__ = self.__dict__ | {"_turns": list(self._turns)}
         return twin
 
     def redraw(self, seed: int) -> "Game":
-        """A copy with the unseen cards shuffled, whatever their true order was.
+        """A copy with the unseen cards shuffled by `seed`, whatever their true order was.
 
         It keeps the ban on repeats but has no moves to undo, which would lead to the true cards.
         """
-        tables, turn = self.tables(), self._turns[-1]
-        single.redraw(tables, np.uint64(seed_number(seed)))
         twin = self.copy()
-        twin._turns = [_Turn(tables, turn.history, None)]
-        if turn.action == RESIGN:
-            twin._turns.append(_Turn(tables, turn.history, RESIGN))
+        if self._resigned:
+            twin.undo()
+        twin._now, twin._turns = twin._now.redraw(_seeds(seed)), []
+        if self._resigned:
+            twin.play(RESIGN)
         return twin
 
     def position(self, reveal: bool = False) -> Position:
-        return Position.from_table(self._turns[-1].tables, reveal)
+        """Where the cards lie. Hidden ones are `None`, unless `reveal`."""
+        return Position.from_table(self._now.lanes["table"], reveal)
 
     def observation(self, reveal: bool = False) -> Observation:
+        """What an environment with this `reveal` would show: `uint8`, shape (438,)."""
         obs = np.empty(observe.SIZE, np.uint8)
-        single.show(self._turns[-1].tables, switch("reveal", reveal), obs)
+        single.show(self.tables(), switch("reveal", reveal), obs)
         return obs
 
     def to_text(self, reveal: bool = True) -> str:
@@ -151,9 +207,21 @@ class Game:
         return format_position(self.position(reveal))
 
     def tables(self) -> Tables:
-        """A copy of the engine's record, hidden cards included."""
+        """A copy of the engine's record, hidden cards included. Its layout is not public."""
         # As bytes, since NumPy copies a record field by field.
-        return self._turns[-1].tables.view(np.uint8).copy().view(TABLE)
+        return np.frombuffer(bytearray(self._now.lanes["table"].tobytes()), TABLE)
 
     def __str__(self) -> str:
         return self.to_text(reveal=False)
+
+    def __repr__(self) -> str:
+        position, count = self.position(), len(self._turns)
+        state = "won" if self.won else "lost" if self.over else "in play"
+        return (
+            f"<Game, {self._rules.name}, {state}: {count} move{'s' * (count != 1)}, "
+            f"{sum(position.foundations)} on the foundations, {len(position.stock)} in the stock>"
+        )
+
+
+def _seeds(seed: Any) -> NDArray[np.uint64]:
+    return np.array([seed_number(seed)], np.uint64)

@@ -2,10 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from numbers import Real
 from typing import NamedTuple
 
-from easthaven_env._plumbing.checks import brief, one_of
+from easthaven_env._plumbing.checks import brief, one_of, real_number
 from easthaven_env.errors import EasthavenError
 
 RewardLike = str | Mapping[str, float]
@@ -48,11 +47,11 @@ def reward_weights(reward: RewardLike) -> RewardWeights:
         raise EasthavenError(
             f"unknown reward {brief(reward)}; choose from shaped, sparse, or weights for {keys}"
         )
-    for key, weight in reward.items():
-        one_of("reward weight", key, RewardWeights._fields)
-        number = isinstance(weight, Real) and not isinstance(weight, bool)
-        if not (number and -MAX_WEIGHT <= weight <= MAX_WEIGHT):
-            raise EasthavenError(
-                f"the reward for {key} must be a number within ±{MAX_WEIGHT:g}, not {brief(weight)}"
+    return RewardWeights(
+        **{
+            one_of("reward weight", key, RewardWeights._fields): real_number(
+                f"the reward for {key}", weight, -MAX_WEIGHT, MAX_WEIGHT
             )
-    return RewardWeights(**{key: float(weight) for key, weight in reward.items()})
+            for key, weight in reward.items()
+        }
+    )

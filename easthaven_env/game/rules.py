@@ -1,6 +1,7 @@
 """The three points on which published rule sets disagree."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
 
 from easthaven_env._plumbing.checks import one_of, switch
 from easthaven_env.engine.table import DEAL_WITH_EMPTY_COLUMN, FOUNDATION_RETURNS, KINGS_ONLY
@@ -8,7 +9,13 @@ from easthaven_env.engine.table import DEAL_WITH_EMPTY_COLUMN, FOUNDATION_RETURN
 
 @dataclass(frozen=True)
 class Rules:
-    """A rule set. The defaults are the `standard` preset."""
+    """A rule set. The defaults are the `standard` preset.
+
+    Wherever rules are asked for, a preset's name or any mix's `name` does as well.
+
+    Raises:
+        EasthavenError: A switch is not a bool.
+    """
 
     foundation_returns: bool = True
     """Cards may leave a foundation."""
@@ -23,15 +30,27 @@ class Rules:
 
     @classmethod
     def of(cls, rules: "RulesLike") -> "Rules":
-        """Accept a `Rules`, a preset's name, or the `name` of any other mix."""
+        """Make a `Rules` of anything that names one.
+
+        Args:
+            rules: A `Rules`, a preset's name, any mix's `name`, or a mapping of switches.
+
+        Raises:
+            EasthavenError: It names no rule set.
+        """
         if isinstance(rules, Rules):
             return rules
+        if isinstance(rules, Mapping):
+            for name in rules:
+                one_of("rule switch", name, [field.name for field in fields(cls)])
+            return cls(**rules)
         if isinstance(rules, str) and rules in _BY_NAME:
             return _BY_NAME[rules]
         return PRESETS[one_of("rules preset", rules, PRESETS)]
 
     @classmethod
     def from_bits(cls, bits: int) -> "Rules":
+        """The mix whose `bits` these are. 0 to 7 give all eight."""
         return cls(
             bool(bits & FOUNDATION_RETURNS),
             bool(bits & DEAL_WITH_EMPTY_COLUMN),
@@ -56,7 +75,7 @@ class Rules:
         return "+".join(name for name, on in asdict(self).items() if on)
 
 
-RulesLike = Rules | str
+RulesLike = Rules | str | Mapping[str, bool]
 
 PRESETS = {
     "standard": Rules(),

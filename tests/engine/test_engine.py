@@ -113,14 +113,15 @@ def test_presets():
 
 BOUNDS_CHECKED = """
 import random
+from contextlib import suppress
 import numpy as np
 import pytest
-from easthaven_env import EasthavenError, EasthavenVectorEnv, Game, decode, sample_actions
+from easthaven_env import EasthavenError, EasthavenVectorEnv, Game, Games, decode, sample_actions
 from easthaven_env.engine import single
 from helpers import *
 
 with pytest.raises(IndexError):  # Shows that the checks are on.
-    single.lay_out_deck(Game().tables()[:0])
+    single.lay_out_decks(Game().tables(), np.ones(1, np.int64))
 
 rng = random.Random(0)
 tall = build(" ".join(DECK))
@@ -144,10 +145,42 @@ sample_actions(np.ones((99, 418), bool), generator)
 for _ in range(3000):
     damaged = obs[rng.randrange(9)].copy()
     damaged[rng.randrange(rng.choice([0, 416]), 438)] = rng.choice([0, 1, 3, 8, 9, 52, 53, 255])
-    try:
-        decode(damaged)
-    except EasthavenError:
-        pass
+    for read in (decode, lambda row: Games.from_observations(row[None], 0).children()):
+        with suppress(EasthavenError):
+            read(damaged)
+
+shown = Games([0, 25, tall, ROOMY], reveal=True).observations()
+for _ in range(3000):
+    damaged = shown.copy()
+    damaged[rng.randrange(4), rng.randrange(438)] = rng.choice([0, 1, 2, 7, 9, 30, 31, 255])
+    masks = generator.random((4, 418)) < rng.choice([0, 0.005, 1])
+    with suppress(EasthavenError):
+        Games.from_observations(damaged, 0, rng.choice([None, masks])).children()
+
+games = Games([WON, ROOMY, tall, ROOMY, str(Game(0))], seed=0, max_episode_steps=-1)
+for _ in range(120):
+    masks = games.masks()
+    between_columns = masks & (np.arange(418) % 8 != 7) & (np.arange(418) < 416)
+    masks = np.where(between_columns.any(1)[:, None], between_columns, masks)
+    games.step(sample_actions(masks, generator))
+    children = games.children()[0]
+    Games.concatenate([games, children[::-1], games[[]]]).redraw(1).children()[0].keys()
+for mode in ("NextStep", "Disabled"):
+    env = EasthavenVectorEnv(
+        5, autoreset_mode=mode, max_episode_steps=2, report_deal=True, copy=False
+    )
+    env.set_state(games)
+    for weights in ([1], [0, 0, 1], [1, 0, 0, 0, 0]):
+        state = env.get_state()
+        env.set_deals(range(len(weights)), "random", weights)
+        for _ in range(20):
+            env.reset(options={"reset_mask": env.get_state().over})
+            env.step(sample_actions(env.action_masks(), generator))
+        env.set_state(state)
+take = games.__getitem__
+for call, bad in ((take, [5]), (take, [-6]), (games.step, [418] * 5), (env.set_state, games[:4])):
+    with pytest.raises(EasthavenError):
+        call(bad)
 """
 
 

@@ -61,7 +61,6 @@ def test_the_tables_name_every_value_as_the_code_does():
 def test_the_examples_run(capsys):
     names = {}
     for example in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL):
-        if "sb3" not in example:  # test_sb3.py runs that one.
-            exec(example, names)
+        exec(example, names)
     printed = capsys.readouterr().out.splitlines()
     assert all(f"# {line}" in PAGE for line in (printed[0], printed[-1]))

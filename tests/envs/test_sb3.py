@@ -3,7 +3,6 @@
 import copy
 import multiprocessing
 import pickle
-import re
 import warnings
 from collections import Counter
 
@@ -28,7 +27,6 @@ from helpers import (
     ENV,
     ONE_FROM_WINNING,
     ROOMY,
-    ROOT,
     WON,
     assert_same,
     mixed_actions,
@@ -200,13 +198,6 @@ def test_the_plain_env_needs_no_action_masker():
         assert model.rollout_buffer.action_masks.mean() < 0.2
 
 
-def test_the_documented_example_trains():
-    page, names = (ROOT / "docs" / "environment.md").read_text(encoding="utf-8"), {}
-    (example,) = (code for code in re.findall(r"```python\n(.*?)```", page, re.S) if "sb3" in code)
-    exec(example, names)
-    assert names["model"].num_timesteps == 512
-
-
 def test_one_dominant_logit_passes_the_simplex_check():
     logits = torch.zeros(2001, 418)
     logits[:, 0] = torch.linspace(10, 20, 2001)
@@ -262,3 +253,39 @@ def test_a_large_list_of_masks_stacks_like_any_other_list():
     rows[3][:], whole[3] = True, True
     assert np.array_equal(np.stack(rows), whole)
     assert np.array_equal(np.stack([~rows[0]]), ~whole[:1])
+
+
+def test_members_that_reach_each_game_equal_dummy_vec_envs():
+    envs = adapter_and_dummy(3, max_episode_steps=2, report_deal=True)
+    calls = [
+        lambda e: e.env_method("reset", seed=5),
+        lambda e: e.env_method("reset", options={"deal": "pysol:2"}, indices=[2, 0]),
+        lambda e: e.env_method("reset", options={"deal": "pysol:3"}, indices=1),
+        lambda e: e.env_method("get_wrapper_attr", "reveal"),
+        lambda e: [game.position(True) for game in e.get_attr("unwrapped")],
+        lambda e: e.env_method("set_wrapper_attr", "reward", {"step": 1}),
+        lambda e: e.env_method("set_deals", "pysol:7-9"),
+        *[lambda e: e.step(np.full(3, DEAL))] * 4,
+    ]
+    for call in calls:
+        assert_same(*map(call, envs))
+
+
+def test_a_curriculum_and_a_state_reach_through_wrappers():
+    env = VecMonitor(EasthavenVecEnv(2, max_episode_steps=1, report_deal=True, full_infos=False))
+    env.seed(3)
+    obs, state = env.reset(), env.get_state()
+    env.set_attr("deals", [8])
+    assert [[info["deal"] for info in env.step([DEAL] * 2)[3]] for _ in "12"] == [[3, 4], [8, 8]]
+    assert_same(env.set_state(state), obs)
+    with pytest.raises(EasthavenError, match="all of them at once"):
+        env.set_attr("deals", [9], indices=0)
+    with pytest.raises(EasthavenError, match="full_infos"):
+        env.set_attr("full_infos", True)
+
+
+def test_train_gives_the_vector_envs_deals_for_a_seed_of_any_size():
+    for seed in (0, 2**100):
+        env = EasthavenVecEnv(4, deals="train")
+        env.seed(seed)
+        assert_same(env.reset(), gym.make_vec(ENV, 4, deals="train").reset(seed=seed)[0])

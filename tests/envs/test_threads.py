@@ -25,6 +25,7 @@ def test_two_threads_give_the_same_results(mode):
     assert not worker.is_alive()
 
 
+@pytest.mark.filterwarnings("ignore:nearly all")
 def test_a_long_history_in_the_second_thread_alone():
     env, actions = EasthavenVectorEnv(1024, num_threads=2), np.zeros(1024, int)
     env.reset(options={"position": ROOMY})

@@ -246,7 +246,6 @@ BAD_CALLS = [
     (lambda e: e.step([DEAL, None]), "whole numbers"),
     (lambda e: e.reset(seed=[1]), "2 entries"),
     (lambda e: e.reset(seed=[1, -1]), "seed"),
-    (lambda e: e.reset(seed=2**64 - 1), "seed"),
     (lambda e: e.reset(seed="12"), "seed"),
     (lambda e: e.reset(seed=b"12"), "seed"),
     (lambda e: e.reset(seed={1, 2}), "seed"),

@@ -198,3 +198,14 @@ def test_a_position_does_not_share_the_lists_it_was_made_from():
     position = Position.from_layout(layout)
     layout["stock"].clear()
     assert len(position.stock) == 31
+
+
+@pytest.mark.parametrize("text", ["1-2,500", "1,000", "pysol:1-10,000", "1 000", "0-1\u202f500"])
+def test_what_may_be_a_thousands_separator_is_refused(text):
+    with pytest.raises(EasthavenError, match="one number or two"):
+        parse_deals(text)
+
+
+def test_commas_that_can_only_separate_deals():
+    texts = "1,2,3", "1-2, 500", "0-99,100-199", "7,1000"
+    assert [len(parse_deals(text)) for text in texts] == [3, 3, 200, 2]

@@ -3,6 +3,7 @@
 import copy
 import pickle
 import random
+import tracemalloc
 from collections import Counter
 
 import numpy as np
@@ -10,12 +11,22 @@ import pytest
 
 from easthaven_env import (
     EasthavenError,
+    EasthavenVectorEnv,
     Game,
     IllegalMoveError,
     action_to_text,
     text_to_action,
 )
-from helpers import ALL_RULES, DECK, ROOMY, WINNING_DEAL, WINNING_LINE, moves_in, random_position
+from helpers import (
+    ALL_RULES,
+    DECK,
+    ROOMY,
+    WINNING_DEAL,
+    WINNING_LINE,
+    moves_in,
+    random_position,
+    wander,
+)
 
 
 def state(game):
@@ -165,3 +176,33 @@ def test_a_bad_move_changes_nothing(move, error, cause):
 def test_bad_arguments(call, cause):
     with pytest.raises(EasthavenError, match=cause):
         call()
+
+
+def test_undo_brings_back_the_ban_on_repeats_that_a_deal_lifted():
+    game, masks = Game(WINNING_DEAL, allow_repeats=False), []
+    for move in WINNING_LINE:
+        masks.append(game.legal_moves())
+        game.play(move)
+    while masks:
+        game.undo()
+        twin = game.copy()
+        twin.play(masks[-1][0])
+        assert game.legal_moves() == masks.pop()
+
+
+def test_memory_grows_in_step_with_the_moves():
+    line = [actions[0] for actions, _ in wander(EasthavenVectorEnv(1, max_episode_steps=-1), 1200)]
+    game = Game(ROOMY, allow_repeats=False)
+    game.copy().play(line[0])
+    tracemalloc.start()
+    for action in line:
+        game.play(action)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 1000 * len(line)
+
+
+def test_repr_says_how_the_game_stands_and_shows_no_hidden_card():
+    assert repr(played(1)) == (
+        "<Game, standard, in play: 1 move, 1 on the foundations, 31 in the stock>"
+    )

@@ -1,0 +1,178 @@
+"""One episode in its record, the lane: its start, and a step with its reward and ending."""
+
+from typing import Any
+
+import numpy as np
+
+from easthaven_env.engine import observe as o
+from easthaven_env.engine.jit import inline, routine
+from easthaven_env.engine.machine import as_int, highest_bit
+from easthaven_env.engine.masks import (
+    has_moves,
+    history_note,
+    is_allowed,
+    update_allowed,
+)
+from easthaven_env.engine.table import (
+    COLUMNS,
+    DEAL,
+    RESIGN,
+    TABLE,
+    TO_FOUNDATION,
+    Array,
+    card_of,
+    carried_cards,
+    deal,
+    destination_of,
+    flip,
+    flips,
+    is_won,
+    move_cards,
+)
+
+LANE = np.dtype(
+    [
+        ("obs", np.uint8, o.SIZE),
+        ("stream", np.uint64),  # The counter that draws deals, seeded by Gymnasium's convention.
+        ("allowed", np.int64, 8),
+        ("table", TABLE),
+        ("steps", np.int64),
+        ("next_listed", np.int32),
+        ("remembered", np.int32),  # Moves in the history: those since the last flip or deal.
+        ("last_move", np.int16),
+        ("ended", np.bool_),
+        ("reveal", np.bool_),
+        ("source", np.uint8),  # What `deal` means.
+        ("last_source", np.uint8),
+        ("own_stream", np.uint64),  # A counter unrelated to that of any other lane or seed.
+        ("deal", np.uint64),
+        ("last_deal", np.uint64),  # Of the episode that SAME_STEP has just replaced.
+        ("notes_at", np.int64),  # Outside an environment: where the history starts in `notes`.
+        ("home", np.int64),  # Outside an environment: the row whose streams these are, or -1.
+    ],
+    align=True,
+)
+Lane = Any
+CACHE_LINE = 64
+assert LANE.itemsize % CACHE_LINE == 0
+
+# A lane's `deal` is nothing, a deal number, or a place in its holder's array of names.
+UNKNOWN, NUMBERED, NAMED = range(3)
+
+SETTINGS = np.dtype(
+    [
+        ("max_steps", np.int64),
+        ("flip_reward", np.float64),
+        ("foundation_reward", np.float64),
+        ("step_reward", np.float64),
+        ("win_reward", np.float64),
+        ("rules", np.uint8),
+        ("allow_repeats", np.bool_),
+        ("reveal", np.bool_),
+        ("refuse_illegal", np.bool_),
+        ("autoreset", np.uint8),
+        ("supply", np.uint8),
+        ("list_stride", np.int64),
+        ("first_name", np.int64),  # Where the listed deals start among the names.
+    ],
+    align=True,
+)
+Settings = Any
+
+
+def new_lanes(size: int, allocate: Any = np.zeros) -> Array:
+    """Lanes that each start on a cache line."""
+    room = allocate(size * LANE.itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(size, LANE, room, -room.ctypes.data % CACHE_LINE)
+
+
+@inline
+def show_deal(lane: Lane) -> None:
+    """Deal, and bring the observation up to date."""
+    table, obs = lane.table, lane.obs
+    dealt = min(as_int(table.stock), COLUMNS)
+    deal(table)
+    for column in range(dealt):
+        card = as_int(table.top[column])
+        o.show_open(obs, table.support[card], False)
+        o.show_card(obs, table, card, column, as_int(obs[o.LENGTHS_AT + column]), True)
+        obs[o.LENGTHS_AT + column] += 1
+    obs[o.STOCK_AT] = table.stock
+
+
+@inline
+def show_move(lane: Lane, action: int, history: Array, settings: Settings) -> float:
+    """Move cards, and bring the observation up to date. Return the move's reward."""
+    table, obs = lane.table, lane.obs
+    card, destination = card_of(action), destination_of(action)
+    source = as_int(obs[o.FEATURES * card + o.PLACE]) - 1  # IN_FOUNDATION gives TO_FOUNDATION.
+    carried = carried_cards(table, card, source)
+    turns = flips(table, action)
+    history[lane.remembered] = history_note(table, card)
+    lane.remembered = 0 if turns else lane.remembered + 1
+    o.show_open(obs, table.support[card], True)
+    if source == TO_FOUNDATION:
+        obs[o.FOUNDATIONS_AT + (card & 3)] -= 1
+    else:
+        obs[o.LENGTHS_AT + source] = obs[o.FEATURES * card + o.HEIGHT]
+    move_cards(table, card, source, destination)
+    if destination == TO_FOUNDATION:
+        o.show_on_foundation(obs, card)
+    else:
+        o.show_open(obs, table.support[card], False)
+        height = as_int(obs[o.LENGTHS_AT + destination])
+        while carried:
+            card = highest_bit(carried)
+            carried ^= 1 << card
+            o.show_card(obs, table, card, destination, height, carried == 0)
+            height += 1
+        obs[o.LENGTHS_AT + destination] = height
+    if turns:
+        flip(table, source)
+        height = obs[o.FACE_DOWN_AT + source] = as_int(table.face_down[source])
+        o.show_card(obs, table, as_int(table.top[source]), source, height, True)
+    home = as_int(destination == TO_FOUNDATION) - (source == TO_FOUNDATION)
+    reward = turns * settings.flip_reward + home * settings.foundation_reward
+    return reward + is_won(table) * settings.win_reward
+
+
+@routine
+def begin(lane: Lane, scratch: Array) -> None:
+    """Start an episode from the lane's table."""
+    lane.steps = 0
+    lane.last_move = -1
+    lane.ended = False
+    lane.remembered = 0
+    o.show_table(lane.obs, lane.table, lane.reveal)
+    update_allowed(lane.table, scratch, 0, scratch, lane.allowed)
+
+
+@inline
+def advance(
+    lane: Lane, action: int, history: Array, settings: Settings, scratch: Array
+) -> tuple[float, bool, bool, bool]:
+    """Take an action in a live episode, whose history needs room for one more move.
+
+    Return the reward, and whether the step terminated, was truncated and was masked.
+    """
+    reward = settings.step_reward
+    illegal = not is_allowed(lane.allowed, action)
+    if illegal:
+        terminated = not has_moves(lane.allowed)
+    elif action == RESIGN:
+        terminated = True
+    else:
+        lane.last_move = action
+        if action == DEAL:
+            show_deal(lane)
+            lane.remembered = 0
+        else:
+            reward += show_move(lane, action, history, settings)
+        if settings.allow_repeats:
+            lane.remembered = 0
+        length = as_int(lane.remembered)
+        terminated = not update_allowed(lane.table, history, length, scratch, lane.allowed)
+    lane.steps += 1
+    truncated = lane.steps >= settings.max_steps
+    lane.ended = terminated | truncated
+    return reward, terminated, truncated, illegal

@@ -1,0 +1,85 @@
+"""An environment's supply of deals: which ones, and in what order."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from easthaven_env._plumbing.checks import as_array, one_of, switch
+from easthaven_env.engine import lanes as k
+from easthaven_env.errors import EasthavenError
+from easthaven_env.game.deals import Deal, DealsLike, is_train, lay_out, parse_deals
+from easthaven_env.game.position import Tables
+
+DEAL_ORDERS = ("listed", "random")
+
+
+class Dealer:
+    """The four checked arguments, and what the kernels deal from. Never changed once made."""
+
+    deals: DealsLike | None
+    names: tuple[Deal, ...]
+    tables: Tables
+
+    def __init__(
+        self,
+        deals: DealsLike | None,
+        deal_order: str,
+        deal_weights: Any,
+        share_deals: bool,
+        earlier: "Dealer | None" = None,
+    ) -> None:
+        self.deal_order = one_of("deal_order", deal_order, DEAL_ORDERS)
+        self.share_deals = switch("share_deals", share_deals)
+        at_random = self.deal_order == "random"
+        if at_random and self.share_deals:
+            raise EasthavenError("share_deals deals a list out in order; it cannot be random too")
+        as_given = deals is None or isinstance(deals, str)
+        if earlier and (deals is earlier.deals or (as_given and deals == earlier.deals)):
+            self.deals, self.names, self.tables = earlier.deals, earlier.names, earlier.tables
+        else:
+            self.names = () if deals is None or is_train(deals) else tuple(parse_deals(deals))
+            self.deals = deals if as_given else self.names
+            self.tables = lay_out(self.names)
+        if self.names:
+            self.supply = k.AT_RANDOM if at_random else k.IN_ORDER
+        else:
+            self.supply = k.ANY_DEAL if deals is None else k.TRAINING
+        self.deal_weights, self.odds = None, np.empty((0, 2))
+        if deal_weights is not None:
+            if self.supply != k.AT_RANDOM:
+                raise EasthavenError("deal_weights need a set of deals and deal_order='random'")
+            self.deal_weights = _check_weights(deal_weights, len(self.names))
+            self.odds = _odds(self.deal_weights)
+
+    def first_places(self, rows: NDArray[np.int64]) -> Any:
+        """Where in the list these games start."""
+        return rows if self.share_deals else 0
+
+
+def _odds(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The table that `take_next_deal` draws from. A power of two rows keeps its sums exact."""
+    sums, rows = np.cumsum(weights / weights.max()), 1 << (len(weights) - 1).bit_length()
+    odds = np.ones((rows, 2))
+    odds[: len(sums), 0] = sums / sums[-1]
+    odds[:, 1] = np.searchsorted(odds[:, 0], np.arange(rows) / rows, side="right")
+    return odds
+
+
+def _check_weights(weights: Any, count: int) -> NDArray[np.float64]:
+    array = as_array("deal_weights", weights)
+    if array.dtype.kind not in "biuf":
+        raise EasthavenError(f"deal_weights must be a list of numbers, not {array.dtype}")
+    if array.shape != (count,):
+        raise EasthavenError(
+            f"deal_weights must have shape ({count},), one for each deal, not {array.shape}"
+        )
+    array = array.astype(np.float64)
+    if (bad := np.flatnonzero(~(np.isfinite(array) & (array >= 0)))).size:
+        raise EasthavenError(
+            f"deal_weights must be finite and not negative, but number {bad[0]} is {array[bad[0]]}"
+        )
+    if not array.any():
+        raise EasthavenError("deal_weights are all 0, so no deal could be drawn")
+    array.flags.writeable = False  # Writing into them would change no odds.
+    return array

@@ -1,0 +1,81 @@
+"""The arguments that every batch of games takes, checked, and the faults that kernels find."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from easthaven_env._plumbing.checks import as_array, one_of, switch, whole_number
+from easthaven_env.engine import lanes as k
+from easthaven_env.engine.episode import SETTINGS
+from easthaven_env.engine.table import ACTIONS
+from easthaven_env.errors import EasthavenError, IllegalMoveError, ResetNeededError
+from easthaven_env.game.notation import MOVE_NAMES
+from easthaven_env.game.rewards import RewardLike, reward_weights
+from easthaven_env.game.rules import Rules, RulesLike
+
+MAX_EPISODE_STEPS = 500
+NO_LIMIT = -1
+_ENDLESS = 2**62
+
+Settings = NDArray[np.void]
+
+
+def make_settings(
+    rules: RulesLike,
+    allow_repeats: bool,
+    reveal: bool,
+    reward: RewardLike,
+    on_illegal: str,
+    max_episode_steps: int | None,
+) -> Settings:
+    """The engine's record of these arguments, with no autoreset and no supply of deals."""
+    limit = step_limit(max_episode_steps)
+    record = (
+        _ENDLESS if limit == NO_LIMIT else limit,
+        *reward_weights(reward),
+        Rules.of(rules).bits,
+        switch("allow_repeats", allow_repeats),
+        switch("reveal", reveal),
+        one_of("on_illegal", on_illegal, ("ignore", "raise")) == "raise",
+        k.PAUSE,
+        k.ANY_DEAL,
+        1,
+        0,
+    )
+    return np.array([record], SETTINGS)
+
+
+def step_limit(steps: Any) -> int:
+    """As in `gymnasium.make`, None is the registered limit and -1 is none."""
+    if steps is None:
+        return MAX_EPISODE_STEPS
+    if isinstance(steps, int | np.integer) and steps == NO_LIMIT:
+        return NO_LIMIT
+    return whole_number("max_episode_steps", steps, 1, _ENDLESS)
+
+
+def check_actions(actions: Any, size: int, name: str = "actions") -> NDArray[np.int64]:
+    """Check the shape and type of a batch of actions. The step checks their values."""
+    array = as_array(name, actions)
+    if array.shape != (size,):
+        raise EasthavenError(f"{name} must have shape ({size},), not {array.shape}")
+    if array.dtype.kind not in "iu" and size:
+        raise EasthavenError(f"{name} must be whole numbers, not {array.dtype}")
+    return array.astype(np.int64)  # A copy, so that nothing can change it once it is checked.
+
+
+def refusal(fault: int, actions: NDArray[np.int64], row_name: str) -> EasthavenError:
+    """The error for what `find_fault` found."""
+    row, cause = divmod(fault, 4)
+    where = f" in {row_name} {row}" if len(actions) > 1 else ""
+    if cause == k.ENDED:
+        return ResetNeededError(f"the episode{where} has ended; call reset() first")
+    if cause == k.MASKED:
+        return IllegalMoveError(f"{MOVE_NAMES[actions[row]]} is masked{where}")
+    return EasthavenError(f"action{where} must be from 0 to {ACTIONS - 1}, not {actions[row]}")
+
+
+def is_list(seeds: Any) -> bool:
+    """Whether these are a seed for each game, and not one for all."""
+    return isinstance(seeds, list | tuple | range) or getattr(seeds, "ndim", 0) > 0
