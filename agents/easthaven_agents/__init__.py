@@ -1,6 +1,7 @@
 """Baseline players, each a policy `(observations, masks) -> actions`, and reviews of any player."""
 
 from easthaven_agents.catalogue import BUILT_IN, load
+from easthaven_agents.methods import compare_methods
 from easthaven_agents.reviewing.decisions import Decision
 from easthaven_agents.reviewing.reports import Review, ReviewRow, review
 from easthaven_agents.reviewing.single_game import Turn, review_game
@@ -11,6 +12,7 @@ __all__ = [
     "Review",
     "ReviewRow",
     "Turn",
+    "compare_methods",
     "load",
     "review",
     "review_game",

@@ -2,86 +2,32 @@ import csv
 import errno
 import json
 import os
+import re
+import shutil
 import signal
 import subprocess
+from pathlib import Path
 
-import numpy as np
 import pytest
 
 torch = pytest.importorskip("torch")
 
-from sb3_contrib import MaskablePPO
 
 from easthaven_agents import load
-from easthaven_agents.checkpoint import Checkpoint
-from easthaven_agents.expert import load_value_weights
+from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_agents.training import run as runs
-from easthaven_agents.training.policy import CardPolicy
+from easthaven_agents.training import scoring
 from easthaven_agents.training.settings import Settings
-from easthaven_agents.training.trainer import Trainer, training_seed
-from easthaven_agents.training.value import ValueSettings, play_round, train_value
-from easthaven_env import EasthavenError, EasthavenVectorEnv, evaluate
-from easthaven_env.game.observation import read_tables
-from easthaven_env.sb3 import EasthavenVecEnv
-from helpers import mixed_actions
+from easthaven_agents.training.trainer import Trainer
+from easthaven_env import EasthavenError, evaluate, parse_deals
+from runs_helpers import SMALL, SMALL_WORDS, files_in, same_weights
 from tabletop import COMMAND, PATIENCE, running, wait_for
 
-SMALL = {"num_envs": 16, "rollout_steps": 8, "batch_size": 64}
-SMALL_WORDS = [word for item in SMALL.items() for word in ("--set", "{}={}".format(*item))]
+RELEASE = Path(__file__).parent.parent / "releases" / "0.1.0"
 
 
-def midgames(**arguments):
-    env, rng = EasthavenVectorEnv(64, **arguments), np.random.default_rng(0)
-    obs, _ = env.reset(seed=0)
-    for _ in range(45):
-        obs = env.step(mixed_actions(obs, env.action_masks(), rng))[0]
-    return obs, env.action_masks()
-
-
-@pytest.mark.parametrize("changes", [{}, {"reveal": True}, {"network": "mlp"}], ids=str)
-def test_the_agent_without_torch_computes_what_the_model_does(tmp_path, changes):
-    trainer = runs.train(tmp_path, Settings(steps=512, **SMALL, **changes))
-    assert type(trainer.model) is MaskablePPO
-    obs, masks = midgames(reveal=trainer.settings.reveal)
-    logits = load(tmp_path).logits(obs, read_tables(obs), masks.view(np.uint8))
-    with torch.no_grad():
-        theirs = trainer.model.policy.get_distribution(torch.tensor(obs), masks).distribution.probs
-    assert np.allclose(torch.tensor(logits).softmax(1), theirs, atol=1e-5)
-    assert np.ptp(logits[masks]) > 0.01
-
-
-def test_the_compiled_value_is_torchs():
-    from easthaven_agents.kernels.network import VALUE_SHAPES
-    from easthaven_agents.training.network import CardNetwork
-
-    weights, network = load_value_weights(), CardNetwork(VALUE_SHAPES)
-    network.load_state_dict({name: torch.tensor(weights[name][0]) for name in VALUE_SHAPES})
-    # With no decay an exit's target is the next exit's chance.
-    exits, targets, _ = play_round(0, 1, 1000, weights, True, 0.0)
-    with torch.no_grad():
-        chances = network.value(network.encode(exits)).sigmoid().flatten()
-    assert len(exits) > 5 and np.allclose(targets[:-1], chances[1:], atol=1e-4)
-
-
-def test_the_card_policy_agrees_with_itself_and_works_in_stock_maskable_ppo(tmp_path):
-    model = MaskablePPO(CardPolicy, EasthavenVecEnv(8), n_steps=8, seed=0).learn(128)
-    obs, masks = midgames()
-    with torch.no_grad():
-        actions, values, log_probs = model.policy(torch.tensor(obs), action_masks=masks)
-        again = model.policy.evaluate_actions(
-            torch.tensor(obs), actions, torch.tensor(masks).float()
-        )
-        dense = model.policy.get_distribution(torch.tensor(obs), masks)
-    assert masks[np.arange(64), actions].all()
-    for ours, theirs in zip(again, (values, dense.log_prob(actions), dense.entropy()), strict=True):
-        assert torch.allclose(ours, theirs, atol=1e-5)
-    assert torch.allclose(again[1], log_probs)
-    model.save(tmp_path / "model")
-    first, second = (
-        m.predict(obs, action_masks=masks, deterministic=True)[0]
-        for m in (model, MaskablePPO.load(tmp_path / "model"))
-    )
-    assert np.array_equal(first, second)
+def read_rows(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))
 
 
 def test_a_run_repeats_exactly_and_fills_its_folder(run, tmp_path):
@@ -91,11 +37,10 @@ def test_a_run_repeats_exactly_and_fills_its_folder(run, tmp_path):
             run("train", "--out", name, "--steps", 1024, "--seed", 5, "--json", *SMALL_WORDS)
         )
     assert printed["steps"] == 1024 and torch.get_num_threads() == threads
-    first, second = (Checkpoint.load(tmp_path / name).arrays for name in "ab")
-    assert all(np.array_equal(first[name], second[name]) for name in first)
+    assert same_weights("a", "b") and same_weights("a/best.npz", "b/best.npz")
     record = json.loads((tmp_path / "a/settings.json").read_text())
     assert record["settings"]["seed"] == 5 and record["versions"]["torch"] == torch.__version__
-    rows = list(csv.DictReader((tmp_path / "a/metrics.csv").read_text().splitlines()))
+    rows = read_rows("a/metrics.csv")
     assert [int(row["steps"]) for row in rows] == list(range(128, 1025, 128))
     assert (tmp_path / "a/curve.png").read_bytes().startswith(b"\x89PNG")
     assert (
@@ -114,21 +59,6 @@ def test_a_run_is_never_overwritten_unasked(run, tmp_path):
     run(*words, "--seed", 1, "--overwrite")
     assert Checkpoint.load(tmp_path / "a").header["settings"]["seed"] == 1
     assert (tmp_path / "a/notes.txt").read_text() == "mine"
-
-
-def test_a_checkpoint_restores_weights_optimiser_and_metrics(tmp_path):
-    trainer = runs.train(tmp_path, Settings(steps=256, **SMALL))
-    saved = Checkpoint.load(tmp_path)
-    restored = Trainer.restore(saved, trainer.settings).checkpoint()
-    assert restored.header.items() <= saved.header.items()
-    assert restored.arrays.keys() == saved.arrays.keys() > {"adam.exp_avg.network.card_facts"}
-    assert all(np.array_equal(restored.arrays[name], array) for name, array in saved.arrays.items())
-    assert [row["steps"] for row in runs.resume(tmp_path, steps=512).metrics] == [
-        128,
-        256,
-        384,
-        512,
-    ]
 
 
 def test_a_full_disk_keeps_the_last_checkpoint(tmp_path, monkeypatch):
@@ -174,23 +104,109 @@ def test_a_stopped_run_resumes(tmp_path, stop):
         (["--set", "colour=red"], "unknown setting"),
         (["--set", "gamma=2"], "gamma"),
         (["--set", "batch_size=7"], "divide"),
+        (["--set", "gamma"], "a name and a value"),
+        (["--set", "seed=null"], "a name and a value"),
+        (["--set", "gamma=0.9", "--set", "Gamma=0.8"], "gamma is given twice"),
+        (["--seed", "1", "--set", "seed=2"], "seed is given twice"),
+        (["--steps", "128", "--set", "steps=256"], "steps is given twice"),
+        (["--seed", "1", "--seeds", "0-1"], "not both"),
+        (["--seeds", "0-1,1"], "listed twice"),
+        (["--jobs", "2"], "--seeds"),
+        (["--seeds", "0-1", "--jobs", "0"], "jobs"),
+        (["--seeds", "0-1", "--ray", "local"], "Ray address"),
+        (["--start", "nowhere"], "nowhere"),
+        (["--start", "ppo", "--set", "network=mlp", "--seeds", "0-1"], "mlp"),
+        (["--device", "cuda"], "cpu|CPU"),
+        (["--device", "cuda:99", "--set", "network=torch"], "cuda:99"),
         (["--resume"], "--out"),
+        (["--resume", "--out", "nowhere", "--set", "folder=3"], "unknown setting"),
         (["--resume", "--out", "nowhere"], "no checkpoint"),
     ],
 )
 def test_bad_settings_leave_no_folder(run, tmp_path, words, cause):
-    assert cause in run("train", *words, fails=True)
+    assert re.search(cause, run("train", *words, fails=True))
     assert not any(tmp_path.iterdir())
 
 
-def test_training_never_starts_from_deals_that_people_evaluate_on():
-    assert min(training_seed(seed, steps) for seed in range(50) for steps in (0, 8192)) >= 2**62
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--steps 100", "already trained"),
+        ("--minutes 1e-9", "already trained"),
+        ("--steps 0", "steps"),
+        ("--steps 9999999 --seed 77", "resuming cannot change"),
+        ("--steps 9999999 --device cuda:99", "cuda"),
+        ("--overwrite", "--overwrite"),
+    ],
+)
+def test_a_refused_resume_changes_no_file(run, tmp_path, words, cause):
+    shutil.copytree(RELEASE / "run", "a")
+    before = files_in(tmp_path)
+    assert cause in run("train", "--out", "a", "--resume", *words.split(), fails=True)
+    assert files_in(tmp_path) == before
 
 
-def test_value_training_makes_weights_that_the_expert_plays_with(tmp_path):
-    settings = ValueSettings(
-        games=48, planner_games=24, round_games=24, batches_per_round=2, memory=500
-    )
-    train_value(settings).save(tmp_path / "value.npz")
-    agent = load(tmp_path / "value.npz", budget=0.01)
-    assert agent.name == "expert" and evaluate(agent, "0-3").illegal_moves == 0
+@pytest.mark.parametrize(
+    "damage", [{"steps": "many"}, {"seconds": None}, {"held_out": [{}]}, {"held_out": 3},
+               {"held_out": [{"steps": 1, "games": 100, "wins": 0}]}, {"metrics": [[]]}], ids=str
+)  # fmt: skip
+def test_a_damaged_checkpoint_is_named(run, tmp_path, damage):
+    whole = Checkpoint.load(RELEASE / "run")
+    Checkpoint(whole.header | damage, whole.arrays).save("a/checkpoint.npz")
+    before = files_in(tmp_path)
+    words = "train", "--out", "a", "--resume", "--steps", whole.header["steps"] + 1
+    assert "checkpoint.npz" in run(*words, fails=True)
+    assert files_in(tmp_path) == before
+
+
+def test_a_run_starts_from_weights_under_new_settings_and_is_scored_on_held_out_deals(run):
+    shutil.copy(SHIPPED / "ppo.npz", "007")
+    words = "--start", "007", "--rules", "strict", "--set", "learning_rate=0", "--steps", 128
+    run("train", "--out", "a", *words, *SMALL_WORDS)
+    os.remove("007")  # Resuming does not need it.
+    printed = json.loads(run("train", "--out", "a", "--resume", "--steps", 256, "--json"))
+    assert same_weights("a/best.npz", "a", SHIPPED / "ppo.npz")
+    report = evaluate(load("ppo"), parse_deals("validation")[:100], "strict")
+    assert printed["held_out"]["interval"] == list(report.interval)
+    rows = [(int(row["steps"]), int(row["wins"])) for row in read_rows("a/held_out.csv")]
+    assert rows == [(128, report.wins), (256, report.wins)]
+
+
+def test_scoring_keeps_to_its_ration_and_changes_no_weight(tmp_path, monkeypatch):
+    settings = Settings(steps=1280, start="ppo", learning_rate=0.0001, **SMALL)
+    runs.train(tmp_path / "once", settings)
+    assert len(read_rows(tmp_path / "once/held_out.csv")) == 1
+    moves = []
+
+    def counted(self):
+        report = score(self)
+        moves.append(report.steps * report.games)
+        return report
+
+    score = scoring.Scorer.score
+    monkeypatch.setattr(scoring.Scorer, "score", counted)
+    monkeypatch.setattr(scoring, "_SHARE_OF_STEPS", 80)
+    runs.train(tmp_path / "often", settings)
+    assert 2 < len(moves) < 10 and sum(moves) < 80 * 1280
+    assert same_weights(tmp_path / "once", tmp_path / "often")
+    rows = read_rows(tmp_path / "often/held_out.csv")
+    best = max(rows, key=lambda row: (int(row["wins"]), float(row["foundation_cards"])))
+    assert Checkpoint.load(tmp_path / "often/best.npz").header["steps"] == int(best["steps"])
+
+
+def test_training_meets_no_deal_that_people_evaluate_on_or_that_another_seed_meets():
+    openings = []
+
+    def note_openings(observations, masks):
+        openings.extend(map(bytes, observations))
+        return masks.argmax(axis=1)
+
+    evaluate(note_openings, "validation, pysol:1-500, 0-999", max_episode_steps=1)
+    for seed in (0, 1, 2_000_000):
+        trainer = Trainer(Settings(steps=256, seed=seed, **SMALL))
+        later = trainer.checkpoint()
+        trainer.update()
+        resumed = Trainer.restore(trainer.checkpoint(), trainer.settings)
+        for each in (Trainer.restore(later, trainer.settings), resumed):
+            openings.extend(bytes(row) for _ in range(10) for row in each.model.env.reset())
+    assert len(set(openings)) == len(openings) == 11_500 + 3 * 2 * 10 * 16

@@ -1,98 +1,114 @@
-"""A training run and its folder: settings, metrics, a learning curve and the last checkpoint."""
+"""A training run in a folder: start one, or go on with one."""
 
-import csv
-import io
-import json
-import platform
-import shutil
+import math
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
-from dataclasses import asdict
-from importlib import metadata
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
-
-from matplotlib.figure import Figure
+from typing import Any
 
 from easthaven_agents.checkpoint import NAME, Checkpoint
+from easthaven_agents.training.folder import FORMAT as FORMAT
+from easthaven_agents.training.folder import VERSION as VERSION
+from easthaven_agents.training.folder import Board, begin, write_plan, write_progress
+from easthaven_agents.training.progress import Standing, differences, runs_in
+from easthaven_agents.training.scoring import Scorer
 from easthaven_agents.training.settings import Settings
-from easthaven_agents.training.trainer import METRICS, Trainer, torch_tuned
-from easthaven_env import ENV_ID, EasthavenError
-from easthaven_env._plumbing.files import PathLike, exclusively, write_atomically
+from easthaven_agents.training.trainer import Trainer, torch_tuned
+from easthaven_env import EasthavenError
+from easthaven_env._plumbing.checks import brief
+from easthaven_env._plumbing.files import PathLike, exclusively
 
-FORMAT, VERSION = "easthaven-run", 1
+__all__ = ["resume", "train"]
+
 CHECKPOINT_SECONDS = 20
 _ROWS = 50  # Rows of metrics in a whole run.
-_LIBRARIES = "easthaven-env gymnasium numba numpy torch stable-baselines3 sb3-contrib"
 
 Progress = Callable[[float], object]
 """Called with the share of the run just done."""
 
 
-class _Board:
-    """TensorBoard's log, if TensorBoard is installed."""
+def advance(
+    trainer: Trainer,
+    held_out: list[dict[str, float]],
+    folder: Path,
+    progress: Progress,
+    until: float = math.inf,
+) -> None:
+    """Train to the run's end or to step `until`, saving as it goes. The caller holds the lock."""
 
-    def __init__(self, folder: Path, steps: int) -> None:
-        self._writer = None
-        with suppress(ImportError):
-            from torch.utils.tensorboard import SummaryWriter
+    def save() -> float:
+        checkpoint = trainer.checkpoint()
+        header = checkpoint.header | {"held_out": held_out}
+        write_progress(folder, replace(checkpoint, header=header), scorer.unsaved_best)
+        scorer.unsaved_best = None
+        return time.monotonic()
 
-            self._writer = SummaryWriter(str(folder / "tensorboard"), purge_step=steps + 1)
-
-    def add(self, row: dict[str, float]) -> None:
-        if self._writer:
-            for name, value in (row | {"win_rate": row["wins"] / max(row["games"], 1)}).items():
-                self._writer.add_scalar(name, value, row["steps"])
-
-    def close(self) -> None:
-        if self._writer:
-            self._writer.close()
-
-
-def _curve(trainer: Trainer) -> bytes:
-    rows = [row for row in trainer.metrics if row["games"]]
-    figure = Figure(figsize=(6.4, 3.6), layout="constrained")
-    axes = figure.subplots()
-    axes.plot([r["steps"] / 1e6 for r in rows], [100 * r["wins"] / r["games"] for r in rows])
-    axes.set(xlabel="Steps (millions)", ylabel="Training games won (%)", ylim=(0, None))
-    axes.set_title(f"MaskablePPO, {trainer.settings.rules} rules, seed {trainer.settings.seed}")
-    axes.grid(alpha=0.3)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=120)
-    return picture.getvalue()
-
-
-def _save(trainer: Trainer, folder: Path) -> None:
-    # The checkpoint holds the metrics too, so the other files can always be made again from it.
-    trainer.checkpoint().save(folder / NAME)
-    table = io.StringIO()
-    writer = csv.DictWriter(table, METRICS)
-    writer.writeheader()
-    writer.writerows(trainer.metrics)
-    write_atomically(folder / "metrics.csv", table.getvalue())
-    write_atomically(folder / "curve.png", _curve(trainer))
-
-
-def _run(trainer: Trainer, folder: Path, progress: Progress) -> Trainer:
-    versions = {name: metadata.version(name) for name in _LIBRARIES.split()}
-    record = {"format": FORMAT, "version": VERSION, "env": ENV_ID}
-    record |= {"settings": asdict(trainer.settings)}
-    record |= {"versions": versions | {"python": platform.python_version()}}
-    write_atomically(folder / "settings.json", json.dumps(record, indent=2) + "\n")
-    _save(trainer, folder)
-    progress(trainer.share_done)
-    saved = time.monotonic()
-    board = _Board(folder, trainer.model.num_timesteps)
+    board = Board(folder, trainer.model.num_timesteps)
     with closing(board), torch_tuned(trainer.settings.threads):
-        while (before := trainer.share_done) < 1:
+        scorer = Scorer(trainer, held_out)
+        saved, before = save(), trainer.share_done
+        while before < 1 and trainer.model.num_timesteps < until:
             trainer.update()
-            if int(trainer.share_done * _ROWS) > int(before * _ROWS):
+            # Scoring takes time too. Read the share once, so that the last update is seen as such.
+            share = trainer.share_done
+            if int(share * _ROWS) > int(before * _ROWS):
                 board.add(trainer.record())
-            if trainer.share_done == 1 or time.monotonic() - saved > CHECKPOINT_SECONDS:
-                _save(trainer, folder)
-                saved = time.monotonic()
-            progress(trainer.share_done - before)
-    return trainer
+            if scorer.score_if_due(before):
+                board.add(held_out[-1], "held_out/")
+            last = share == 1 or trainer.model.num_timesteps >= until
+            if last or time.monotonic() - saved > CHECKPOINT_SECONDS:
+                saved = save()
+            progress(share - before)
+            before = share
+
+
+def restored(checkpoint: Checkpoint) -> tuple[Trainer, list[dict[str, float]]]:
+    """The trainer that a checkpoint holds, and its held-out scores."""
+    trainer = Trainer.restore(checkpoint, Standing.of(checkpoint).settings)
+    return trainer, list(checkpoint.header.get("held_out", ()))
+
+
+def replanned(checkpoint: Checkpoint, changes: Mapping[str, Any]) -> Checkpoint:
+    """A checkpoint with a new length or machine. Any other setting given must be the run's own."""
+    run, folder = Standing.of(checkpoint), Path(checkpoint.source).parent
+    no_length = {"steps": None, "minutes": None} if changes.keys() & {"steps", "minutes"} else {}
+    settings = Settings.from_dict(asdict(run.settings) | no_length | dict(changes))
+    for name, value in differences(run.settings, settings, but=("steps", "minutes")).items():
+        raise EasthavenError(
+            f"{folder} has {name}={brief(value)}, which resuming cannot change; "
+            "to go on with other settings, give a new run --start and these weights"
+        )
+    new_length = differences(run.settings, settings, but=())
+    if new_length and settings.share_done(run.steps, run.seconds) >= 1:
+        raise EasthavenError(
+            f"{folder} has already trained for {run.steps:,} steps in {run.seconds / 60:.3g} "
+            "minutes; a new length is for the whole run, so it must be more than that"
+        )
+    if settings == run.settings:
+        return checkpoint
+    return replace(checkpoint, header=checkpoint.header | {"settings": asdict(settings)})
+
+
+def check_settings(settings: object) -> None:
+    if not isinstance(settings, Settings):
+        raise EasthavenError(f"settings must be a Settings, not {brief(settings)}")
+
+
+@contextmanager
+def claimed(folder: Path, overwrite: bool) -> Iterator[None]:
+    """Hold a folder for new runs, making it if need be."""
+    if folder.is_file():
+        raise EasthavenError(f"{folder} is a file, not a folder")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise EasthavenError(f"cannot make the folder {folder}: {error.strerror}") from error
+    with exclusively(folder):
+        if any(folder.iterdir()) and not overwrite:
+            raise EasthavenError(f"{folder} is not empty; pass --resume or --overwrite")
+        yield
 
 
 def train(
@@ -101,17 +117,37 @@ def train(
     overwrite: bool = False,
     progress: Progress = lambda _: None,
 ) -> Trainer:
-    """Start a run in a new or empty folder. `overwrite` replaces only a run's own files."""
+    """Train one seed, as `easthaven train` does.
+
+    Args:
+        folder: A new or empty folder for the run's files.
+        settings: Everything that decides the run.
+        overwrite: Use a folder that is not empty. Only an earlier run's own files are replaced.
+        progress: Called first with 0, and then with the share of the run just done.
+
+    Returns:
+        The finished trainer. Its `model` is the MaskablePPO model, and `metrics` its rows.
+
+    Raises:
+        EasthavenError: If the folder is in use, or `start` or `device` cannot be had. No file or
+            folder has then been made or changed.
+
+    Example:
+        ```python
+        train("runs/first", Settings(steps=1_000_000, seed=3))
+        agent = easthaven_agents.load("runs/first")
+        ```
+    """
     folder = Path(folder)
-    if folder.is_file():
-        raise EasthavenError(f"{folder} is a file, not a folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    with exclusively(folder):
-        if any(folder.iterdir()) and not overwrite:
-            raise EasthavenError(f"{folder} is not empty; pass --resume or --overwrite")
-        trainer = Trainer(settings)
-        shutil.rmtree(folder / "tensorboard", ignore_errors=True)
-        return _run(trainer, folder, progress)
+    check_settings(settings)
+    trainer = Trainer(settings)
+    with claimed(folder, overwrite):
+        if not (folder / NAME).exists() and (runs := runs_in(folder)):
+            raise EasthavenError(f"{folder} holds runs such as {runs[0].name}; name another folder")
+        begin(folder, trainer.checkpoint())
+        progress(0.0)
+        advance(trainer, [], folder, progress)
+    return trainer
 
 
 def resume(
@@ -119,14 +155,33 @@ def resume(
     steps: int | None = None,
     minutes: float | None = None,
     progress: Progress = lambda _: None,
+    **settings: Any,
 ) -> Trainer:
-    """Go on from a run's last checkpoint. `steps` or `minutes` give the whole run a new length."""
+    """Go on from a run's last checkpoint, with fresh deals. A complete run is left as it is.
+
+    Args:
+        folder: The run's folder.
+        steps: A new length for the whole run, in place of its own. The schedules follow it.
+        minutes: The same, as a time.
+        progress: Called first with the share done before, and then with the share just done.
+        **settings: `device` and `threads` may change. Any other must be what the run has.
+
+    Returns:
+        The finished trainer.
+
+    Raises:
+        EasthavenError: If there is no whole checkpoint, the folder is in use, or the run has
+            already passed the new length. No file has then been changed.
+    """
     folder = Path(folder)
     if not (folder / NAME).is_file():
         raise EasthavenError(f"{folder} has no {NAME} to resume from")
+    length = {n: v for n, v in (("steps", steps), ("minutes", minutes)) if v is not None}
     with exclusively(folder):
-        checkpoint = Checkpoint.load(folder)
-        values = checkpoint.header["settings"]
-        if steps is not None or minutes is not None:
-            values = values | {"steps": steps, "minutes": minutes}
-        return _run(Trainer.restore(checkpoint, Settings.from_dict(values)), folder, progress)
+        checkpoint = replanned(Checkpoint.load(folder), settings | length)
+        trainer, held_out = restored(checkpoint)
+        progress(trainer.share_done)
+        if trainer.share_done < 1:
+            write_plan(folder, checkpoint)
+            advance(trainer, held_out, folder, progress)
+    return trainer

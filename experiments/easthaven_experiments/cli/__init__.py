@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 
 from easthaven_experiments.cli import (
     bench,
+    compare,
     dataset,
     evaluate,
     hint,
@@ -54,7 +55,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _GROUPS: dict[str, list[Callable[..., None]]] = {
-    "Train and evaluate": [train.train, evaluate.evaluate, dataset.dataset, train.train_value],
+    "Train and evaluate": [
+        train.train,
+        evaluate.evaluate,
+        compare.compare,
+        dataset.dataset,
+        train.train_value,
+    ],
     "Play and study games": [
         play.play,
         hint.hint,

@@ -1,6 +1,8 @@
 """`easthaven train`"""
 
+import shlex
 import time
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +11,46 @@ import typer
 from easthaven_experiments.cli import common
 
 DEFAULT_MINUTES = 2.0
+
+
+def _given(options: dict[str, Any], words: list[str]) -> dict[str, Any]:
+    """The settings named by options of their own and by `--set`, each at most once."""
+    from easthaven_agents.catalogue import read_value
+    from easthaven_env._plumbing.checks import brief
+    from easthaven_env.errors import EasthavenError
+
+    given = {name: value for name, value in options.items() if value is not None}
+    for word in words:
+        name, _, text = (part.strip() for part in word.partition("="))
+        name = name.lower().replace("-", "_")
+        value = text if name == "start" else read_value(text)
+        if not text or value is None:
+            raise EasthavenError(f"--set needs a name and a value, as in gamma=0.99: {brief(word)}")
+        if name in given:
+            raise EasthavenError(f"the setting {name} is given twice")
+        given[name] = value
+    return given
+
+
+def _summary(folder: Path) -> dict[str, Any]:
+    from easthaven_agents.checkpoint import Checkpoint
+
+    header = Checkpoint.load(folder).header
+    summary = {"folder": str(folder), "steps": header["steps"], "seconds": header["seconds"]}
+    if not header.get("held_out"):
+        return summary | {"held_out": None}
+    last = header["held_out"][-1]
+    held_out = {name: last[name] for name in ("games", "wins", "win_rate")}
+    return summary | {"held_out": held_out | {"interval": [last["low"], last["high"]]}}
+
+
+def _outcome(summary: dict[str, Any]) -> str:
+    from easthaven_experiments.formatting import rate
+
+    text = f"{summary['steps']:,} steps in {summary['seconds']:.0f} s"
+    if held_out := summary["held_out"]:
+        text += f", and wins {rate(held_out)} of {held_out['games']:,} held-out deals"
+    return text
 
 
 def train(
@@ -22,8 +64,17 @@ def train(
     seed: Annotated[
         int | None, typer.Option(help="Seeds the weights and deals. 0 by default.")
     ] = None,
+    seeds: Annotated[
+        str | None, typer.Option(help="Several seeds, such as 0-4, each in a folder inside --out.")
+    ] = None,
     rules: Annotated[
-        str | None, typer.Option(help="standard (the default), strict or kings.")
+        str | None, typer.Option(help="standard (the default), strict, kings or mixed.")
+    ] = None,
+    start: Annotated[
+        str | None, typer.Option(help="Begin from these weights: ppo, a run folder or an .npz.")
+    ] = None,
+    device: Annotated[
+        str | None, typer.Option(help="cpu (the default), or a GPU such as cuda for network=torch.")
     ] = None,
     settings: Annotated[
         list[str] | None,
@@ -31,31 +82,38 @@ def train(
             "--set", help="Any setting in docs/training.md, such as network=mlp. Repeatable."
         ),
     ] = None,
+    jobs: Annotated[int, typer.Option(help="How many of --seeds train at once.")] = 1,
+    ray: common.Ray = None,
     resume: Annotated[
-        bool, typer.Option("--resume", help="Go on from the last checkpoint in --out.")
+        bool, typer.Option("--resume", help="Go on with the run, or the seeds, in --out.")
     ] = False,
     overwrite: common.Overwrite = False,
     json: common.Json = False,
 ) -> None:
-    """Train MaskablePPO on the compiled vector env."""
-    from easthaven_agents.catalogue import read_value
+    """Train MaskablePPO, with one seed or several."""
+    from easthaven_agents.checkpoint import NAME
     from easthaven_agents.training.settings import Settings
-    from easthaven_env._plumbing.checks import require
+    from easthaven_env._plumbing.checks import one_of, require
     from easthaven_env.errors import EasthavenError
 
-    given: dict[str, Any] = {"seed": seed, "rules": rules}
-    for setting in settings or []:
-        name, _, value = setting.partition("=")
-        given[name.replace("-", "_")] = read_value(value)
-    given = {name: value for name, value in given.items() if value is not None}
-    if resume and (out is None or given or overwrite):
-        raise EasthavenError("--resume needs --out, and only --steps or --minutes may change")
-    if not resume:
-        unlimited = steps is None and minutes is None and not given.keys() & {"steps", "minutes"}
-        length = {"steps": steps, "minutes": DEFAULT_MINUTES if unlimited else minutes}
-        chosen = Settings.from_dict(length | given)
-    run = require("easthaven_agents.training.run", "train")
+    options = {"steps": steps, "minutes": minutes, "seed": seed, "rules": rules}
+    given = _given(options | {"start": start, "device": device}, settings or [])
+    if resume and (out is None or overwrite):
+        raise EasthavenError("--resume needs --out, and cannot go with --overwrite")
     folder = out or Path("runs", time.strftime("%Y%m%d-%H%M%S"))
+    several = seeds is not None or (resume and not (folder / NAME).exists())
+    if seeds is not None and "seed" in given:
+        raise EasthavenError("give --seed or --seeds, not both")
+    if not several and (jobs != 1 or ray is not None):
+        raise EasthavenError("--jobs and --ray share out --seeds; one run has the setting threads")
+    unlimited = not given.keys() & {"steps", "minutes"}
+    if resume:
+        for name in given:
+            one_of("setting", name, [field.name for field in fields(Settings)])
+    else:
+        chosen = Settings.from_dict({"minutes": DEFAULT_MINUTES if unlimited else None} | given)
+    run = require("easthaven_agents.training.run", "train")
+    many = require("easthaven_agents.training.seeds", "train")
     shares: list[float] = []  # The first is the share done before this command.
     with common.progress_bar(f"training in {folder}", 1) as show:
 
@@ -63,20 +121,31 @@ def train(
             shares.append(share)
             show(share)
 
-        if resume:
-            trainer = run.resume(folder, steps, minutes, advance)
+        workers = {"jobs": jobs, "ray": ray, "progress": advance}
+        folders = [folder]
+        if several and resume:
+            folders = many.resume_seeds(folder, seeds, **workers, **given)
+        elif several:
+            folders = many.train_seeds(folder, chosen, seeds, overwrite=overwrite, **workers)
+        elif resume:
+            run.resume(folder, progress=advance, **given)
         else:
-            trainer = run.train(folder, chosen, overwrite, advance)
-    steps, seconds = trainer.model.num_timesteps, trainer.seconds
+            run.train(folder, chosen, overwrite, advance)
+    summaries = [_summary(path) for path in folders]
     if json:
-        common.print_json({"folder": str(folder), "steps": steps, "seconds": seconds})
+        common.print_json({"folder": str(folder), "seeds": summaries} if several else summaries[0])
     elif shares[0] >= 1:
         print(
-            f"{folder} is already complete, with {steps:,} steps in {seconds:.0f} s. "
+            f"{folder} is already complete, with {summaries[0]['steps']:,} steps. "
             "To go on, give a larger --minutes or --steps for the whole run."
         )
+    elif several:
+        for summary in summaries:
+            print(f"{summary['folder']} has trained for {_outcome(summary)}.")
+        print(f"Next: easthaven compare {shlex.quote(str(folder))}")
     else:
-        print(f"Trained for {steps:,} steps in {seconds:.0f} s. Next: easthaven evaluate {folder}")
+        print(f"Trained for {_outcome(summaries[0])}.")
+        print(f"Next: easthaven evaluate {shlex.quote(str(folder))} --deals validation")
 
 
 def train_value(
@@ -101,4 +170,4 @@ def train_value(
             shown = checkpoint.header["games"]
 
         save(value.train_value(settings, save))
-    print(f"Trained on {games:,} games. Next: easthaven evaluate {out}")
+    print(f"Trained on {shown:,} games. Next: easthaven evaluate {out}")

@@ -1,0 +1,64 @@
+import json
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+
+from easthaven_agents import compare_methods
+from easthaven_agents.checkpoint import SHIPPED, Checkpoint
+from easthaven_agents.training.seeds import resume_seeds, train_seeds
+from easthaven_agents.training.settings import Settings
+from local_ray import LocalRay
+
+SMALL = {"num_envs": 16, "rollout_steps": 8, "batch_size": 64}
+
+
+def same_weights(first: Path, second: Path) -> bool:
+    ours, theirs = Checkpoint.load(first).arrays, Checkpoint.load(second).arrays
+    return all(np.array_equal(ours[name], theirs[name]) for name in ours)
+
+
+def test_seeds_on_ray_equal_local_ones_and_need_no_shared_disk(
+    cluster: LocalRay, tmp_path: Path
+) -> None:
+    # Relative paths, which mean nothing in the folder where the nodes were started.
+    (tmp_path / "start.npz").write_bytes((SHIPPED / "ppo.npz").read_bytes())
+    words = "train --out ray --seeds 0-1 --steps 512 --start start.npz --json --ray"
+    command = [sys.executable, "-m", "easthaven_experiments", *words.split(), cluster.address]
+    command += [f"--set={name}={value}" for name, value in SMALL.items()]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    assert [seed["steps"] for seed in json.loads(done.stdout)["seeds"]] == [512, 512]
+    for local in train_seeds(tmp_path / "here", Settings(512, start="ppo", **SMALL), "0-1"):
+        assert same_weights(local, tmp_path / "ray" / local.name)
+    there = compare_methods([tmp_path / "ray"], deals="0-49", ray=cluster.address)
+    assert there == compare_methods([tmp_path / "ray"], deals="0-49")
+
+
+def test_a_node_lost_midway_changes_no_weight(cluster: LocalRay, tmp_path: Path) -> None:
+    import ray
+
+    def lose_a_busy_node() -> None:
+        deadline = time.monotonic() + 120
+        while time.monotonic() < deadline and ray.available_resources().get("CPU", 0):
+            time.sleep(0.05)
+        lost.append(not ray.available_resources().get("CPU", 0))
+        cluster.replace_second_node()
+
+    for name in ("here", "ray"):
+        train_seeds(tmp_path / name, Settings(128, **SMALL), "0-1")
+    lost: list[bool] = []
+    ray.init(cluster.address, log_to_driver=False)
+    try:
+        saboteur = threading.Thread(target=lose_a_busy_node)
+        saboteur.start()
+        resume_seeds(tmp_path / "ray", steps=32768, ray=cluster.address)
+        saboteur.join()
+    finally:
+        ray.shutdown()
+    assert lost == [True]
+    for local in resume_seeds(tmp_path / "here", steps=32768):
+        assert same_weights(local, tmp_path / "ray" / local.name)

@@ -1,0 +1,184 @@
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from easthaven_agents import compare_methods, load, review
+from easthaven_agents.checkpoint import SHIPPED, Checkpoint
+from easthaven_agents.curves import Curves, band
+from easthaven_agents.methods import comparing
+from easthaven_agents.training.progress import HELD_OUT
+from easthaven_env import EasthavenError, evaluate, save_reports
+
+RELEASE = Path(__file__).parent.parent / "releases" / "0.1.0"
+DEALS = "2000000-2000039"
+
+
+def write_runs(folder, seeds=(0, 1, 2), noise=0.02, done=1000, **settings):
+    """Run folders that hold the shipped weights, each shaken by its seed."""
+    shipped = Checkpoint.load(SHIPPED / "ppo.npz")
+    for seed in seeds:
+        rng = np.random.default_rng(seed)
+        arrays = {
+            name: array + rng.normal(0, noise, array.shape).astype(np.float32)
+            for name, array in shipped.arrays.items()
+        }
+        rows = [{"steps": done * n // 4, "games": 10, "wins": n + seed % 3} for n in range(1, 5)]
+        header = {"network": "cards", "settings": {"steps": 1000, "seed": seed} | settings}
+        header |= {
+            "steps": done,
+            "seconds": 1.0,
+            "metrics": rows,
+        }
+        header["held_out"] = [dict.fromkeys(HELD_OUT, 0) | row for row in rows[1::2]]
+        Checkpoint(header, arrays).save(Path(folder, f"seed-{seed}", "checkpoint.npz"))
+
+
+def sampled(seed, deals=DEALS, **options):
+    return evaluate(load("ppo", seed, sample=True), deals, **options)
+
+
+def test_folders_of_seeds_give_rates_means_differences_and_a_plot(run, tmp_path):
+    write_runs("good", seeds=(2, 10, 1))
+    write_runs("_bad $x^$", noise=3)
+    words = "compare", "_bad $x^$", "good", "--deals", DEALS
+    found = json.loads(run(*words, "--json", "--plot", "curves.svg"))
+    good, (difference,) = found["methods"][1], found["differences"]
+    names = [str(Path("good", f"seed-{seed}")) for seed in (1, 2, 10)]
+    rates = [evaluate(load(name), DEALS).win_rate for name in names]
+    assert [(s["name"], s["win_rate"]) for s in good["seeds"]] == [*zip(names, rates, strict=True)]
+    assert good["interval"][0] < good["win_rate"] == pytest.approx(np.mean(rates))
+    assert difference["first"] == "good" and difference["different"]
+    assert difference["difference"] == pytest.approx(
+        good["win_rate"] - found["methods"][0]["win_rate"]
+    )
+    picture = (tmp_path / "curves.svg").read_text()
+    assert "_bad $x^$" in picture and "Held-out deals" in picture
+    assert "--overwrite" in run(*words, "--plot", "curves.svg", fails=True)
+
+
+def test_saved_reports_give_what_the_reports_do_in_any_order_of_deals(run):
+    reports = [sampled(seed) for seed in range(3)]
+    save_reports("one.json", reports)
+    for seed, report in enumerate(reports):
+        replace(report, rows=report.rows[:: (-1) ** seed]).save(f"each/{seed}.json")
+    result = compare_methods({"live": reports, "file": "one.json", "folder": Path("each")})
+    assert len({(m.win_rate, m.interval) for m in result.methods}) == 1
+    assert [(d.difference, d.p_value) for d in result.differences] == [(0, 1)] * 3
+    assert result.methods[0].seeds[0].interval == reports[0].interval
+    assert "no difference shown" in run("compare", "one.json", "each")
+    assert "only run folders" in run("compare", "each", "--plot", "c.png", fails=True)
+
+
+def test_one_seed_and_unfinished_runs_are_pointed_out(run):
+    write_runs("one", seeds=[0], noise=3)
+    write_runs("some", seeds=[0, 1])
+    write_runs("some", seeds=[2], done=400)
+    write_runs("some", seeds=[3], done=0)
+    result = compare_methods(["one", "some"], deals=DEALS)
+    (difference,) = result.differences
+    assert difference.interval[0] > 0 and difference.p_value is None and not difference.different
+    assert len(result.methods[1].seeds) == 3
+    for text in (str(result), run("compare", "one", "some", "--deals", DEALS)):
+        assert "one has only one seed" in text and "one seed cannot tell" in text
+        assert "seed-2 is unfinished, at 40%" in text and "seed-3 is unfinished" in text
+
+
+def test_luck_adjusts_every_seed_as_a_review_does(run):
+    reports = [sampled(seed, "0-5") for seed in range(2)]
+    save_reports("a.json", reports)
+    found = json.loads(run("compare", "a.json", "--luck", "--json"))
+    rates = [seed["win_rate"] for seed in found["methods"][0]["seeds"]]
+    assert rates == pytest.approx([review(r, mistakes=False).win_rate for r in reports])
+    assert found["luck"] and rates != [report.win_rate for report in reports]
+
+
+def test_copied_reports_are_pointed_out():
+    assert "very same games" in str(compare_methods([[sampled(0), sampled(0)]]))
+
+
+def test_runs_play_as_they_were_trained_unless_rules_are_named(tmp_path):
+    write_runs(tmp_path / "strict", seeds=[0], rules="strict")
+    write_runs(tmp_path / "mixed", seeds=[0], rules="mixed", reveal=True)
+    methods = [tmp_path / "strict", tmp_path / "mixed"]
+    for asked, rules in ((None, "strict"), ("kings", "kings")):
+        result = compare_methods(methods, deals=DEALS, rules=asked)
+        alone = evaluate(load(tmp_path / "mixed/seed-0"), DEALS, rules, reveal=True)
+        assert result.rules == rules and "plays with reveal" in str(result)
+        assert result.methods[1].seeds[0].foundation_cards == alone.foundation_cards
+
+
+def test_the_releases_run_folders_compare_and_plot(tmp_path):
+    result = compare_methods([RELEASE / "run", RELEASE / "run-mlp", "greedy"], deals="0-3")
+    assert result.methods[2].win_rate == evaluate(load("greedy"), "0-3").win_rate
+    result.plot(tmp_path / "curves.png")
+    assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_band_holds_each_seeds_rates():
+    seeds = [Curves([(10, 4, 1), (20, 4, 2)]), Curves([(10, 2, 0), (20, 0, 0)])]
+    steps, rates = band(seeds, "training")
+    assert steps.tolist() == [10, 20] and rates.tolist() == [[0.25, 0.5], [0, None]]
+
+
+@pytest.fixture(scope="module")
+def mixtures(tmp_path_factory):
+    home = tmp_path_factory.mktemp("mixtures")
+    write_runs(home / "runs")
+    write_runs(home / "strict", rules="strict")
+    write_runs(home / "two-methods", seeds=[0])
+    write_runs(home / "two-methods", seeds=[1], gamma=0.5)
+    write_runs(home / "twice", seeds=[0])
+    shutil.copytree(home / "twice/seed-0", home / "twice/copy")
+    write_runs(home / "damaged")
+    (home / "damaged/seed-2/checkpoint.npz").write_bytes(b"PK")
+    write_runs(home / "unbegun", done=0)
+    for suffix in ("json", "csv"):
+        sampled(0, "0-3").save(home / f"formats/a.{suffix}")
+    (home / "empty").mkdir()
+    sampled(0, "0-3").save(home / "a.json")
+    sampled(0, "1-4").save(home / "other-deals.json")
+    sampled(0, "0-3", rules="kings").save(home / "kings.json")
+    sampled(0, "0-3", max_episode_steps=9).save(home / "short.json")
+    save_reports(home / "agents.json", [evaluate(load(a), "0-3") for a in ("greedy", "ppo")])
+    return home
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("runs strict", "cannot mix rules"),
+        ("a.json kings.json", "cannot mix rules"),
+        ("runs kings.json", "cannot mix rules"),
+        ("a.json --rules strict", "cannot mix rules"),
+        ("runs a.json other-deals.json", "cannot mix sets of deals"),
+        ("runs a.json --deals 0-9", "cannot mix sets of deals"),
+        ("a.json short.json", "cannot mix step limits"),
+        ("runs two-methods", "differ in gamma"),
+        ("runs twice", "both have seed 0"),
+        ("formats", "two formats"),
+        ("agents.json", "greedy and ppo"),
+        ("runs damaged", "seed-2/checkpoint.npz is damaged"),
+        ("runs unbegun", "no seed that has been trained"),
+        ("runs empty", "no run folder and no report"),
+        ("runs nowhere", "no folder or report"),
+        ("runs runs", "two methods are named"),
+        ("runs --deals 5", "at least two"),
+        ("runs --jobs 0", "jobs"),
+        ("runs --plot curves.gif", ".png"),
+        ("runs --luck --deals benchmark-winnable", "outcome"),
+    ],
+)
+def test_bad_requests_are_refused_before_any_game(run, mixtures, monkeypatch, words, cause):
+    monkeypatch.chdir(mixtures)
+    monkeypatch.setattr(comparing, "evaluate", lambda *_, **__: pytest.fail("it played"))
+    assert cause in run("compare", *words.split(), fails=True)
+
+
+@pytest.mark.parametrize("methods", ["runs/a", [], [5], [[]], {"a": None}, [""]])
+def test_bad_methods_are_named(methods):
+    with pytest.raises(EasthavenError):
+        compare_methods(methods)
