@@ -11,7 +11,7 @@ import easthaven_env
 def start(parser: argparse.ArgumentParser, steps: int) -> argparse.Namespace:
     """Add the usual options, read the command line and seed torch."""
     parser.add_argument("--steps", type=int, default=steps, help="steps to learn from")
-    parser.add_argument("--deals", default="100000-100999", help="deals to evaluate on")
+    parser.add_argument("--deals", default="validation", help="deals to evaluate on")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     try:

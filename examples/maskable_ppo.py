@@ -1,36 +1,30 @@
-"""Stock MaskablePPO from sb3-contrib, on the batched env or under SubprocVecEnv."""
+"""MaskablePPO from sb3-contrib with a per-card policy, on the batched env or SubprocVecEnv."""
 
 import argparse
 from typing import Any
 
 import gymnasium
-import torch
 from sb3_contrib import MaskablePPO
-from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnv, VecMonitor
 
 import common
+from easthaven_agents.training.policy import CardPolicy
+from easthaven_agents.training.torch_policy import TorchPolicy
 from easthaven_env.sb3 import EasthavenVecEnv
 
-
-class Scaled(FlattenExtractor):
-    """Bring every input into 0 to 1."""
-
-    def __init__(self, space: gymnasium.spaces.Box) -> None:
-        super().__init__(space)
-        self.register_buffer("highest", torch.tensor(space.high, dtype=torch.float32))
-
-    def forward(self, obs: torch.Tensor) -> torch.Tensor:
-        return obs / self.highest
+# The first is the quicker on a CPU. The second can use a GPU, and does if there is one.
+NETWORKS = {"cards": (CardPolicy, "cpu"), "torch": (TorchPolicy, "auto")}
+ROLLOUT = 4096
 
 
 def make_one() -> gymnasium.Env:
     # The "module:" prefix registers the env in each new process. No ActionMasker is needed.
-    return gymnasium.make("easthaven_env:Easthaven-v0", on_illegal="raise")
+    return gymnasium.make("easthaven_env:Easthaven-v0", deals="train", on_illegal="raise")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--network", choices=NETWORKS, default="cards")
     parser.add_argument("--processes", type=int, default=0, help="use SubprocVecEnv with this many")
     args = common.start(parser, steps=400_000)
 
@@ -38,21 +32,24 @@ def main() -> None:
     if args.processes:
         games = SubprocVecEnv([make_one] * args.processes)
     else:
-        games = EasthavenVecEnv(64, on_illegal="raise")
+        games = EasthavenVecEnv(128, deals="train", on_illegal="raise")
     env = VecMonitor(games)
+    network, device = NETWORKS[args.network]
     model = MaskablePPO(
-        "MlpPolicy",
+        network,
         env,
-        n_steps=2048 // env.num_envs,
-        batch_size=256,
-        n_epochs=3,
-        learning_rate=2e-3,
-        ent_coef=0.003,
-        policy_kwargs={"features_extractor_class": Scaled, "net_arch": [64]},
-        gae_lambda=0.8,
+        n_steps=ROLLOUT // env.num_envs,
+        batch_size=512,
+        n_epochs=1,
+        learning_rate=lambda left: 5e-3 * max(left, 0),
+        gae_lambda=0.9,
+        ent_coef=0.01,
+        vf_coef=2,
         seed=args.seed,
-        device="cpu",
+        device=device,
     )
+    if args.processes:
+        env.seed(args.seed * args.processes)  # Env i gets this + i, so space the runs' seeds.
     model.learn(args.steps)
     env.close()
 

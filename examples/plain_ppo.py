@@ -1,6 +1,7 @@
 """Masked PPO in one file of plain PyTorch, on the native vector env."""
 
 import argparse
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -11,23 +12,20 @@ from torch.distributions import Categorical
 
 import easthaven_agents
 import easthaven_env
+from easthaven_agents.torch_network import TorchNetwork
 
-GAMES, HORIZON, EPOCHS, MINIBATCH = 64, 32, 3, 256
-GAMMA, LAMBDA, CLIP, ENTROPY, LEARNING_RATE = 0.99, 0.8, 0.2, 0.003, 2e-3
+GAMES, HORIZON, EPOCHS, MINIBATCH = 64, 32, 1, 256
+GAMMA, LAMBDA, CLIP, ENTROPY, LEARNING_RATE = 0.99, 0.8, 0.2, 0.01, 5e-3
 
 
 class Agent(nn.Module):
-    def __init__(self, highest: Any, width: int = 64) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("highest", torch.tensor(highest, dtype=torch.float32))
-        self.body = nn.Sequential(nn.Linear(easthaven_env.OBSERVATION_SIZE, width), nn.Tanh())
-        self.actor = nn.Linear(width, easthaven_env.ACTIONS)
-        self.critic = nn.Linear(width, 1)
+        self.network = TorchNetwork()  # Or yours. Give masked actions a very low, finite logit.
 
     def forward(self, obs: Tensor, masks: Tensor) -> tuple[Categorical, Tensor]:
-        hidden = self.body(obs / self.highest)
-        logits = self.actor(hidden).masked_fill(~masks, -1e9)
-        return Categorical(logits=logits, validate_args=False), self.critic(hidden).squeeze(-1)
+        logits, values = self.network(obs, masks)
+        return Categorical(logits=logits, validate_args=False), values
 
 
 @torch.no_grad()
@@ -77,8 +75,8 @@ def update(agent: Agent, optimizer: torch.optim.Optimizer, data: list[Tensor]) -
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=400_000, help="steps to learn from")
-    parser.add_argument("--deals", default="100000-100999", help="deals to evaluate on")
+    parser.add_argument("--steps", type=int, default=200_000, help="steps to learn from")
+    parser.add_argument("--deals", default="validation", help="deals to evaluate on")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     deals = easthaven_env.parse_deals(args.deals)
@@ -86,19 +84,20 @@ def main() -> None:
     torch.set_num_threads(1)
 
     envs: Any = gymnasium.make_vec(
-        "Easthaven-v0", GAMES, autoreset_mode=AutoresetMode.SAME_STEP, on_illegal="raise"
+        "Easthaven-v0",
+        GAMES,
+        autoreset_mode=AutoresetMode.SAME_STEP,
+        deals="train",
+        on_illegal="raise",
     )
-    agent = Agent(envs.single_observation_space.high)
+    agent = Agent()
     optimizer = torch.optim.Adam(agent.parameters(), LEARNING_RATE)
     obs, _ = envs.reset(seed=args.seed)
     for _ in range(0, args.steps, GAMES * HORIZON):
         data, obs = roll_out(agent, envs, obs)
         update(agent, optimizer, data)
 
-    @torch.no_grad()
-    def policy(obs: Any, masks: Any) -> Any:
-        return agent(torch.from_numpy(obs), torch.from_numpy(masks))[0].sample().numpy()
-
+    policy = partial(agent.network.act, sample=True)
     for name, player in ("PPO", policy), ("random", easthaven_agents.load("random")):
         report = easthaven_env.evaluate(player, deals, name=name)
         print(report)

@@ -1,6 +1,7 @@
 """RLlib's PPO, with remote env runners that each step the native vector env."""
 
 import argparse
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -13,8 +14,8 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.tune import register_env
 
-import card_network
 import common
+from easthaven_agents.torch_network import TorchNetwork
 from easthaven_env.wrappers import VectorDictMask
 
 GAMES, ROLLOUT = 32, 2048
@@ -22,20 +23,22 @@ GAMES, ROLLOUT = 32, 2048
 
 class MaskedModule(TorchRLModule, ValueFunctionAPI):
     def setup(self) -> None:
-        self.actor = card_network.CardNetwork()
-        self.critic = card_network.CardNetwork()
+        self.actor = TorchNetwork(width=16)
+        self.critic = TorchNetwork(width=16)
 
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         obs = batch[Columns.OBS]
-        logits, _ = self.actor(obs["observations"])
-        return {Columns.ACTION_DIST_INPUTS: card_network.masked(logits, obs["action_mask"])}
+        logits, _ = self.actor(obs["observations"], obs["action_mask"])
+        return {Columns.ACTION_DIST_INPUTS: logits}
 
     def compute_values(self, batch: dict[str, Any], embeddings: Any = None) -> torch.Tensor:
         return self.critic(batch[Columns.OBS]["observations"])[1]
 
 
 def make_games(config: dict[str, Any]) -> VectorDictMask:
-    games = gymnasium.make_vec("easthaven_env:Easthaven-v0", config["num_envs"], on_illegal="raise")
+    games = gymnasium.make_vec(
+        "easthaven_env:Easthaven-v0", config["num_envs"], deals="train", on_illegal="raise"
+    )
     return VectorDictMask(games, "rllib")
 
 
@@ -46,8 +49,6 @@ def main() -> None:
     args = common.start(parser, steps=60_000)
 
     ray.init(args.ray)
-    # Other nodes have the package but not this folder, so send the network's code along.
-    ray.cloudpickle.register_pickle_by_value(card_network)
     register_env("easthaven", make_games)
     config = (
         PPOConfig()
@@ -80,10 +81,7 @@ def main() -> None:
     ppo.stop()
     ray.shutdown()
 
-    def policy(obs: Any, masks: Any) -> Any:
-        return card_network.sample(actor(torch.from_numpy(obs))[0], torch.from_numpy(masks)).numpy()
-
-    common.finish("RLlib PPO", policy, args.deals)
+    common.finish("RLlib PPO", partial(actor.act, sample=True), args.deals)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from tianshou.trainer import OnPolicyTrainerParams
 from torch import Tensor, nn
 
 import common
-from card_network import CardNetwork, masked
+from easthaven_agents.torch_network import TorchNetwork
 from easthaven_env.wrappers import DictMask
 
 GAMES, ROLLOUT = 32, 2048
@@ -24,24 +24,23 @@ GAMES, ROLLOUT = 32, 2048
 class Actor(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.network = CardNetwork()
+        self.network = TorchNetwork(width=16)
 
     def forward(self, obs: Batch, state: Any = None, info: Any = None) -> tuple[Tensor, None]:
-        logits, _ = self.network(torch.as_tensor(obs.obs))
-        return masked(logits, torch.as_tensor(obs.mask)), None
+        return self.network(torch.as_tensor(obs.obs), torch.as_tensor(obs.mask))[0], None
 
 
 class Critic(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.network = CardNetwork()
+        self.network = TorchNetwork(width=16)
 
     def forward(self, obs: Batch) -> Tensor:
         return self.network(torch.as_tensor(obs.obs))[1]
 
 
 def make_one() -> gymnasium.Env:
-    return DictMask(gymnasium.make("Easthaven-v0", on_illegal="raise"), "tianshou")
+    return DictMask(gymnasium.make("Easthaven-v0", deals="train", on_illegal="raise"), "tianshou")
 
 
 def main() -> None:
@@ -56,7 +55,7 @@ def main() -> None:
     )
     ppo = PPO(policy=player, critic=Critic(), optim=AdamOptimizerFactory(lr=5e-3), gae_lambda=0.8)
     collector = Collector(ppo, envs, VectorReplayBuffer(ROLLOUT, GAMES))
-    envs.seed(args.seed)
+    envs.seed(args.seed * GAMES)  # Env i gets this + i, so space the runs' seeds.
     ppo.run_training(
         OnPolicyTrainerParams(
             training_collector=collector,

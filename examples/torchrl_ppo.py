@@ -16,42 +16,38 @@ from torchrl.objectives import ClipPPOLoss
 from torchrl.objectives.value import GAE
 
 import common
-from card_network import MASKED_LOGIT, CardNetwork
-from easthaven_env import OBSERVATION_SIZE
+from easthaven_agents.torch_network import TorchNetwork
 from easthaven_env.wrappers import VectorDictMask
 
 GAMES, ROLLOUT, EPOCHS, MINIBATCH = 64, 2048, 2, 256
 
 
-class Actor(CardNetwork):
+class Critic(TorchNetwork):
     def forward(self, obs: Tensor) -> Any:
-        logits, _ = super().forward(obs.reshape(-1, OBSERVATION_SIZE))
-        return logits.reshape(*obs.shape[:-1], -1)
-
-
-class Critic(CardNetwork):
-    def forward(self, obs: Tensor) -> Any:
-        _, values = super().forward(obs.reshape(-1, OBSERVATION_SIZE))
-        return values.reshape(*obs.shape[:-1], 1)
+        return super().forward(obs)[1].unsqueeze(-1)
 
 
 def main() -> None:
     args = common.start(argparse.ArgumentParser(description=__doc__), steps=100_000)
     # TorchRL resets finished games itself, and refuses Gymnasium's default mode.
     games = gymnasium.make_vec(
-        "Easthaven-v0", GAMES, autoreset_mode=AutoresetMode.DISABLED, on_illegal="raise"
+        "Easthaven-v0",
+        GAMES,
+        autoreset_mode=AutoresetMode.DISABLED,
+        deals="train",
+        on_illegal="raise",
     )
     env = GymWrapper(VectorDictMask(games, "torchrl"), categorical_action_encoding=True)
     env.set_seed(args.seed)
 
     actor = ProbabilisticActor(
-        TensorDictModule(Actor(), ["observation"], ["logits"]),
+        TensorDictModule(TorchNetwork(width=16), ["observation"], ["logits", "_"]),
         in_keys={"logits": "logits", "mask": "action_mask"},
         distribution_class=MaskedCategorical,
-        distribution_kwargs={"neg_inf": MASKED_LOGIT},
+        distribution_kwargs={"neg_inf": -1e8},  # Finite, so that entropies stay finite too.
         return_log_prob=True,
     )
-    critic = TensorDictModule(Critic(), ["observation"], ["state_value"])
+    critic = TensorDictModule(Critic(width=16), ["observation"], ["state_value"])
     advantages = GAE(gamma=0.99, lmbda=0.8, value_network=critic, deactivate_vmap=True)
     ppo = ClipPPOLoss(actor, critic, entropy_coeff=0.01, normalize_advantage=True)
     optimizer = torch.optim.Adam(ppo.parameters(), 5e-3)

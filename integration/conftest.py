@@ -10,7 +10,7 @@ import pytest
 from local_ray import LocalRay, local_ray
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
-_RESULT = re.compile(r"([\d.]+) foundation cards, (\d+) illegal")
+_RESULT = re.compile(r"won, ([\d.]+)%.*\s+[\d.]+ foundation cards, (\d+) illegal")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -35,7 +35,7 @@ def run_example(learn: bool, tmp_path: Path) -> Callable[..., str]:
     """Run an example as a user would. Their envs raise on an illegal move while training."""
 
     def run(name: str, *arguments: str) -> str:
-        brief = [] if learn else ["--steps", "4096", "--deals", "0-49"]
+        brief = [] if learn else ["--steps", "4096", "--deals", "2000000-2000019"]
         before = os.times()
         done = subprocess.run(
             [sys.executable, EXAMPLES / name, *arguments, *brief],
@@ -47,10 +47,10 @@ def run_example(learn: bool, tmp_path: Path) -> Callable[..., str]:
         assert done.returncode == 0, done.stderr
         after = os.times()
         print(done.stdout, f"{sum(after[2:4]) - sum(before[2:4]):.0f} CPU-seconds", sep="")
-        (cards, illegal), (random_cards, _) = _RESULT.findall(done.stdout)
+        (percent_won, illegal), _ = _RESULT.findall(done.stdout)
         assert illegal == "0"
         if learn:
-            assert float(cards) > float(random_cards) + 3
+            assert float(percent_won) > 10
         return done.stdout
 
     return run
