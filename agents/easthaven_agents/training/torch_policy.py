@@ -1,16 +1,22 @@
 """`TorchNetwork` as a MaskablePPO policy."""
 
-from typing import Any
+from __future__ import annotations
 
-import torch
-from sb3_contrib.common.maskable.distributions import MaskableDistribution
-from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from torch import Tensor
+from typing import TYPE_CHECKING, Any
 
 from easthaven_agents._layers import WIDTH
 from easthaven_agents.torch_network import TorchNetwork, draw
 from easthaven_env import ACTIONS
-from easthaven_env._plumbing.checks import one_of
+from easthaven_env._plumbing.checks import one_of, require
+
+if TYPE_CHECKING:
+    import torch
+    from sb3_contrib.common.maskable import policies
+    from sb3_contrib.common.maskable.distributions import MaskableDistribution
+    from torch import Tensor
+else:
+    torch = require("torch", "train")
+    policies = require("sb3_contrib.common.maskable.policies", "train")
 
 __all__ = ["TorchPolicy"]
 
@@ -19,7 +25,7 @@ _PASSED_ON = (
 )  # fmt: skip
 
 
-class TorchPolicy(MaskableActorCriticPolicy):
+class TorchPolicy(policies.MaskableActorCriticPolicy):
     """`MaskablePPO(TorchPolicy, env)`, on any device. It takes observations never normalised.
 
     Args:
