@@ -1,0 +1,99 @@
+"""The JAX env with `evaluate`, gymnax, Pgx, optax and mctx."""
+
+import re
+
+import numpy as np
+import pytest
+
+jax = pytest.importorskip("jax")
+
+import jax.numpy as jnp
+
+from easthaven_env import DEAL, EasthavenError, evaluate
+from easthaven_env.jax import GymnaxEnv, as_policy, make
+from easthaven_experiments.bench import jax_env
+from helpers import ROOT, run_python
+
+KEY = jax.random.key(0)
+
+
+def uniform(observations, masks, key):
+    return jax.random.categorical(key, jnp.log(masks))
+
+
+def test_evaluate_scores_a_jax_policy_with_few_compilations():
+    shapes = []
+
+    def first(observations, masks):
+        shapes.append(len(masks))
+        return masks.argmax(axis=1)
+
+    rows = evaluate(as_policy(first), "0-49").rows
+    assert set(shapes) <= {64, 16, 4, 1}
+    assert rows == evaluate(first, "0-49").rows and len(set(shapes)) > 10
+
+
+def test_a_seeded_policy_repeats_and_gets_fresh_keys():
+    first, again, other = (evaluate(as_policy(uniform, seed), "0-3") for seed in (0, 0, 1))
+    assert first.rows == again.rows != other.rows and first.illegal_moves == 0
+    policy, seen = as_policy(uniform, 0), (np.zeros((4, 438)), np.ones((4, 418), bool))
+    assert policy(*seen).tolist() != policy(*seen).tolist()
+
+
+def test_a_policy_of_the_wrong_shape_is_refused():
+    with pytest.raises(EasthavenError, match="shape"):
+        evaluate(as_policy(lambda observations, masks: masks), "0-2")
+
+
+def test_gymnax_wrappers_log_our_episodes():
+    wrappers = pytest.importorskip("gymnax.wrappers")
+    split = "returned_episode_valid" in wrappers.purerl.LogEnvState.__annotations__  # gymnax 1.1
+    env = wrappers.LogWrapper(wrappers.FlattenObservationWrapper(GymnaxEnv(split_done=split)))
+    params = env.default_params.replace(max_steps_in_episode=3)
+    first, state = env.reset(KEY, params)
+    assert env.observation_space(params).contains(first)
+    assert env.action_space(params).n == env.num_actions == 418
+
+    def step(state, key):
+        observation, state, _, *done, info = env.step(key, state, DEAL, params)
+        return state, (observation, done[-1], info)
+
+    state = state.replace(episode_returns=0.0, returned_episode_returns=0.0)
+    observations, done, info = jax.lax.scan(step, state, jax.random.split(KEY, 6))[1]
+    assert done.tolist() == info["truncated"].tolist() == [False, False, True] * 2
+    assert info["returned_episode_lengths"][-1] == 3 and info["discount"].all()
+    assert observations[:3, 434].tolist() == [24, 17, 31]
+    assert info["final_observation"][:3, 434].tolist() == [24, 17, 10]
+
+
+def test_split_done_gives_both_endings():
+    env = GymnaxEnv(split_done=True)
+    _, state = jax.eval_shape(env.reset, KEY)
+    _, _, reward, terminated, truncated, _ = jax.eval_shape(env.step, KEY, state, DEAL)
+    assert (reward.shape, terminated.dtype, truncated.dtype) == ((), bool, bool)
+
+
+def test_pgx_own_autoreset_works():
+    auto_reset = pytest.importorskip("pgx.experimental").auto_reset
+    env = make(max_episode_steps=2)
+    step, state, stocks = jax.jit(auto_reset(env.step, env.init)), env.init(KEY), []
+    for _ in range(4):
+        state = step(state, DEAL, KEY)
+        stocks.append(state.observation[434])
+    assert stocks == [24, 31, 24, 31]
+
+
+def test_the_benchmark_replays_legal_play():
+    recording = jax_env._ours(8, 30)
+    for workload in "random", "greedy":
+        _, outcome = recording.in_one_scan(recording.record(workload))()[0]
+        assert not outcome.illegal_action.any()
+
+
+def test_the_examples_learn_and_search():
+    pytest.importorskip("optax")
+    pytest.importorskip("mctx")
+    options = "--steps 100000 --games 64 --minibatch 256 --width 16 --deals 2000000-2000031"
+    printed = run_python(ROOT / "examples/jax_search.py", *options.split(), "--simulations", 4)
+    cards = re.findall(r"([\d.]+) foundation cards, 0 illegal", printed)
+    assert len(cards) == 2 and min(map(float, cards)) > 8, printed  # Random play gets under 2.
