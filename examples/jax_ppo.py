@@ -19,7 +19,7 @@ REPORTS = 10  # The loop returns to Python this many times, to print its progres
 
 
 class Settings(NamedTuple):
-    steps: int = 1_500_000
+    steps: int = 1_000_000
     games: int = 256
     horizon: int = 32
     minibatch: int = 512
@@ -32,12 +32,11 @@ class Settings(NamedTuple):
 
 ON_A_GPU = Settings(steps=20_000_000, games=4096, horizon=16, minibatch=4096, width=64)
 
-# Card 4 * rank + suit. Each card's relatives, with 52 for none.
+# Card 4 * rank + suit. `facts @ PARENTS` gives each card the facts of those that it builds on.
 RANK, SUIT = np.divmod(np.arange(52), 4)
-OTHER_COLOUR = np.where(np.isin(SUIT, (1, 2)), [[0], [3]], [[1], [2]])
-PARENTS = np.where(RANK < 12, 4 * (RANK + 1) + OTHER_COLOUR, 52)
-BUILDERS = np.where(RANK > 0, 4 * (RANK - 1) + OTHER_COLOUR, 52)
-LOWER = np.where(RANK > 0, np.arange(52) - 4, 52)
+RED = np.isin(SUIT, (1, 2))
+PARENTS = np.float32((RANK[:, None] == RANK + 1) & (RED[:, None] != RED))
+RELATIVES = PARENTS, PARENTS.T, np.eye(52, k=4, dtype=np.float32)  # The last: next lower in suit.
 
 Params = dict[str, Array]
 
@@ -46,33 +45,30 @@ def describe(observation: Array) -> tuple[Array, Array, Array, Array]:
     """Facts of the cards, the columns and the table, and which column each face-up card is in."""
     seen = easthaven_env.views(observation.astype(jnp.int32))
     place, height, face_up, home, is_open, fits, blocks, covers = seen.cards.T
-    inside = face_up[:, None] * (place[:, None] == np.arange(1, 8))
+    inside = face_up * (place == np.arange(1, 8)[:, None])
     column = jnp.clip(place - 1, 0, 6)
     depth = face_up * (seen.lengths[column] - 1 - height)
-    free = face_up * (height >= (inside * (blocks * height)[:, None]).max(0)[column])
-    gap = face_up * (RANK - seen.foundations[SUIT] + 1)
+    free = face_up * (height >= (inside * blocks * height).max(axis=1)[column])
+    gap = face_up * (RANK - seen.foundations[SUIT] + 1)  # 1 if its foundation needs it next.
     own = [1 - face_up - home, home, is_open, free, free * (1 - fits), blocks, covers]
     own += [face_up * (height == 0), jnp.minimum(depth, 8) / 4, gap == 1, gap == 2]
-    own += [face_up * seen.face_down[column] / 2]
-    own = jnp.stack(own, axis=1, dtype=jnp.float32)
+    own = jnp.stack([*own, face_up * seen.face_down[column] / 2], dtype=jnp.float32)
+    parents, builders, lower = (own @ matrix for matrix in RELATIVES)
+    ranks = jnp.stack([gap / 6, RANK / 6 - 1])
 
-    def facts_of(cards: Any) -> Array:
-        return jnp.pad(own, ((0, 1), (0, 0)))[cards]
-
-    parents, builders = facts_of(PARENTS).sum(0), facts_of(BUILDERS).sum(0)
-    spot = jnp.where(face_up == 1, 64 * place + height, -9)
-    is_under = spot[:, None] - 1 == spot
-    under = jnp.where(is_under, np.arange(52), 52).min(1)
-    extras = jnp.stack([parents[:, 2], builders[:, 4], gap / 6, RANK / 6 - 1], axis=1)
-    beneath = jnp.pad(jnp.concatenate([own[:, 5:11], extras], 1), ((0, 1), (0, 0)))[under]
-    cards = [own, parents, builders, facts_of(LOWER), beneath, extras[:, 2:]]
+    # What a move would uncover: some facts of the card underneath, or zeros.
+    spot = jnp.where(face_up == 1, 52 * column + height, 7 * 52)
+    under = jnp.zeros(7 * 52 + 1, jnp.uint8).at[spot].set(np.arange(52, dtype=np.uint8))[spot - 1]
+    lent = jnp.vstack([own[5:11], parents[2], builders[4], ranks])
+    beneath = lent[:, under] * (fits + blocks)
+    cards = jnp.vstack([own, parents, builders, lower, ranks, beneath]).T
 
     deals_left = (seen.stock + 6) // 7 > np.arange(5)
     empty = seen.lengths == 0
     columns = [empty, seen.face_down > 0, seen.face_down > 1, (np.arange(7) < 3) * deals_left[0]]
     counts = [seen.foundations.sum() / 26, empty.any(), empty.sum() > 1, seen.face_down.sum() / 7]
     table = jnp.concatenate([deals_left, jnp.stack(counts), seen.rules])
-    parts = jnp.concatenate(cards, axis=1), jnp.stack(columns, axis=1), table, inside
+    parts = cards, jnp.stack(columns, axis=1), table, inside.T
     return tuple(part.astype(jnp.float32) for part in parts)
 
 

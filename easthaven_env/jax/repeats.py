@@ -80,4 +80,5 @@ def without_repeats(history: History, table: Table, piles: Array) -> Array:
         return totals[-1], banned
 
     turns = (_longest(history.length) + stride - 1) // stride
-    return piles & ~jax.lax.fori_loop(0, turns, walk, (jnp.int32(0), jnp.zeros_like(piles)))[1]
+    start = jnp.zeros_like(history.length), jnp.zeros_like(piles)
+    return piles & ~jax.lax.fori_loop(0, turns, walk, start)[1]

@@ -94,8 +94,8 @@ def shuffled_deck(key: Array) -> Array:
         last, other = pair
         return jnp.where(deck == last, other, jnp.where(deck == other, last, deck)), None
 
-    deck = jnp.asarray(CARD, jnp.uint8)
-    return jax.lax.scan(swap, deck, (deck, others), unroll=4)[0]
+    deck = jnp.zeros_like(others) + CARD.astype(np.uint8)  # Sharded as the key is.
+    return jax.lax.scan(swap, deck, (CARD.astype(np.uint8), others), unroll=4)[0]
 
 
 def lay_out(deck: Array, rules: Any) -> Table:

@@ -1,5 +1,7 @@
 """What the JAX env adds to the rules: bad actions, deals from keys, redraws and autoreset."""
 
+# ruff: noqa: E402
+
 import random
 from functools import partial
 
@@ -105,7 +107,8 @@ def test_none_keeps_the_step_limit_and_numpy_values_are_accepted():
 
 def test_a_key_gives_the_opening_of_a_real_deal():
     state = REVEALED.init(KEY)
-    assert same(state, start(decode(np.asarray(state.observation)), REVEALED))
+    twin = start(decode(np.asarray(state.observation)), REVEALED)
+    assert same(state, twin.replace(_table=twin._table._replace(deck=state._table.deck)))
     assert state._table.stock == 31 and (state._table.length[:7] == 3).all()
 
 

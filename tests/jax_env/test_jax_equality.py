@@ -1,5 +1,7 @@
 """The JAX env returns exactly what the compiled env does."""
 
+# ruff: noqa: E402
+
 import random
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The JAX env with `evaluate`, gymnax, Pgx, optax and mctx."""
 
+# ruff: noqa: E402
+
 import re
 
 import numpy as np
