@@ -192,7 +192,7 @@ class Env:
 
     def _begin(self, table: t.Table) -> State:
         no = jnp.bool_(False)
-        return State(
+        state = State(
             observation=t.observe(table, self.reveal),
             legal_action_mask=_action_mask(table, t.legal_moves(table))[0],
             rewards=jnp.zeros(1, jnp.float32),
@@ -204,6 +204,9 @@ class Env:
             _table=table,
             _history=repeats.History(jnp.zeros(self._history_size, jnp.uint16), jnp.int32(0)),
         )
+        # Loops under `shard_map` need even the constant fields to be sharded as the deck is.
+        sharded = jnp.ones_like(table.deck[0], bool)
+        return jax.tree.map(lambda part: jnp.where(sharded, part, part), state)
 
     @partial(jax.jit, static_argnums=0)
     def _begin_all(self, tables: t.Table) -> State:

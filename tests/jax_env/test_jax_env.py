@@ -173,13 +173,21 @@ def test_autoreset_keeps_each_games_rules_under_nested_vmaps_with_shared_argumen
     assert same(states.observation[1, 2], make("kings").init(keys[2]).observation)
 
 
-def test_it_works_with_64_bit_jax():
+def test_it_works_with_64_bit_jax_and_on_several_devices():
     script = """
 import jax, numpy as np, easthaven_env.jax as ours
 env, keys = ours.make(), jax.random.split(jax.random.key(0), 2)
 first = jax.eval_shape(jax.vmap(env.init), keys)
 later, _ = jax.eval_shape(jax.vmap(ours.auto_reset(env)), first, np.array([416, 0]), keys)
 assert later == first == jax.eval_shape(jax.vmap(env.redraw), env.from_deals("0-1"), keys)
+
+def play(keys):
+    step = lambda states, _: jax.vmap(ours.auto_reset(env))(states, states.step_count, keys)
+    return jax.lax.scan(step, jax.vmap(env.init)(keys), length=3)[0]
+
+mesh, split = jax.sharding.Mesh(jax.devices("cpu"), "games"), jax.sharding.PartitionSpec("games")
+jax.eval_shape(jax.shard_map(play, mesh=mesh, in_specs=split, out_specs=split), keys)
 print(jax.vmap(env.step)(env.from_deals("0-1"), np.array([416, 2**32 + 416])).illegal_action)
 """
-    assert run_python("-W", "error", "-c", script, JAX_ENABLE_X64=1) == "[False  True]"
+    printed = run_python("-W", "error", "-c", script, JAX_ENABLE_X64=1, JAX_NUM_CPU_DEVICES=2)
+    assert printed == "[False  True]"

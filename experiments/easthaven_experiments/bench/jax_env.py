@@ -1,5 +1,6 @@
 """The JAX env as benchmark cases, stepped as Pgx's 2048 is: with autoreset, on the same device."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -30,7 +31,10 @@ print(time.perf_counter() - began)
 def first_step_seconds() -> float:
     """From the first import to the first step of 1,024 games, compiling included."""
     require("jax", "jax")
-    return round(float(subprocess.check_output([sys.executable, "-c", _FIRST_STEP])), 2)
+    # This process may already hold most of a GPU's memory.
+    variables = os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    printed = subprocess.check_output([sys.executable, "-c", _FIRST_STEP], env=variables)
+    return round(float(printed), 2)
 
 
 class _Recording:

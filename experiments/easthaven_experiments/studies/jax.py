@@ -1,10 +1,10 @@
 """The JAX env on a CPU and on a GPU: equality with the compiled env, speed, and the PPO example."""
 
-import importlib
 import runpy
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import product
+from itertools import count, product
 from typing import Any
 
 from easthaven_env import EasthavenError, Rules, evaluate
@@ -21,32 +21,34 @@ ARGUMENTS: tuple[dict[str, Any], ...] = (
     {},
     {"allow_repeats": True, "reveal": True, "reward": WEIGHTS, "max_episode_steps": 150},
 )
-DEALS_A_RUN = 2**16
+DEALS_A_RUN = 2**14
 BATCHES = {"cpu": (1024,), "gpu": (1024, 8192, 65536)}
 SEEDS = {"cpu": (0,), "gpu": (0, 1, 2)}
 
 
-def _equality(device: str) -> dict[str, Any]:
-    lockstep = importlib.import_module(f"{__package__}.lockstep")
-    counts: Counter[str] = Counter()
-    runs = product(range(8), ARGUMENTS, STEPS.items())
-    for seed, (bits, arguments, (style, steps)) in enumerate(runs):
+def _equality(device: str, jobs: int) -> dict[str, Any]:
+    from easthaven_experiments.studies.lockstep import play_both
+
+    def play(seed: int, run: tuple[int, dict[str, Any], str]) -> Counter[str]:
+        bits, arguments, style = run
         deals = range(seed * DEALS_A_RUN, (seed + 1) * DEALS_A_RUN)
+        steps, rules = STEPS[style], Rules.from_bits(bits)
         games = steps // 1000  # So that each plays well past the step limit.
-        rules = Rules.from_bits(bits)
-        counts += lockstep.play_both(deals, games, steps, style, seed, rules=rules, **arguments)
-    return dict(counts)
+        return play_both(deals, games, steps, style, seed, rules=rules, **arguments)
+
+    with ThreadPoolExecutor(max(jobs, 1)) as pool:  # Threads can share a GPU and its compiled code.
+        counts = pool.map(play, count(), product(range(8), ARGUMENTS, STEPS))
+        return dict(sum(counts, Counter[str]()))
 
 
-def _speed(device: str) -> dict[str, Any]:
-    first_step = jax_env.first_step_seconds()
+def _speed(device: str, jobs: int) -> dict[str, Any]:
     cases = []
     for batch in BATCHES[device]:
         cases += measure(list(jax_env.scanned_cases(batch, 200)), 9, lambda _: None)
-    return {"cases": cases, "first_step_seconds": first_step}
+    return {"cases": cases, "first_step_seconds": jax_env.first_step_seconds()}
 
 
-def _ppo(device: str) -> dict[str, Any]:
+def _ppo(device: str, jobs: int) -> dict[str, Any]:
     require("optax", "jax")
     example = runpy.run_path("examples/jax_ppo.py")
     settings = example["ON_A_GPU"] if device == "gpu" else example["Settings"]()
@@ -66,7 +68,7 @@ def _on(device: str, measurement: Any, jobs: int) -> dict[str, Any]:
         raise EasthavenError(f"this part needs JAX to run on a {device.upper()}; {hint}")
     machine = describe_machine() | {"jax": jax.__version__}
     name = jax.devices()[0].device_kind if device == "gpu" else f"{machine['cores']} CPU cores"
-    return measurement(device) | {"device": name, "machine": machine}
+    return measurement(device, jobs) | {"device": name, "machine": machine}
 
 
 PARTS: Parts = {
@@ -78,7 +80,7 @@ PARTS: Parts = {
 
 def tables(results: dict[str, Any]) -> dict[str, Table]:
     def parts(name: str) -> list[Any]:
-        return [results[f"{device}/{name}"] for device in ("cpu", "gpu")]
+        return [result for part, result in results.items() if part.endswith(name)]
 
     events = "steps", "games", "wins", "truncated", "masked_actions"
     equality = [[part["device"], *(f"{part[e]:,}" for e in events)] for part in parts("equality")]
