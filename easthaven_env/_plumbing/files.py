@@ -26,13 +26,18 @@ def as_path(path: Any) -> Path:
     return Path(text)
 
 
-def check_writable(path: PathLike) -> None:
-    """Refuse a place where `write_atomically` would fail, leaving nothing behind."""
+@contextmanager
+def writing(path: PathLike) -> Iterator[None]:
     try:
-        target = _target(path)
-        tempfile.TemporaryFile(dir=next(p for p in target.parents if p.exists())).close()
+        yield
     except OSError as error:
         raise EasthavenError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuse a place where `write_atomically` would fail, leaving nothing behind."""
+    with writing(path):
+        tempfile.TemporaryFile(dir=next(p for p in _target(path).parents if p.exists())).close()
 
 
 def _target(path: PathLike) -> Path:
@@ -48,7 +53,7 @@ def write_atomically(path: PathLike, content: str | bytes, limit: int | None = N
     content = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     if limit is not None and len(content) > limit:
         raise EasthavenError(f"cannot write {path}: it would pass the limit of {limit:,} bytes")
-    try:
+    with writing(path):
         target = _target(path)
         partial = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.partial")
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -60,8 +65,6 @@ def write_atomically(path: PathLike, content: str | bytes, limit: int | None = N
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise EasthavenError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from easthaven_env._plumbing.checks import whole_number
@@ -86,6 +86,19 @@ def _run_task(task: Any) -> Any:
     return attempt(__version__, _packed_work, task)
 
 
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """A worker started meanwhile inherits the hold, and so prints no traceback while it loads."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _run_in_processes(
     packed_work: bytes, tasks: Sequence[Any], jobs: int
 ) -> Iterator[tuple[int, Any]]:
@@ -102,8 +115,9 @@ def _run_in_processes(
         try:
             while waiting or running:
                 while waiting and len(running) < 2 * jobs:
-                    future = pool.submit(_run_task, tasks[waiting[-1]])
-                    running[future] = waiting.pop()
+                    with _ctrl_c_held():
+                        future = pool.submit(_run_task, tasks[waiting[-1]])
+                        running[future] = waiting.pop()
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     result = outcome(future.result())
                     restarts = 0

@@ -23,6 +23,8 @@ _INVISIBLE = "\ufeff\u200b\u200c\u200d\u200e\u200f\u2060\ufe0e\ufe0f\x1a"
 _TIDY = str.maketrans(_DASHES + _QUOTES, "-" * len(_DASHES) + " " * len(_QUOTES), _INVISIBLE)
 # After the start of a line, `##` by itself is a face-down card, as the text rendering shows one.
 _COMMENT = re.compile(r"^#|//|(?<!#)#(?!#(?:[ ,;\]]|$))")
+# A cell that has lost its value would otherwise pass for a comment or a title.
+_LOST_CELL = re.compile(r"#(?:n/a|(?:div/0|name|null|num|ref|value)[!?])|n/?a|nan|inf|null", re.I)
 _BULLET = re.compile(r"^[-*\u2022] ")
 _BLANK = re.compile(r"[-=*_ ,;]*")
 
@@ -69,6 +71,8 @@ def content_lines(text: str, is_title: Callable[[str], bool]) -> Iterator[Line]:
     for number, line in enumerate(re.split(r"\r?\r?\n|\r", text), 1):
         line = _THOUSANDS_MARK.sub(",", line)  # Tidied to a space, it would make two numbers.
         line = unicodedata.normalize("NFKC", line).translate(_TIDY).replace("\t", ";")
+        if _LOST_CELL.fullmatch(cell := line.strip(" ,;")):
+            raise EasthavenError(f"line {number}: {cell} marks a missing value; fill or remove it")
         line = _COMMENT.split(" ".join(line.split()).lstrip(" ,;"), maxsplit=1)[0]
         if _BLANK.fullmatch(line):
             continue

@@ -43,7 +43,8 @@ def check_policy(policy: Any, name: str | None = None) -> Policy:
     if inspect.isclass(policy):
         raise EasthavenError(f"{needed}; {name or policy.__name__} is a class, so give an instance")
     if not _takes(policy, "observations", "masks"):
-        raise EasthavenError(f"{needed}; {name or brief(policy)} is not callable so")
+        advice = "; wrap its predict in a function that is" * hasattr(policy, "predict")
+        raise EasthavenError(f"{needed}; {name or brief(policy)} is not callable that way{advice}")
     if has_memory(policy) and not _takes(policy.begin_games, "count"):
         raise EasthavenError("a policy's begin_games must be callable as begin_games(count)")
     return policy

@@ -112,10 +112,12 @@ def _read_rows(rows: list[Data], rules: Rules, limit: int) -> tuple[Row, ...]:
 
 
 def _read_report(data: dict[str, Any]) -> Report:
+    if not isinstance(data["name"], str):
+        raise EasthavenError(f"a report's name must be text, not {brief(data['name'])}")
     rules = Rules.of(data["rules"])
     limit = whole_number("max_episode_steps", data["max_episode_steps"], 1, _MAX_STEPS)
     return Report(
-        str(data["name"]),
+        data["name"],
         rules,
         switch("allow_repeats", data["allow_repeats"]),
         switch("reveal", data["reveal"]),

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from easthaven_env._plumbing.checks import brief, one_of, real_number, whole_number
 from easthaven_env._plumbing.files import (
@@ -19,6 +19,7 @@ from easthaven_env._plumbing.files import (
     read_bytes,
     read_start,
     write_atomically,
+    writing,
 )
 from easthaven_env._plumbing.parallel import check_jobs
 from easthaven_env._plumbing.typed_text import located
@@ -117,16 +118,20 @@ def load_solutions(path: PathLike) -> list[Solution]:
 
 
 @contextmanager
-def _holding(path: Path, header: dict[str, Any]) -> Iterator[None]:
-    """Lock the file. A new one is taken away again if the work stops before its first result."""
+def _holding(path: Path, header: dict[str, Any]) -> Iterator[BinaryIO]:
+    """Lock and open the file. A new one goes again if the work stops before its first result."""
     text = (json.dumps(header) + "\n").encode()
     is_new = not path.exists()
     if is_new or not path.stat().st_size:
         write_atomically(path, text)
     with exclusively(path):
+        with writing(path):
+            file = path.open("ab")
         try:
-            yield
+            yield file
         finally:
+            with suppress(OSError):  # Only a write that has failed already is left to flush.
+                file.close()
             if is_new and path.is_file() and path.stat().st_size == len(text):
                 path.unlink()
 
@@ -164,9 +169,9 @@ def solve_to_file(
         raise EasthavenError(f"limits must be a Limits, not {brief(limits)}")
     header = {"format": FORMAT, "version": VERSION, "rules": Rules.of(rules).name} | asdict(limits)
     check_jobs(jobs, ray)
-    if not as_path(path).is_file():
+    if not os.path.isfile(as_path(path)):
         check_writable(path)
-    with _holding(Path(path), header), Path(path).open("ab") as file:
+    with _holding(Path(path), header) as file:
         found, solutions, length = _read(path)
         if changed := [key for key, value in header.items() if found.get(key) != value]:
             differences = (
@@ -181,11 +186,12 @@ def solve_to_file(
         progress(len(names) - len(left))
         fresh = solve_many(left, rules, **asdict(limits), jobs=jobs, ray=ray) if left else ()
         for count, solution in enumerate(fresh):
-            if count == 0:  # Only now, so that a refusal changes nothing.
-                file.truncate(length)
-                file.write(b"\n")
-            file.write(json.dumps(solution_data(solution)).encode() + b"\n")
-            file.flush()
+            with writing(path):
+                if count == 0:  # Only now, so that a refusal changes nothing.
+                    file.truncate(length)
+                    file.write(b"\n")
+                file.write(json.dumps(solution_data(solution)).encode() + b"\n")
+                file.flush()
             solved[solution.deal] = solution
             progress(1)
         os.fsync(file.fileno())

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from easthaven_agents.advice import advise
-from easthaven_env import Game, load_reports
+from easthaven_env import Game, __version__, load_reports
 from easthaven_experiments.studies import load_results, run_study
 from easthaven_experiments.studies.redraw import redrawn_pages
 from helpers import ROOMY, ROOT, WINNING_DEAL, WINNING_LINE, run_python
@@ -25,6 +25,12 @@ def policy(observations, masks):
 def test_help_loads_no_heavy_library():
     script = "import sys, easthaven_experiments.cli; print({'numpy', 'torch'} & sys.modules.keys())"
     assert run_python("-c", script) == "set()"
+
+
+def test_the_version_and_the_groups_of_commands(run):
+    assert run("--version") == f"easthaven {__version__}\n"
+    shown = run("--help")
+    assert shown.index("evaluate ") < shown.index("Reproduce the") < shown.index("redraw")
 
 
 def test_json_output_stays_clean_beside_a_users_chatty_policy(run, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shlex
 
 import pexpect
 import pytest
@@ -137,6 +138,19 @@ def test_a_won_game_is_announced_and_not_resumed(path):
     assert sit(path).greeting.startswith("Started deal")
 
 
+def test_an_ended_game_names_the_command_that_reviews_it(tmp_path):
+    sitting = sit(path := tmp_path / "my $game.json", TWO_FROM_A_WIN, moves="KS>F")
+    assert not sitting.review_tip
+    sitting.play("KH>F")
+    assert shlex.split(sitting.review_tip.partition(": ")[2]) == ["easthaven", "review", str(path)]
+
+
+def test_a_bad_move_is_offered_nothing_that_would_be_refused(path):
+    with pytest.raises(EasthavenError, match="columns are 1 to 7") as caught:
+        obey(sit(path, 7), "qd 9")
+    assert "resign" not in str(caught.value)
+
+
 def test_dead_ends(path):
     assert sit(path, STUCK, "strict").news.startswith("Dead end")
     # JH can pass between the black queens for ever, to no purpose.
@@ -165,6 +179,14 @@ def test_hints_see_only_the_table_and_never_go_back(path):
     assert decode(observations[0]) == sitting.game.position(reveal=False)
     allowed = {MOVE_NAMES[action] for action in masks[0].nonzero()[0]}
     assert set(sitting.game.legal_moves()) - allowed == {"KS>2"}
+
+
+def test_hints_go_on_after_the_player_has_gone_in_a_circle(path):
+    sitting = sit(path, GAP, moves="KS>1 KS>2 KS>1 JC>F", agent="test_play:spy")
+    sitting.hint()
+    assert decode(spy.seen[0][0]) == sitting.game.position()
+    allowed = {MOVE_NAMES[action] for action in spy.seen[1][0].nonzero()[0]}
+    assert set(sitting.game.legal_moves()) - allowed == {"JC>6"}
 
 
 def test_following_the_hints_wins_a_game(path):

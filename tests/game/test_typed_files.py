@@ -5,8 +5,9 @@ import re
 
 import pytest
 
-from easthaven_env import EasthavenError, Game, deal_lists, move_lists, position_text
+from easthaven_env import EasthavenError, Game, action_to_text, text_to_action
 from easthaven_env._plumbing.typed_text import decode
+from easthaven_env.game import deal_lists, move_lists, position_text
 from easthaven_env.game.deal_lists import parse_deal_list, read_deal_list
 from easthaven_env.game.move_lists import parse_moves, read_moves
 from easthaven_env.game.position import Position
@@ -140,6 +141,20 @@ def test_other_ways_to_write_moves():
     assert parse_moves(text) == [(2, "9H>4"), (2, "TS>F"), (3, "2C>7"), (3, "deal"), (3, "KD>1")]
 
 
+@pytest.mark.parametrize(
+    "typed", ["9h 4", "9H4", "9♥ to 4", "9h-4", "9 h -> col 4", "9h, 4", " 9H>4"]
+)
+def test_a_move_is_read_the_same_everywhere(typed):
+    assert action_to_text(text_to_action(typed)) == "9H>4"
+    moves = parse_moves(f"1. {typed} 2. 10s f 3. {typed} deal {typed}.")
+    assert [move for _, move in moves] == ["9H>4", "TS>F", "9H>4", "deal", "9H>4"]
+
+
+def test_a_moves_number_is_not_taken_for_a_column():
+    with pytest.raises(EasthavenError, match="'9H' is not a move"):
+        parse_moves("1. 9H 2. deal")
+
+
 @pytest.mark.parametrize("first", ["9X>4", "9H>8", "9H", "9H 8", "9h8", "dael", "deal twice", "4"])
 def test_a_mistyped_first_move_is_not_taken_for_a_title(first):
     with pytest.raises(EasthavenError, match=r"line 1: .* is not a move"):
@@ -157,6 +172,11 @@ def test_other_ways_to_write_deals():
     [
         ("5\n1,234", "line 2: '1,234' could be one number or two"),
         ("pysol:1-10,000", "line 1: .* could be one number or two"),
+        ("1'500", "line 1: .* could be one number or two"),
+        ("1\u202f500", "line 1: .* could be one number or two"),
+        ("deal\nNaN\n7", "line 2: NaN marks a missing value"),
+        ("7\n#N/A\n8", "line 2: #N/A marks a missing value"),
+        ("validaton\n8", "line 1: 'validaton' is not a deal"),
         ("1 000", "line 1: .* could be one number or two"),
         ("5\n\n3-6", "line 3: deal 5 is listed twice, first on line 1"),
         ("pysl:7\n8", "line 1: 'pysl:7' is not a deal"),

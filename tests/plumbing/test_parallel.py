@@ -78,6 +78,12 @@ def test_workers_print_where_a_caller_that_keeps_its_output_clean_does(capfd: An
     assert capfd.readouterr() == ("", "chatter\n")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no signal masks")
+def test_workers_are_deaf_to_ctrl_c_from_their_first_moment() -> None:
+    ((_, held),) = run_tasks(partial(signal.pthread_sigmask, signal.SIG_BLOCK), [[]], jobs=2)
+    assert signal.SIGINT in held - signal.pthread_sigmask(signal.SIG_BLOCK, [])
+
+
 def test_tasks_shrink_only_to_keep_workers_busy() -> None:
     assert task_size(100, 256) == 256
     assert task_size(100, 256, jobs=5) == 5

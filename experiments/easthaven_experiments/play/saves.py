@@ -84,7 +84,7 @@ class SaveFile:
         Raises:
             EasthavenError: The file is unreadable, damaged or from a later release.
         """
-        if not self.path.exists():
+        if not os.path.exists(self.path):
             return None
         try:
             data = read_json(self.path, MAX_BYTES)
