@@ -2,7 +2,6 @@
 
 import re
 
-from easthaven_env._plumbing.checks import brief
 from easthaven_env._plumbing.files import PathLike
 from easthaven_env._plumbing.typed_text import content_lines, located, read_typed, resembles, words
 from easthaven_env.errors import EasthavenError
@@ -12,12 +11,6 @@ __all__ = ["parse_deal_list", "read_deal_list"]
 
 MAX_BYTES = 2**24
 
-# 1,234 may be one deal or two, and so may 1 000.
-_THOUSANDS = re.compile(
-    r"(?<![0-9,])[0-9]{1,3}(?:,[0-9]{3})+(?![0-9]|,[0-9])"
-    r"|(?<![0-9])[0-9]{1,3}[, ]0[0-9]{2}(?![0-9])"
-)
-_BETWEEN_RANGES = re.compile(r"(-[0-9]+),(?=[0-9]+-)")
 _PREFIXES = re.compile(r"\b(?:(?:deal|game):? (?=[0-9]|pysol)|(pysol)(?:fc)? ?:? ?(?=[0-9]))", re.I)
 _TABLE_HEAD = re.compile(r"[^,;0-9]+(?:[,;][^ ,;0-9][^,;0-9]*)+")
 _SETS = "benchmark", "benchmark-winnable", "validation", "train"
@@ -69,13 +62,8 @@ def _deals(line: str) -> list[Deal]:
         return parse_deals(line)
     if _TABLE_HEAD.fullmatch(line):
         raise EasthavenError("this looks like a table; keep only its column of deals")
-    if number := _THOUSANDS.search(_BETWEEN_RANGES.sub(r"\1;", line)):
-        raise EasthavenError(
-            f"{brief(number[0])} could be one number or two; "
-            "write numbers without separators, and put a space after a comma between deals"
-        )
     line = _PREFIXES.sub(lambda prefix: "pysol:" if prefix[1] else "", line)
-    return parse_deals(" ".join(words(line)))
+    return parse_deals(line.replace(";", ", "))
 
 
 def _is_title(line: str) -> bool:

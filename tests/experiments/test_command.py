@@ -119,6 +119,11 @@ def test_hints_on_decided_positions():
     assert (lost.ending, lost.chance, lost.line) == ("loss", 0, [])
 
 
+def test_a_hint_on_a_fully_named_position_that_looks_lost_points_to_the_solver(run, tmp_path):
+    (tmp_path / "stuck.txt").write_text(Game(STUCK).to_text())
+    assert "easthaven solve" in run("hint", "stuck.txt", "--rules", "strict")
+
+
 def test_the_benchmark_runs(run):
     results = json.loads(run("bench", "--quick", "--repeats", 1, "--json"))
     assert {case["env"].split()[0] for case in results["cases"]} == {"Easthaven", "CartPole"}
