@@ -120,8 +120,8 @@ class EasthavenEnv(Members, gymnasium.Env[Observation, SupportsIndex]):
             deals_seed = self._np_random_seed
         obs, masks = batch.reset_one(0, deals_seed, options)
         super().reset(seed=None if seed is None else int(seed))
-        if batch.report_deal:
-            batch.configure(batch.reward, batch.on_illegal, _time_limit(self))
+        if batch.report_deal and (limit := _time_limit(self)) != batch.max_episode_steps:
+            batch.configure(batch.reward, batch.on_illegal, limit)
         if self._viewer.mode == "human":
             self.render()
         return obs[0], make_info(masks[0], False, bool(shows_win(obs[0])))

@@ -139,7 +139,7 @@ class EasthavenVecEnv(BatchMembers, VecEnv):
 
     def reset(self) -> Observation:
         """Start new games, with any seed and options that were set. Returns observations."""
-        obs, masks = self._batch.reset(self._seeds[0], self._options)
+        obs, masks = self._batch.reset(self._seeds[0], list(self._options))
         self._note_resets(range(self.num_envs), obs, masks)
         self._reset_seeds()
         self._reset_options()

@@ -14,6 +14,8 @@ from easthaven_env._plumbing.checks import brief, one_of
 from easthaven_env.engine.table import ACTIONS
 from easthaven_env.errors import EasthavenError
 
+__all__ = ["DictMask", "VectorDictMask"]
+
 MaskedObservation = dict[str, NDArray[Any]]
 
 
@@ -53,7 +55,17 @@ _LAYOUTS = {
 
 
 class DictMask(gymnasium.Wrapper[MaskedObservation, Any, Any, Any], RecordConstructorArgs):
-    """One environment for `library`: "tianshou", "torchrl" or "rllib"."""
+    """One environment whose observation is a dict of the original and the mask.
+
+    Args:
+        env: An environment with a `Box` observation and `info["action_mask"]`.
+        library: Decides the keys. `"tianshou"` has `obs` and a bool `mask`; `"torchrl"` has
+            `observation` and a bool `action_mask`; `"rllib"` has `observations` and
+            `action_mask`, both `float32`.
+
+    Raises:
+        EasthavenError: The library is unknown, or `env` is not such an environment.
+    """
 
     def __init__(self, env: gymnasium.Env[Any, Any], library: str) -> None:
         if not isinstance(env, gymnasium.Env):
@@ -68,16 +80,26 @@ class DictMask(gymnasium.Wrapper[MaskedObservation, Any, Any, Any], RecordConstr
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[MaskedObservation, dict[str, Any]]:
+        """Reset the environment, and put the mask in its observation."""
         obs, info = self.env.reset(seed=seed, options=options)
         return self._layout.join(obs, info["action_mask"]), info
 
     def step(self, action: Any) -> tuple[MaskedObservation, Any, bool, bool, dict[str, Any]]:
+        """Step the environment, and put the mask in its observation."""
         obs, reward, terminated, truncated, info = self.env.step(action)
         return self._layout.join(obs, info["action_mask"]), reward, terminated, truncated, info
 
 
 class VectorDictMask(VectorWrapper):
-    """`DictMask` for a vector environment in any autoreset mode. It wraps `final_obs` too."""
+    """`DictMask` for a vector environment in any autoreset mode. It wraps `final_obs` too.
+
+    Args:
+        env: A vector environment with `Box` observations and `info["action_mask"]`.
+        library: As for `DictMask`.
+
+    Raises:
+        EasthavenError: The library is unknown, or `env` is not such an environment.
+    """
 
     def __init__(self, env: VectorEnv, library: str) -> None:
         if not isinstance(env, VectorEnv):
@@ -94,6 +116,7 @@ class VectorDictMask(VectorWrapper):
     def reset(
         self, *, seed: Any = None, options: dict[str, Any] | None = None
     ) -> tuple[MaskedObservation, dict[str, Any]]:
+        """Reset the environments, and put the masks in their observations."""
         obs, infos = self.env.reset(seed=seed, options=options)
         # After a partial reset the infos hold no mask for the games that go on.
         fresh = infos["_action_mask"]
@@ -101,6 +124,7 @@ class VectorDictMask(VectorWrapper):
         return self._layout.join(obs, self._masks), infos
 
     def step(self, actions: Any) -> tuple[MaskedObservation, Any, Any, Any, dict[str, Any]]:
+        """Step the environments, and put the masks in their observations."""
         obs, rewards, terminated, truncated, infos = self.env.step(actions)
         self._masks[:] = infos["action_mask"]
         if "final_obs" in infos:

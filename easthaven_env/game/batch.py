@@ -4,15 +4,14 @@ import os
 import secrets
 import threading
 import warnings
-from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.checks import brief, seed_number, switch, whole_number
+from easthaven_env._plumbing.checks import switch, whole_number
 from easthaven_env.engine import bulk
 from easthaven_env.engine import lanes as k
 from easthaven_env.engine.chance import GAMMA
@@ -21,7 +20,7 @@ from easthaven_env.engine.observe import SIZE
 from easthaven_env.engine.table import ACTIONS
 from easthaven_env.errors import EasthavenError, ResetNeededError
 from easthaven_env.game.dealer import Dealer
-from easthaven_env.game.deals import Deal, DealsLike, lay_out, parse_deal
+from easthaven_env.game.deals import Deal, DealsLike, lay_out
 from easthaven_env.game.games import Games, as_games, records_of, require_rules
 from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.game.observation import Observation
@@ -35,6 +34,7 @@ from easthaven_env.game.records import (
     name_deals,
     observations_of,
 )
+from easthaven_env.game.resets import Options, Seeds, parse_options, parse_seeds, spread_seed
 from easthaven_env.game.rewards import RewardLike
 from easthaven_env.game.rules import Rules, RulesLike
 from easthaven_env.game.settings import MAX_EPISODE_STEPS as MAX_EPISODE_STEPS
@@ -53,7 +53,6 @@ _UNMASKED = (
 )
 
 Masks = NDArray[np.int8]
-Options = Mapping[str, Any] | None
 
 
 Step = tuple[Observation, Masks, NDArray[np.float64], NDArray[np.bool_], Observation, Masks]
@@ -175,24 +174,24 @@ class Batch:
         """
         rows = self._rows if rows is None else rows
         if is_list(seeds):
-            seeded = _parse_seeds(self._entries("seeds", seeds, rows))
+            seeded = parse_seeds(self._entries("seeds", seeds, rows))
         else:
-            seeded = None if seeds is None else _spread_seed(seeds, rows, self.size)
+            seeded = None if seeds is None else spread_seed(seeds, rows, self.size)
         if isinstance(options, list):
             entries = self._entries("options", options, rows).items()
-            starts = {i: deal for i, one in entries if (deal := _parse_options(one)) is not None}
+            starts = {i: deal for i, one in entries if (deal := parse_options(one)) is not None}
             return self._start(rows, seeded, list(starts), list(starts.values()))
-        start = _parse_options(options)
+        start = parse_options(options)
         return self._start(rows, seeded, slice(None), [] if start is None else [start] * len(rows))
 
     def reset_one(self, row: int, seed: Any, options: Options) -> tuple[Observation, Masks]:
         """Reset one lane as the single environment is reset."""
-        seeded = None if seed is None else _parse_seeds({0: seed})
-        start = _parse_options(options)
+        seeded = None if seed is None else parse_seeds({0: seed})
+        start = parse_options(options)
         return self._start(self._rows[row : row + 1], seeded, [0], [] if start is None else [start])
 
     def _start(
-        self, rows: Rows, seeds: "_Seeds | None", given: Any, starts: list[Deal]
+        self, rows: Rows, seeds: Seeds | None, given: Any, starts: list[Deal]
     ) -> tuple[Observation, Masks]:
         """`given` are the places in `rows` that start from `starts`."""
         with self._alone():
@@ -374,34 +373,3 @@ def _outputs(size: int) -> tuple[Observation, Masks]:
 
 def _name_all(lanes: Any, names: Names | None) -> Names:
     return name_deals(lanes, np.ones(len(lanes), np.bool_), names)
-
-
-class _Seeds(NamedTuple):
-    places: Any  # Among the rows being reset.
-    numbers: NDArray[np.uint64]  # By Gymnasium's convention.
-    roots: NDArray[np.uint64]  # With `branches`, what `own_stream` is split from.
-    branches: Rows
-
-
-def _parse_seeds(seeds: dict[int, Any]) -> _Seeds | None:
-    numbers = np.array([seed_number(seed) for seed in seeds.values()], np.uint64)
-    return _Seeds(list(seeds), numbers, numbers, np.zeros(len(seeds), np.int64)) if seeds else None
-
-
-def _spread_seed(seed: Any, rows: Rows, size: int) -> _Seeds:
-    roots, first = np.full(len(rows), seed_number(seed), np.uint64), int(seed)
-    if first + size <= 2**64:
-        numbers = roots + rows.astype(np.uint64)
-    else:
-        numbers = np.array([seed_number(first + row) for row in rows.tolist()], np.uint64)
-    return _Seeds(slice(None), numbers, roots, rows)
-
-
-def _parse_options(options: Options) -> Deal | None:
-    if options is None:
-        return None
-    if not isinstance(options, Mapping):
-        raise EasthavenError(f"options must be a dict, not {brief(options)}")
-    # Minari's collector leaves its own switch among the options.
-    ours = {key: value for key, value in options.items() if key != "minari_autoseed"}
-    return parse_deal(ours) if ours else None

@@ -1,6 +1,7 @@
 """One game, without Gymnasium: for tools and people."""
 
 import copy
+from functools import cache
 from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
@@ -17,7 +18,7 @@ from easthaven_env.game.position import Position, Tables
 from easthaven_env.game.position_text import format_position
 from easthaven_env.game.records import Records
 from easthaven_env.game.rules import Rules, RulesLike
-from easthaven_env.game.settings import NO_LIMIT, make_settings
+from easthaven_env.game.settings import NO_LIMIT, Settings, make_settings
 
 Move = str | SupportsIndex
 """A move in the notation, or its action number."""
@@ -62,7 +63,7 @@ class Game:
         seed: int | None = None,
     ) -> None:
         self._rules = Rules.of(rules)
-        settings = make_settings(self._rules, allow_repeats, False, "sparse", "ignore", NO_LIMIT)
+        settings = _settings(self._rules, switch("allow_repeats", allow_repeats))
         tables = lay_out([parse_deal(deal)], None if seed is None else _seeds(seed))
         self._now = Records.start(tables, settings)
         self._turns: list[_Turn] = []
@@ -221,6 +222,11 @@ class Game:
             f"<Game, {self._rules.name}, {state}: {count} move{'s' * (count != 1)}, "
             f"{sum(position.foundations)} on the foundations, {len(position.stock)} in the stock>"
         )
+
+
+@cache
+def _settings(rules: Rules, allow_repeats: bool) -> Settings:
+    return make_settings(rules, allow_repeats, False, "sparse", "ignore", NO_LIMIT)
 
 
 def _seeds(seed: Any) -> NDArray[np.uint64]:

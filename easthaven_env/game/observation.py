@@ -32,7 +32,19 @@ class Views(NamedTuple):
 
 
 def views(obs: Any) -> Views:
-    """Split a NumPy array or torch tensor whose last axis is an observation."""
+    """Split a NumPy array or torch tensor whose last axis is an observation.
+
+    Args:
+        obs: Shape (..., 438).
+
+    Returns:
+        A named tuple that shares its memory: `cards` (..., 52, 8), whose last axis `CARD_FEATURES`
+            names; `face_down` and `lengths` (..., 7); `foundations` (..., 4); `stock` (...); and
+            `rules` (..., 3).
+
+    Raises:
+        EasthavenError: The last axis has another length.
+    """
     shape = tuple(getattr(obs, "shape", ()))
     if shape[-1:] != (o.SIZE,):
         raise EasthavenError(f"an observation is an array of {o.SIZE} values, not shape {shape}")
@@ -83,7 +95,14 @@ def read_tables(observations: Any) -> Tables:
 
 
 def decode(obs: Any) -> Position:
-    """The position that one observation shows. Cards that it hides are `None`."""
+    """The position that one observation shows. Cards that it hides are `None`.
+
+    Args:
+        obs: Shape (438,), of any numeric type.
+
+    Raises:
+        EasthavenError: No position gives this array, as when it has been normalised.
+    """
     array = as_array("an observation", obs)
     if array.shape != (o.SIZE,):
         raise EasthavenError(f"an observation has shape ({o.SIZE},), not {array.shape}")

@@ -19,6 +19,7 @@ from easthaven_env.game.settings import Settings, refusal
 
 MAX_GAMES = 2**22
 MAX_NOTES = 2**29
+_FEW = 32  # Too few games to repay any care over where they lie in memory.
 
 Lanes = NDArray[np.void]
 Rows = NDArray[np.int64]
@@ -45,8 +46,10 @@ class Records:
             raise EasthavenError(
                 f"these {count:,} games would remember more moves than the limit of {MAX_NOTES:,}"
             )
-        keep_pages(count * (LANE.itemsize + SIZE + ACTIONS))
-        return cls(new_lanes(count, np.empty), np.empty(notes, np.uint16), settings, names)
+        if count > _FEW:
+            keep_pages(count * (LANE.itemsize + SIZE + ACTIONS))
+        lanes = new_lanes(count, np.empty) if count > _FEW else np.empty(count, LANE)
+        return cls(lanes, np.empty(notes, np.uint16), settings, names)
 
     @classmethod
     def _zeroed(cls, count: int, settings: Settings) -> "Records":
@@ -60,7 +63,8 @@ class Records:
         lanes, records.names = records.lanes, names
         tables["rules"] = settings["rules"]
         lanes["table"], lanes["reveal"] = tables, settings["reveal"]
-        lanes["source"], lanes["deal"] = NAMED, np.arange(len(lanes))
+        if names is not None:
+            lanes["source"], lanes["deal"] = NAMED, np.arange(len(lanes))
         bulk.start_games(lanes, _scratch())
         return records
 

@@ -13,7 +13,18 @@ from easthaven_env.game.observation import byte_rows
 
 
 def sample_actions(masks: Any, rng: np.random.Generator) -> NDArray[np.int64]:
-    """A uniformly random allowed action for each mask in a batch, or for a single mask."""
+    """A uniformly random allowed action for each mask in a batch, or for a single mask.
+
+    Args:
+        masks: Shape (batch, 418) or (418,). Anything but 0 allows an action.
+        rng: From `numpy.random.default_rng`. One number is drawn from it, whatever the batch.
+
+    Returns:
+        `int64` actions of shape (batch,), or one action.
+
+    Raises:
+        EasthavenError: A mask allows nothing, or has another shape.
+    """
     if not isinstance(rng, np.random.Generator):
         raise EasthavenError(f"rng must come from numpy.random.default_rng(), not {brief(rng)}")
     masks = as_array("masks", masks)

@@ -12,6 +12,8 @@ from easthaven_env.rendering import cards, layout
 from easthaven_env.rendering.cards import GOLD, PAPER, Image, ImageDraw, font
 from easthaven_env.rendering.layout import FULL_STRIP, HEIGHT, WIDTH, Box, Spot
 
+__all__ = ["draw_table"]
+
 PALE, DARK = "#bfe3cd", "#10281d"
 _FELT = (24, 112, 72)
 Picture = Image.Image
@@ -96,7 +98,17 @@ def draw_table(
     caption: Sequence[str] = (),
     lifted: Sequence[str] = (),
 ) -> Picture:
-    """The table, `WIDTH` by `HEIGHT`, with short lines of `caption` and no `lifted` cards."""
+    """Draw a position, as `render_mode="rgb_array"` does. It needs the `render` extra.
+
+    Args:
+        position: From `Game.position()` or an env's. Face-down cards that it names are shown.
+        last_move: A move such as `"9H>4"` or `"deal"`, whose cards are outlined.
+        caption: Short lines of text to write on the table.
+        lifted: Cards to leave out, such as those being dragged.
+
+    Returns:
+        A Pillow RGB image, always of the same size.
+    """
     picture = _empty_table().copy()
     _draw_stock(picture, len(position.stock))
     for spot in layout.spots(position):

@@ -126,12 +126,15 @@ env.step(416)
 
 
 def test_record_video(tmp_path):
-    pytest.importorskip("moviepy", reason="RecordVideo needs moviepy, which no extra installs")
+    clips = pytest.importorskip("moviepy.video.io.VideoFileClip", reason="it is in the dev extra")
     env = gymnasium.wrappers.RecordVideo(
         gymnasium.make(ENV_ID, render_mode="rgb_array"), str(tmp_path / "videos")
     )
     env.reset(seed=0)
     env.step(DEAL)
+    shown = env.unwrapped.render()
     env.close()
     (video,) = (tmp_path / "videos").glob("*.mp4")
-    assert video.stat().st_size > 5000
+    with clips.VideoFileClip(str(video)) as clip:
+        before, after = (np.abs(frame - shown.astype(int)).mean() for frame in clip.iter_frames())
+    assert after < before / 2

@@ -7,7 +7,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from typing import Any
+
+from easthaven_env.errors import MissingExtraError
+from easthaven_experiments.bench import jax_env
 
 _FIRST_STEP = """
 import gymnasium
@@ -59,6 +63,8 @@ def measure_footprint(steps: int) -> dict[str, Any]:
         "first_step_warm_seconds": round(statistics.median(warm), 2),
         "help_seconds": round(statistics.median(helps), 2),
     }
+    with suppress(MissingExtraError):
+        figures["jax_first_step_seconds"] = jax_env.first_step_seconds()
     if sys.platform == "linux":
         figures |= json.loads(subprocess.check_output([sys.executable, "-c", _MEMORY, str(steps)]))
     return figures

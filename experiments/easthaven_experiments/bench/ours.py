@@ -1,4 +1,4 @@
-"""Our environments as benchmark cases, through the public API with default arguments."""
+"""Our environments as benchmark cases, through the public API."""
 
 from collections.abc import Iterator
 from functools import cache, partial
@@ -15,12 +15,26 @@ from easthaven_experiments.bench.timing import Case
 
 WORKLOADS = ("random", "greedy")
 BYTES = OBSERVATION_SIZE + ACTIONS
+NO_COPY = "copy=False"
+OPTIONS: dict[str, dict[str, Any]] = {
+    NO_COPY: {"copy": False},
+    "reward weights": {"reward": {"flip": 0.01, "foundation": 0.02, "step": -0.001, "win": 1}},
+    'deals="train"': {"deals": "train"},
+    "10,000 deals with weights": {
+        "deals": "validation",
+        "deal_order": "random",
+        "deal_weights": np.arange(10_000),
+    },
+    "report_deal=True": {"report_deal": True},
+}
 
 
 @cache
-def record(workload: str, batch: int, steps: int, autoreset: str) -> NDArray[np.int64]:
+def record(
+    workload: str, batch: int, steps: int, autoreset: str, option: str = ""
+) -> NDArray[np.int64]:
     """A workload's actions from seed 0, so that replaying them times the env and not the player."""
-    env = gym.make_vec(ENV_ID, batch, autoreset_mode=autoreset)
+    env = gym.make_vec(ENV_ID, batch, autoreset_mode=autoreset, **OPTIONS.get(option, {}))
     greedy, rng = easthaven_agents.load("greedy"), np.random.default_rng(0)
     obs, info = env.reset(seed=0)
     actions = np.empty((steps, batch), np.int64)
@@ -58,7 +72,7 @@ def vector_cases(batch: int, steps: int, threads: int = 1) -> Iterator[Case]:
     env = gym.make_vec(ENV_ID, batch, num_threads=threads)
     name = "Easthaven vector" + f", {threads} threads" * (threads > 1)
     for workload in WORKLOADS:
-        actions = record(workload, batch, steps, "NextStep")
+        actions = record(workload, batch, steps, "NextStep", "")
         for sampling, sample in _samplers():
             run = partial(step_vector, env, actions, sample)
             yield Case(
@@ -71,6 +85,15 @@ def vector_cases(batch: int, steps: int, threads: int = 1) -> Iterator[Case]:
                 partial(env.reset, seed=0),
                 run,
             )
+
+
+def option_cases(option: str, batch: int, steps: int, threads: int = 1) -> Iterator[Case]:
+    env = gym.make_vec(ENV_ID, batch, num_threads=threads, **OPTIONS[option])
+    name, reset = option + f", {threads} threads" * (threads > 1), partial(env.reset, seed=0)
+    for workload in WORKLOADS:
+        actions = record(workload, batch, steps, "NextStep", option * ("deals" in OPTIONS[option]))
+        run = partial(step_vector, env, actions)
+        yield Case(name, batch, workload, False, BYTES, actions.size, reset, run)
 
 
 def single_cases(steps: int) -> Iterator[Case]:

@@ -14,5 +14,9 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
     return {
         "speed": suite.speed_table(bench, (1, suite.MAIN, suite.LARGE)),
         "ratios": suite.ratio_table(bench),
+        "options": suite.option_table(bench),
+        "threads": suite.thread_table(bench),
+        "search-speed": suite.search_table(bench),
+        "growth": suite.growth_table(bench),
         "footprint": suite.footprint_table(bench),
     }
