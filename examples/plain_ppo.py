@@ -79,7 +79,10 @@ def main() -> None:
     parser.add_argument("--deals", default="validation", help="deals to evaluate on")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    deals = easthaven_env.parse_deals(args.deals)
+    try:
+        deals = easthaven_env.parse_deals(args.deals)
+    except easthaven_env.EasthavenError as error:
+        parser.error(str(error))
     torch.manual_seed(args.seed)
     torch.set_num_threads(1)
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from easthaven_agents.checkpoint import Checkpoint
 from easthaven_env import ACTIONS, views
-from easthaven_env.engine.observe import FEATURES, IN_STOCK
+from easthaven_env.engine.observe import FACE_UP, FEATURES, IN_STOCK, ON_FOUNDATION
 from easthaven_env.engine.table import BUILDER_SET, CARDS, COLUMNS, FULL_STOCK
 from easthaven_env.game.observation import Observation
 
@@ -162,13 +162,18 @@ class Player:
     def __init__(self, checkpoint: Checkpoint) -> None:
         layers = {n: _Linear(checkpoint, n, *sizes) for n, sizes in layer_sizes(WIDTH).items()}
         self._net = SimpleNamespace(**CONSTANTS, **layers)
+        self._reveal = checkpoint.header["settings"].get("reveal") is True
 
     def logits(self, rows: Observation) -> NDArray[np.float64]:
         """Unmasked logits [B, 418]."""
         logits = np.empty((len(rows), ACTIONS))
         for start in range(0, len(rows), _PLAYED_AT_ONCE):
             some = slice(start, start + _PLAYED_AT_ONCE)
-            logits[some] = forward(np, self._net, rows[some].astype(np.float32), _relu)[0]
+            obs = rows[some].astype(np.float32)
+            if not self._reveal:  # Weights that never saw a hidden card would misread one.
+                cards = views(obs).cards
+                cards[cards[..., FACE_UP] + cards[..., ON_FOUNDATION] == 0] = 0
+            logits[some] = forward(np, self._net, obs, _relu)[0]
         return logits
 
 

@@ -48,9 +48,9 @@ def network():
     return network
 
 
-def checkpoint_of(network):
+def checkpoint_of(network, **settings):
     arrays = {f"network.{name}": weight.numpy() for name, weight in network.state_dict().items()}
-    return Checkpoint({"network": "torch", "settings": {}}, arrays)
+    return Checkpoint({"network": "torch", "settings": settings}, arrays)
 
 
 def tensors(seen, rows=slice(None, None, 30)):
@@ -103,12 +103,33 @@ def test_it_takes_any_batch_shape_and_dtype(network, seen):
 @pytest.mark.parametrize("arguments", [{}, {"reveal": True, "rules": "strict"}], ids=str)
 def test_numpy_computes_what_torch_does_with_the_same_bits_at_any_batch_size(network, arguments):
     obs, _ = positions(10, **arguments)
-    player = _layers.Player(checkpoint_of(network))
+    player = _layers.Player(checkpoint_of(network, **arguments))
     logits = player.logits(obs)
     assert np.allclose(logits, network(torch.from_numpy(obs))[0], atol=1e-3)
     for size in 1, 7:
         parts = [player.logits(obs[start : start + size]) for start in range(0, 294, size)]
         assert np.array_equal(np.concatenate(parts), logits[:294])
+
+
+def test_stored_weights_keep_their_meaning():
+    """These figures change only if a fact or layer does, which needs a new checkpoint version."""
+    network, rng = TorchNetwork().requires_grad_(False), np.random.RandomState(0)
+    for weight in network.parameters():
+        weight[:] = torch.tensor(rng.normal(0, 0.2, weight.shape))
+    env = EasthavenVectorEnv(8, reveal=True, rules="strict")
+    obs, _ = env.reset(seed=0)
+    for _ in range(12):
+        obs = env.step(env.action_masks().argmax(1))[0]
+    logits, values = network(torch.from_numpy(obs))
+    figures = [float(figure) for figure in (logits.mean(), logits.std(), values.mean())]
+    assert figures == pytest.approx([7.98004, 7.65306, 1.03917], rel=1e-4)
+
+
+def test_only_weights_trained_with_reveal_read_hidden_cards(network):
+    hidden, shown = (EasthavenVectorEnv(8, reveal=r).reset(seed=0)[0] for r in (False, True))
+    for reveal in False, True:
+        player = _layers.Player(checkpoint_of(network, reveal=reveal))
+        assert np.array_equal(player.logits(hidden), player.logits(shown)) != reveal
 
 
 def test_onnxruntime_picks_the_same_actions_at_another_batch_size(network, seen, tmp_path):
