@@ -23,7 +23,8 @@ _MIN_TASKS_IN_HAND = 1024  # A queue this long also tells an autoscaler to add n
 def check_address(address: object) -> str:
     """Refuse what `ray.init` would read as a request to start a cluster of its own."""
     match = _ADDRESS.fullmatch(address) if isinstance(address, str) else None
-    if address != "auto" and not (match and 0 < int(match[3]) < 2**16):
+    is_auto = isinstance(address, str) and address == "auto"
+    if not is_auto and not (match and 0 < int(match[3]) < 2**16):
         raise EasthavenError(
             f"{brief(address)} is not a Ray address; write HOST:PORT, ray://HOST:PORT or auto"
         )

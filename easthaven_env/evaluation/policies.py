@@ -34,7 +34,7 @@ def _takes(function: Any, *arguments: str) -> bool:
             inspect.signature(function, follow_wrapped=False).bind(*arguments)
     except TypeError:
         return False
-    return True
+    return callable(function)
 
 
 def check_policy(policy: Any, name: str | None = None) -> Policy:

@@ -32,6 +32,8 @@ def format_position(position: Position, separator: str = "\n") -> str:
         position: The position. Its unknown cards are written `??`.
         separator: What stands between piles. With `" / "` the text takes one line.
     """
+    if not isinstance(position, Position):
+        raise EasthavenError(f"a Position is needed, not {brief(position)}")
     tops = filter(None, foundation_tops(position.foundations))
     lines = [f"easthaven position {VERSION}", f"foundations: {' '.join(tops) or '-'}"]
     for index, (cards, down) in enumerate(zip(position.columns, position.face_down, strict=True)):
