@@ -37,7 +37,8 @@ def test_a_seeded_sample_is_equal(rules, arguments):
 
 
 @pytest.mark.parametrize("rules", ALL_RULES[:2], ids=lambda rules: rules.name)
-def test_the_ban_is_equal_through_histories_as_long_as_the_limit(rules):
+def test_the_ban_is_equal_through_histories_as_long_as_the_limit(rules, monkeypatch):
+    monkeypatch.setattr(lockstep, "WANDERING", 1.0)
     counts = lockstep.play_both([ROOMY] * 128, GAMES, 600 * GAMES, "wanderer", 0, rules=rules)
     assert counts["truncated"] > 0
 

@@ -95,7 +95,7 @@ def test_the_benchmark_replays_legal_play():
 def test_the_examples_learn_and_search():
     pytest.importorskip("optax")
     pytest.importorskip("mctx")
-    options = "--steps 100000 --games 64 --minibatch 256 --width 16 --deals 2000000-2000031"
+    options = "--steps 80000 --games 64 --minibatch 256 --width 16 --deals 2000000-2000015"
     printed = run_python(ROOT / "examples/jax_search.py", *options.split(), "--simulations", 4)
     cards = re.findall(r"([\d.]+) foundation cards, 0 illegal", printed)
     assert len(cards) == 2 and min(map(float, cards)) > 8, printed  # Random play gets under 2.

@@ -16,6 +16,7 @@ from easthaven_env import ACTIONS, DEAL, ENV_ID, Rules, sample_actions, views
 from easthaven_env.engine.table import DESTINATIONS, TO_FOUNDATION
 from easthaven_env.game.deals import DealsLike
 
+WANDERING = 0.9  # The share of a wanderer's moves that are idle, once the stock is empty.
 _BETWEEN_COLUMNS = (np.arange(ACTIONS) % DESTINATIONS != TO_FOUNDATION) & (
     np.arange(ACTIONS) < DEAL
 )
@@ -36,7 +37,7 @@ def _actions(style: str, greedy: Any, obs: Any, masks: Any, rng: np.random.Gener
         return np.where(luck < 0.03, rng.integers(ACTIONS, size=len(actions)), actions)
     if style == "wanderer":
         idle = masks & _BETWEEN_COLUMNS
-        wanders = idle.any(axis=1) & (views(obs).stock == 0) & (rng.random(len(actions)) < 0.9)
+        wanders = idle.any(axis=1) & (views(obs).stock == 0) & (rng.random(len(obs)) < WANDERING)
         return np.where(
             wanders, sample_actions(np.where(wanders[:, None], idle, masks), rng), actions
         )
