@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.custom_batching import custom_vmap
 from jax.typing import ArrayLike
 
 from easthaven_env.jax import table as t
+from easthaven_env.jax.batching import on_cpu, with_batch_form
 from easthaven_env.jax.env import Env, State, checked_env
 
 
@@ -70,29 +70,18 @@ def _renewer(env: Env) -> Callable[[State, Array], State]:
         choose = partial(jnp.where, state.terminated | state.truncated)
         return jax.tree.map(choose, fresh(state._table.rules, key), state)
 
-    def renew_batch(size: int, batched: list[Any], *arguments: Any) -> tuple[State, Any]:
-        """`vmap(renew)` would deal for every game. This deals only for the few that ended."""
-        states, keys = jax.tree.map(
-            lambda part, has_rows: (
-                part if has_rows else jnp.broadcast_to(part, (size, *part.shape))
-            ),
-            arguments,
-            tuple(batched),
-        )
+    def any_ended(states: State) -> Array:
+        return jnp.any(states.terminated | states.truncated)
+
+    def renew_batch(states: State, keys: Array) -> State:
+        """`vmap(renew)` would deal for every game. Random play ends one in 16 at each step."""
 
         def renew_some(states: State) -> State:
             ended = states.terminated | states.truncated
-            (rows,) = jnp.nonzero(ended, size=size // 12 + 1, fill_value=size)
+            (rows,) = jnp.nonzero(ended, size=len(ended) // 12 + 1, fill_value=len(ended))
             new = jax.vmap(fresh)(states._table.rules[rows], keys[rows])
             return jax.tree.map(lambda old, new: old.at[rows].set(new, mode="drop"), states, new)
 
-        states = jax.lax.while_loop(
-            lambda s: (s.terminated | s.truncated).any(), renew_some, states
-        )
-        return states, jax.tree.map(lambda _: True, states)
+        return jax.lax.while_loop(any_ended, renew_some, states)
 
-    if jax.default_backend() != "cpu":  # There the loop costs more than the deals.
-        return renew
-    renewer = custom_vmap(renew)
-    renewer.def_vmap(renew_batch)
-    return renewer
+    return with_batch_form(renew, renew_batch) if on_cpu() else renew

@@ -1,13 +1,13 @@
 """The ban on moves back to a position already met, in fixed shapes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.custom_batching import custom_vmap
 
 from easthaven_env.engine.table import CARDS
+from easthaven_env.jax.batching import on_cpu, with_batch_form
 from easthaven_env.jax.table import BLOCKS, COVERS, SUPPORT, Table, as_bits, pick
 
 _DIFFERS = 1 << 20  # More than the sum of 52 cards' labels.
@@ -41,44 +41,50 @@ def remember(
     return History(notes, jnp.where(for_good, 0, history.length + moves))
 
 
-@custom_vmap
-def _longest(length: Array) -> Array:
-    """Under `vmap`, the batch's maximum: a loop with one count for all games needs no masking."""
-    return length
-
-
-@_longest.def_vmap
-def _(size: int, batched: list[bool], lengths: Array) -> tuple[Array, bool]:
-    return _longest(lengths.max(initial=0)), False
-
-
-def without_repeats(history: History, table: Table, piles: Array) -> Array:
-    """Clear from `piles`, which `legal_moves` gave, each move to a position in the history.
+def _repeats(histories: History, cards: Array, tops: Array) -> Array:
+    """For a batch of games, the bits of `legal_moves` that lead to a position in the history.
 
     A move changes one card's support, so an earlier position is a move away when exactly one card
-    lay elsewhere. Walking back, `total` is the sum of a label for each card that did. When there is
-    one, the sum is its label, which names the card and where it lay.
-    """
-    stride = 4 if jax.default_backend() == "cpu" else 64  # A GPU pays for each turn of a loop.
+    lay elsewhere. Walking back, we sum a label for each card that did. When there is one, the sum
+    is its label, which names the card and where it lay.
 
-    def walk(turn: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        total, banned = carry
-        index = history.length - 1 - stride * turn - jnp.arange(stride, dtype=jnp.int32)
-        notes = pick(history.notes, index).astype(jnp.int32)
+    All games' notes are walked as one list, a block at a time, so that one long history does not
+    make every game pay for its length.
+    """
+    games, ends = len(cards), jnp.cumsum(histories.length, dtype=jnp.int32)
+    block = games // 2 + 8 if on_cpu() else 4 * games + 32768
+
+    def walk(turn: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        total, bases, banned = carry
+        passed = jnp.zeros(block, jnp.int32).at[jnp.maximum(ends - turn * block, 0)]
+        game = jnp.cumsum(passed.add(1, mode="drop"), dtype=jnp.int32)  # `games` past the end.
+        index = pick(ends, game) - 1 - turn * block - jnp.arange(block, dtype=jnp.int32)
+        notes = pick(histories.notes, (game, index)).astype(jnp.int32)
         card = notes >> 8
-        now = SUPPORT.read(pick(table.cards, card))
+        now = SUPPORT.read(pick(cards, (game, card)))
 
         def label(seat: Array) -> Array:
             support = _support(card, seat)
             return jnp.where(support == now, 0, _DIFFERS + (card << 8) + support)
 
-        totals = total + jnp.cumsum(label(notes >> 4 & 15) - label(notes & 15), dtype=jnp.int32)
-        alone = (totals // _DIFFERS == 1) & (index >= 0)
-        back = as_bits(table.top == totals[:, None] & 255).astype(jnp.uint8)
+        change = label(notes >> 4 & 15) - label(notes & 15)
+        totals = total + jnp.cumsum(change, dtype=jnp.int32)  # Overflow cancels in `sums`.
+        is_first = index == pick(histories.length, game) - 1
+        bases = bases.at[jnp.where(is_first, game, games)].set(totals - change, mode="drop")
+        sums = totals - pick(bases, game)
+        back = as_bits(pick(tops, game) == sums[:, None] & 255).astype(jnp.uint8)
+        alone = jnp.where(sums // _DIFFERS == 1, sums >> 8 & 63, CARDS)
         # No position is met twice, so no bit is added twice.
-        banned = banned.at[jnp.where(alone, totals >> 8 & 63, CARDS)].add(back, mode="drop")
-        return totals[-1], banned
+        return totals[-1], bases, banned.at[game, alone].add(back, mode="drop")
 
-    turns = (_longest(history.length) + stride - 1) // stride
-    start = jnp.zeros_like(history.length), jnp.zeros_like(piles)
-    return piles & ~jax.lax.fori_loop(0, turns, walk, start)[1]
+    start = jnp.zeros_like(ends[-1]), jnp.zeros_like(ends), jnp.zeros_like(cards, jnp.uint8)
+    return jax.lax.fori_loop(0, (ends[-1] + block - 1) // block, walk, start)[2]
+
+
+def without_repeats(history: History, table: Table, piles: Array) -> Array:
+    """Clear from `piles`, which `legal_moves` gave, each move to a position in the history."""
+
+    def one(*game: Any) -> Array:
+        return _repeats(*jax.tree.map(lambda part: part[None], game))[0]
+
+    return piles & ~with_batch_form(one, _repeats)(history, table.cards, table.top)
