@@ -13,7 +13,7 @@ TRIALS, DEALS = 1000, 400
 def simulate(rng, seeds, ease, spread, skill=0.0):
     """Wins that depend on the deal, on the seed and on neither. The mean rate is 50% at skill 0.
 
-    A spread of 0.25 moves a seed's rate by about 5 points.
+    A spread of 0.5 moves a seed's rate by about 10 points.
     """
     strength = skill + rng.normal(0, spread, (seeds, 1))
     return (strength + ease + rng.normal(size=(seeds, len(ease))) > 0).astype(float)
@@ -48,7 +48,7 @@ def test_identical_methods_are_called_different_at_most_one_time_in_twenty(seeds
     print(
         f"\n{seeds} seeds, {spread=}: {by_methods / TRIALS:.1%}, by one {by_weights / TRIALS:.1%}"
     )
-    assert by_methods / TRIALS <= 0.055
+    assert by_methods / TRIALS <= 0.06  # 5%, and the noise of this many trials.
     # So the simulation can tell: one seed's paired test fails in it.
     assert not spread or by_weights / TRIALS > 0.5
 

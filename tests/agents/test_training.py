@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,19 @@ RELEASE = Path(__file__).parent.parent / "releases" / "0.1.0"
 
 def read_rows(path):
     return list(csv.DictReader(Path(path).read_text().splitlines()))
+
+
+def test_the_page_lists_every_setting_with_its_default():
+    page = (Path(__file__).parents[2] / "docs/training.md").read_text("utf-8")
+    table = page.split("\n## Settings")[1].split("\n## ")[0]
+    defaults, listed = asdict(Settings(steps=1)), {"steps", "minutes", "seed"}
+    for names, values in re.findall(r"^\| (`.*?) \| (.*?) \|", table, re.MULTILINE):
+        names = names.replace("`", "").split(", ")
+        listed.update(names)
+        if not values.startswith("As in"):
+            ours = [f"{v:g}" if isinstance(v, float) else str(v) for v in map(defaults.get, names)]
+            assert values.replace("`", "").split(", ") == ours, names
+    assert listed == defaults.keys()
 
 
 def test_a_run_repeats_exactly_and_fills_its_folder(run, tmp_path):

@@ -8,6 +8,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from easthaven_agents.checkpoint import NAME, Checkpoint
 from easthaven_agents.training.folder import FORMAT as FORMAT
 from easthaven_agents.training.folder import VERSION as VERSION
@@ -27,6 +29,13 @@ _ROWS = 50  # Rows of metrics in a whole run.
 
 Progress = Callable[[float], object]
 """Called with the share of the run just done."""
+
+
+def _compile(settings: Settings) -> None:
+    """A first run compiles its kernels, which must not use up the minutes it was given."""
+    small = replace(settings, num_envs=16, rollout_steps=4, batch_size=64, start=None)
+    with torch.random.fork_rng(devices=[]):
+        Trainer(small).update()
 
 
 def advance(
@@ -49,9 +58,11 @@ def advance(
     with closing(board), torch_tuned(trainer.settings.threads):
         scorer = Scorer(trainer, held_out)
         saved, before = save(), trainer.share_done
+        if trainer.settings.minutes is not None:
+            _compile(trainer.settings)
         while before < 1 and trainer.model.num_timesteps < until:
             trainer.update()
-            # Scoring takes time too. Read the share once, so that the last update is seen as such.
+            # Read before scoring adds its time, so that a run always ends on a scored update.
             share = trainer.share_done
             if int(share * _ROWS) > int(before * _ROWS):
                 board.add(trainer.record())

@@ -5,7 +5,7 @@ from typing import Any
 
 from easthaven_experiments.formatting import Table, rate
 from easthaven_experiments.studies import Parts
-from easthaven_experiments.studies.learning import train_and_score
+from easthaven_experiments.studies.learning import HELD_OUT, train_and_score
 
 STEPS = 1_000_000
 SEEDS = (0, 1, 2)
@@ -21,7 +21,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
 
 
 def _run(settings: dict[str, Any], jobs: int) -> dict[str, Any]:
-    return train_and_score(steps=STEPS, **settings)
+    return train_and_score(HELD_OUT, steps=STEPS, **settings)
 
 
 PARTS: Parts = {

@@ -1,35 +1,49 @@
-"""What the training studies share: short runs, scored on deals outside the benchmark."""
+"""What the training studies share: short runs, scored on validation deals."""
 
+import base64
 import tempfile
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 import easthaven_agents
+from easthaven_agents.methods.results import Played
+from easthaven_agents.sb3_models import ModelPolicy
 from easthaven_env import evaluate
 
 HELD_OUT = "2000000-2001999"
 
 
-def train_and_score(**settings: Any) -> dict[str, Any]:
+def train_and_score(deals: str, **settings: Any) -> dict[str, Any]:
+    from easthaven_agents.checkpoint import Checkpoint
+    from easthaven_agents.training.progress import Standing
     from easthaven_agents.training.run import train
     from easthaven_agents.training.settings import Settings
 
     chosen = Settings(**settings)
     with tempfile.TemporaryDirectory() as folder:
-        trainer = train(folder, chosen)
-        agent = easthaven_agents.load(folder)
-    report = evaluate(agent, HELD_OUT, allow_repeats=chosen.allow_repeats, reveal=chosen.reveal)
+        train(folder, chosen)
+        agent, checkpoint = easthaven_agents.load(folder), Checkpoint.load(folder)
+    run = Standing.of(checkpoint)
+    report = evaluate(agent, deals, allow_repeats=chosen.allow_repeats, reveal=chosen.reveal)
     return report.summary() | {
         "settings": asdict(chosen),
-        "trained_steps": trainer.model.num_timesteps,
-        "curve": [[row["steps"], row["games"], row["wins"]] for row in trainer.metrics],
+        "trained_steps": run.steps,
+        "trained_seconds": run.seconds,
+        "scoring_seconds": sum(row["seconds"] for row in checkpoint.header["held_out"]),
+        "curve": run.training,
+        "won": base64.b64encode(np.packbits([row.won for row in report.rows])).decode(),
     }
 
 
-def score_model(model: Any) -> dict[str, Any]:
+def played(run: dict[str, Any]) -> Played:
+    """A stored run as a seed to compare."""
+    won = np.unpackbits(np.frombuffer(base64.b64decode(run["won"]), np.uint8), count=run["games"])
+    name = f"seed {run['settings']['seed']}"
+    return Played(name, won.astype(np.float64), run["foundation_cards"], run["truncations"])
+
+
+def score_model(model: Any, deals: str = HELD_OUT) -> dict[str, Any]:
     """Score a stock MaskablePPO model by its likeliest actions."""
-
-    def policy(obs: Any, masks: Any) -> Any:
-        return model.predict(obs, action_masks=masks, deterministic=True)[0]
-
-    return evaluate(policy, HELD_OUT).summary() | {"trained_steps": model.num_timesteps}
+    return evaluate(ModelPolicy(model), deals).summary() | {"trained_steps": model.num_timesteps}

@@ -1,4 +1,4 @@
-"""Which features of a card a flat network needs. The card network reads only the places."""
+"""Which features of a card a flat network needs."""
 
 from functools import partial
 from typing import Any
