@@ -96,6 +96,15 @@ def test_luck_adjusts_every_seed_as_a_review_does(run):
     assert found["luck"] and rates != [report.win_rate for report in reports]
 
 
+def test_each_seed_may_start_from_weights_of_its_own(tmp_path):
+    for seed in range(2):
+        write_runs(tmp_path, seeds=[seed], start=f"earlier/seed-{seed}")
+    assert len(compare_methods([tmp_path], deals="0-1").methods[0].seeds) == 2
+    write_runs(tmp_path, seeds=[2])
+    with pytest.raises(EasthavenError, match="differ in start"):
+        compare_methods([tmp_path], deals="0-1")
+
+
 def test_copied_reports_are_pointed_out():
     assert "very same games" in str(compare_methods([[sampled(0), sampled(0)]]))
 

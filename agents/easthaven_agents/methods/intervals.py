@@ -99,4 +99,6 @@ def difference_noise(first: Outcomes, second: Outcomes) -> Noise:
     # Welch's rule is too sure when one method has far fewer seeds than the other.
     degrees = min(welch, 2 * min(a_degrees, b_degrees)) if a and b else welch
     by_deal = first.mean(axis=0) - second.mean(axis=0)
-    return Noise(a + b, max(math.floor(10 * degrees) / 10, 1), _deal_noise(by_deal, a_play + b_play))
+    return Noise(
+        a + b, max(math.floor(10 * degrees) / 10, 1), _deal_noise(by_deal, a_play + b_play)
+    )

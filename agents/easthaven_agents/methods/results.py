@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import combinations
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from easthaven_agents.curves import Curves, methods_figure, picture
 from easthaven_agents.methods.intervals import LEVEL, Outcomes, difference_noise, mean_noise
 from easthaven_env import EasthavenError
-from easthaven_env._plumbing.files import PathLike, write_atomically
+from easthaven_env._plumbing.files import PathLike, as_path, write_atomically
 from easthaven_env.evaluation.intervals import wilson
 
 
@@ -137,7 +136,7 @@ def verdict(difference: Difference) -> str:
 
 def picture_kind(path: PathLike, curves: Mapping[str, Sequence[Curves]]) -> str:
     """The format of a plot, if one can be made."""
-    kind = Path(path).suffix.lower().removeprefix(".")
+    kind = as_path(path).suffix.lower().removeprefix(".")
     if kind not in ("png", "svg", "pdf"):
         raise EasthavenError(f"a plot's name must end in .png, .svg or .pdf, not {path}")
     if not any(seed.training for seeds in curves.values() for seed in seeds):

@@ -8,7 +8,7 @@ from pathlib import Path
 from easthaven_agents.catalogue import BUILT_IN, load
 from easthaven_agents.checkpoint import NAME, Checkpoint
 from easthaven_agents.curves import Curves
-from easthaven_agents.training.progress import Standing, differences, in_order, runs_in
+from easthaven_agents.training.progress import Standing, check_one_method, in_order, runs_in
 from easthaven_env import EasthavenError, Policy, Report, load_reports
 from easthaven_env._plumbing.checks import brief
 from easthaven_env._plumbing.files import PathLike
@@ -83,13 +83,9 @@ def _seeds(source: Source, notes: list[str]) -> Iterator[Seed]:
 
 def _check_one_method(name: str, seeds: list[Seed]) -> None:
     runs = [(seed.name, seed.run.settings) for seed in seeds if seed.run]
+    check_one_method(dict(runs))
     numbers: dict[int, str] = {}
     for run, settings in runs:
-        if changed := differences(settings, runs[0][1], but=("seed",)):
-            raise EasthavenError(
-                f"{run} and {runs[0][0]} are not seeds of one method: they differ in "
-                f"{', '.join(changed)}"
-            )
         if settings.seed in numbers:
             raise EasthavenError(
                 f"{numbers[settings.seed]} and {run} both have seed {settings.seed}, "

@@ -1,7 +1,9 @@
 """What a run's folder says of how far it has come. Reading it needs no torch."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +69,17 @@ def differences(first: Settings, second: Settings, but: tuple[str, ...]) -> dict
     """The first's value of each setting that differs, apart from those named and the machine's."""
     theirs, free = asdict(second), (*but, *MACHINE_SETTINGS)
     return {n: value for n, value in asdict(first).items() if n not in free and value != theirs[n]}
+
+
+def check_one_method(runs: Mapping[Any, Settings], but: tuple[str, ...] = ()) -> None:
+    """Refuse runs that differ in more than their seeds. Each may start from weights of its own."""
+    but += ("seed", "start") if all(settings.start for settings in runs.values()) else ("seed",)
+    for (first, theirs), (second, ours) in pairwise(runs.items()):
+        if changed := differences(ours, theirs, but):
+            raise EasthavenError(
+                f"{first} and {second} are not seeds of one method: they differ in "
+                f"{', '.join(changed)}"
+            )
 
 
 def in_order(paths: list[Path]) -> list[Path]:

@@ -20,7 +20,7 @@ from easthaven_agents.training.settings import Settings
 from easthaven_agents.training.trainer import Trainer, torch_tuned
 from easthaven_env import EasthavenError
 from easthaven_env._plumbing.checks import brief
-from easthaven_env._plumbing.files import PathLike, exclusively
+from easthaven_env._plumbing.files import PathLike, as_path, exclusively
 
 __all__ = ["resume", "train"]
 
@@ -149,7 +149,7 @@ def train(
         agent = easthaven_agents.load("runs/first")
         ```
     """
-    folder = Path(folder)
+    folder = as_path(folder)
     check_settings(settings)
     trainer = Trainer(settings)
     with claimed(folder, overwrite):
@@ -184,7 +184,7 @@ def resume(
         EasthavenError: If there is no whole checkpoint, the folder is in use, or the run has
             already passed the new length. No file has then been changed.
     """
-    folder = Path(folder)
+    folder = as_path(folder)
     if not (folder / NAME).is_file():
         raise EasthavenError(f"{folder} has no {NAME} to resume from")
     length = {n: v for n, v in (("steps", steps), ("minutes", minutes)) if v is not None}

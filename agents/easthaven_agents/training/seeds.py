@@ -14,13 +14,13 @@ from typing import Any
 from easthaven_agents.checkpoint import NAME, Checkpoint
 from easthaven_agents.training import run
 from easthaven_agents.training.folder import begin, write_plan
-from easthaven_agents.training.progress import Standing, differences, runs_in
+from easthaven_agents.training.progress import Standing, check_one_method, runs_in
 from easthaven_agents.training.run import Progress
 from easthaven_agents.training.settings import Settings
 from easthaven_agents.training.trainer import Trainer
 from easthaven_env import EasthavenError
 from easthaven_env._plumbing.checks import brief, whole_number
-from easthaven_env._plumbing.files import PathLike, exclusively, write_atomically
+from easthaven_env._plumbing.files import PathLike, as_path, exclusively, write_atomically
 from easthaven_env._plumbing.parallel import check_jobs, run_tasks
 
 __all__ = ["resume_seeds", "train_seeds"]
@@ -166,7 +166,7 @@ def train_seeds(
         train_seeds("runs/slow", Settings(steps=1_000_000, learning_rate=0.001), "0-4", jobs=2)
         ```
     """
-    folder, numbers = Path(folder), parse_seeds(seeds)
+    folder, numbers = as_path(folder), parse_seeds(seeds)
     run.check_settings(settings)
     new = _first_checkpoints(folder, settings, numbers)
     _check_workers(settings, jobs, ray)
@@ -209,7 +209,7 @@ def resume_seeds(
         EasthavenError: If it holds no run, a damaged one, or runs of different methods, or if one
             has already passed the new length. No file has then been changed.
     """
-    folder, wanted = Path(folder), None if seeds is None else parse_seeds(seeds)
+    folder, wanted = as_path(folder), None if seeds is None else parse_seeds(seeds)
     if (folder / NAME).exists():
         raise EasthavenError(f"{folder} is one run, not a folder of seeds")
     if not runs_in(folder):
@@ -217,20 +217,13 @@ def resume_seeds(
     with exclusively(folder):
         stored = {path: Checkpoint.load(path) for path in runs_in(folder)}
         have = {path: Standing.of(checkpoint).settings for path, checkpoint in stored.items()}
-        first, method = next(iter(have.items()))
-        for path, theirs in have.items():
-            if changed := differences(theirs, method, but=("seed", "steps", "minutes")):
-                raise EasthavenError(
-                    f"{path} and {first} are not seeds of one method: they differ in "
-                    f"{', '.join(changed)}"
-                )
+        check_one_method(have, but=("steps", "minutes"))
         chosen = [path for path in stored if wanted is None or have[path].seed in wanted]
         plans = {path: run.replanned(stored[path], settings) for path in chosen}
         for plan in plans.values():
             if Standing.of(plan).share_done < 1:
                 run.restored(plan)  # Refuses damaged weights or an absent device now.
-        model = next(iter(plans.values()), None) or run.replanned(stored[first], settings)
-        method = Standing.of(model).settings
+        method = Standing.of(run.replanned(stored[[*chosen, *stored][0]], settings)).settings
         lacking = [n for n in wanted or () if all(theirs.seed != n for theirs in have.values())]
         new = _first_checkpoints(folder, method, lacking)
         for path in new.keys() & stored.keys():
