@@ -76,7 +76,7 @@ def pick(values: Any, index: Any) -> Array:
     return jnp.asarray(values).at[index].get(mode="clip", wrap_negative_indices=False)
 
 
-def as_bits(piles: Array) -> Array:
+def as_bits(piles: Any) -> Array:
     """Eight bools as the bits of one number."""
     return jnp.sum(piles * (1 << PILE), axis=-1, dtype=jnp.int32)
 
@@ -90,7 +90,7 @@ def shuffled_deck(key: Array) -> Array:
         bits = (bits ^ bits >> 13) * np.uint32(0xC2B2AE35)
     others = ((bits >> 6) * (CARD + 1).astype(np.uint32) >> 26).astype(jnp.uint8)
 
-    def swap(deck: Array, pair: tuple[Array, Array]) -> tuple[Array, None]:
+    def swap(deck: Array, pair: Any) -> tuple[Array, None]:
         last, other = pair
         return jnp.where(deck == last, other, jnp.where(deck == other, last, deck)), None
 

@@ -23,7 +23,7 @@ ARGUMENTS: tuple[dict[str, Any], ...] = (
 )
 DEALS_A_RUN = 2**14
 BATCHES = {"cpu": (1024,), "gpu": (1024, 8192, 65536)}
-SEEDS = {"cpu": (0,), "gpu": (0, 1, 2)}
+GPU_STEPS, GOAL = [5_000_000 * 2**power for power in range(5)], 0.4
 
 
 def _equality(device: str, jobs: int) -> dict[str, Any]:
@@ -49,15 +49,18 @@ def _speed(device: str, jobs: int) -> dict[str, Any]:
 
 
 def _ppo(device: str, jobs: int) -> dict[str, Any]:
+    """On a GPU, runs of twice the steps each, up to the first that wins GOAL of `validation`."""
     require("optax", "jax")
     example = runpy.run_path("examples/jax_ppo.py")
     settings = example["ON_A_GPU"] if device == "gpu" else example["Settings"]()
     runs = []
-    for seed in SEEDS[device]:
+    for steps in GPU_STEPS if device == "gpu" else [settings.steps]:
         require("jax", "jax").clear_caches()  # So that every run pays to compile.
-        params, costs = example["train"](settings._replace(seed=seed))
+        params, costs = example["train"](settings._replace(steps=steps))
         report = evaluate(example["likeliest"](params), "validation", batch_size=1024)
-        runs.append(report.summary() | {"seed": seed, "training": costs})
+        runs.append(report.summary() | {"training": costs})
+        if report.win_rate >= GOAL:
+            break
     return {"settings": settings._asdict(), "runs": runs}
 
 
@@ -94,7 +97,7 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
     for part in parts("ppo"):
         for run in part["runs"]:
             costs = run["training"]
-            row = [part["device"], str(run["seed"]), f"{costs['steps']:,}"]
+            row = [part["device"], f"{costs['steps']:,}"]
             row += [f"{costs[name]:.0f}" for name in ("compile_seconds", "train_seconds")]
             ppo.append([*row, f"{costs['steps'] / costs['train_seconds']:,.0f}", rate(run)])
     first_step = [[part["device"], f"{part['first_step_seconds']:.1f}"] for part in parts("speed")]
@@ -109,15 +112,7 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
         ),
         "jax-first-step": (["Device", "Seconds"], first_step),
         "jax-ppo": (
-            [
-                "Device",
-                "Seed",
-                "Steps",
-                "Compiling (s)",
-                "Training (s)",
-                "Steps/s",
-                "Wins (95% interval)",
-            ],
+            ["Device", "Steps", "Compiling (s)", "Training (s)", "Steps/s", "Wins (95% interval)"],
             ppo,
         ),
     }
