@@ -60,7 +60,7 @@ def _curve(run: Standing) -> bytes:
         axes.errorbar(steps / 1e6, rates, reach, fmt="o-", capsize=3, markersize=4, label=label)
     axes.set(xlim=(0, None), ylim=(0, None))
     axes.set_title(f"MaskablePPO, {run.settings.rules} rules, seed {run.settings.seed}")
-    axes.legend(loc="lower right", frameon=False)
+    figure.legend(loc="outside lower center", frameon=False)
     return picture(figure)
 
 
