@@ -20,15 +20,15 @@ Seeds = NDArray[np.uint64]
 
 # Each is indexed by the deals left after chance has acted. Most luck, and most of the network's
 # error, comes late in a game.
-_SEARCH = np.array([2000, 2000, 1200, 1000, 800, 800])
-_DEAL_DRAWS = np.array([40, 60, 52, 57, 62, 208])
-_FLIP_DRAWS = np.array([32, 32, 24, 24, 30, 32])
-_FURTHER_DRAWS = np.array([64, 96, 0, 0, 0, 0])  # Shared among all the draws of an exit.
+_SEARCH = np.array([2000, 1800, 1100, 900, 700, 700])
+_DEAL_DRAWS = np.array([32, 48, 42, 46, 52, 156])
+_FLIP_DRAWS = np.array([24, 24, 20, 20, 24, 28])
+_FURTHER_DRAWS = np.array([48, 72, 0, 0, 0, 0])  # Shared among all the draws of an exit.
 _FURTHER_SEARCH = 1200
 _FURTHER_SHARE = 0.85  # The rest stays with the network, whose errors are partly other ones.
-_ADVICE_SEARCH = 3000
+_ADVICE_SEARCH = 2500
 _PLAYOUT_SEARCH = 2000
-_DECIDED = 0.012  # So near to 0 or 1, a chance is not worth a further look.
+_DECIDED = 0.02  # So near to 0 or 1, a chance is not worth a further look.
 _NO_LINES = np.empty((0, 0), np.int16)
 
 
@@ -38,10 +38,6 @@ class Effort(NamedTuple):
     draws: Counts
     further: Counts
     """Draws at the next exit, in all."""
-
-    def take(self, rows: Any) -> "Effort":
-        """The effort for some of the exits."""
-        return Effort(self.draws[rows], self.further[rows])
 
 
 def check_budget(budget: Any) -> float:
@@ -148,5 +144,9 @@ class Appraiser:
         """Whether a fair player wins from one exit, on each of some redraws."""
         seeds = np.random.SeedSequence([self.seed, 1]).generate_state(redraws, np.uint64)
         won = np.empty(redraws, np.bool_)
-        hindsight.play_out(end, seeds, _PLAYOUT_SEARCH, self.weights, workspace(), won)
+        for first in range(0, redraws, 500):  # A few at a time, so that Ctrl-C is heard.
+            few = slice(first, first + 500)
+            hindsight.play_out(
+                end, seeds[few], _PLAYOUT_SEARCH, self.weights, workspace(), won[few]
+            )
         return won

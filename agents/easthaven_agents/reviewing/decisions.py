@@ -23,7 +23,7 @@ KINDS = (
     "flipped too soon",
     "gave up or got stuck",
 )
-_WORTH_A_LOOK = 0.015  # The least that the network must think a line costs for it to be judged.
+_WORTH_A_LOOK = 0.02  # The least that the network must think a line costs for it to be judged.
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def _kinds(played: Tables, better: Tables, stopped: np.ndarray) -> np.ndarray:
 def judge(
     appraiser: Appraiser, rules: Rules, rows: Sequence[Row], games: Sequence[Lines], events: Events
 ) -> list[list[Decision]]:
-    """Each game's doubtful decisions. Both lines get the same draws, so most noise cancels."""
+    """Each game's doubtful decisions. Both lines share their draws, so much noise cancels."""
     starts, ends = joined([game.starts for game in games]), joined([game.ends for game in games])
     places = [(index, line) for index, game in enumerate(games) for line in range(len(game.starts))]
     last = np.array([line == len(games[index].starts) - 1 for index, line in places])
@@ -115,7 +115,8 @@ def judge(
     chances, best, lines = appraiser.advise(starts)
     doubted = np.flatnonzero(chances - glance > _WORTH_A_LOOK)
     open_ended = doubted[~is_won(best[doubted])]
-    effort = appraiser.effort(best[open_ended], np.where(last, chances, glance)[open_ended])
+    more_open = np.where(abs(chances - 0.5) < abs(glance - 0.5), chances, glance)
+    effort = appraiser.effort(best[open_ended], more_open[open_ended])
     chances[open_ended] = appraiser.expected(best[open_ended], effort)
     kinds, stages = _kinds(ends, best, last), deals_left(starts).tolist()
     found: list[list[Decision]] = [[] for _ in games]

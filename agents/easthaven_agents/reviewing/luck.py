@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from easthaven_agents.kernels.hindsight import UNDEALT
-from easthaven_agents.reviewing.appraiser import Appraiser, Effort, Floats, count_outcomes
+from easthaven_agents.reviewing.appraiser import Appraiser, Floats, count_outcomes
 from easthaven_agents.reviewing.lines import Lines, joined
 from easthaven_env.game.position import Tables
 
@@ -16,7 +16,6 @@ class Events(NamedTuple):
 
     glance: Floats
     """The network's opinion of the exit."""
-    effort: Effort
     expected: Floats
     luck: Floats
 
@@ -35,7 +34,7 @@ def measure(appraiser: Appraiser, exits: Tables, results: Tables) -> Events:
     expected = appraiser.expected(exits, effort)
     # A mean of few draws brings noise of its own, and this share of the luck leaves the least.
     trust = effort.draws / (effort.draws + 1 - effort.draws / count_outcomes(exits))
-    return Events(glance, effort, expected, trust * (appraiser.chances(results) - expected))
+    return Events(glance, expected, trust * (appraiser.chances(results) - expected))
 
 
 def measure_games(appraiser: Appraiser, games: Sequence[Lines]) -> Events:

@@ -9,6 +9,7 @@ import numpy as np
 import easthaven_agents
 from easthaven_agents import Decision, Review, review
 from easthaven_env import PRESETS, Report, evaluate
+from easthaven_env._plumbing.checks import require
 from easthaven_env.evaluation.intervals import wilson
 from easthaven_experiments.formatting import Table, duration, rate
 from easthaven_experiments.replay.recordings import Recording
@@ -16,7 +17,7 @@ from easthaven_experiments.reviews.findings import game_findings
 from easthaven_experiments.reviews.tables import adjusted_table
 from easthaven_experiments.studies import Parts
 
-AGENTS = ("expert", "planner", "ppo", "greedy")
+AGENTS = ("planner", "ppo", "greedy")
 FRESH = range(3_000_000, 3_001_500)
 BUDGETS = (0.1, 0.3)
 CHECKED, REDRAWS = 50, 200
@@ -24,8 +25,8 @@ SHOWN_DEAL = 7
 
 # For coverage, a pool of reviewed deals is shared out into sets, and the true rate is that of a
 # plain run on other deals. Each agent and preset has deals of its own.
-COVERED = {"greedy": 200_000, "ppo": 40_000, "planner": 25_000}  # The games of the plain run.
-POOL, SET_SIZES, POOL_BUDGET = 6000, (100, 400), 0.1
+COVERED = {"greedy": 50_000, "ppo": 10_000, "planner": 8000}  # The games of the plain run.
+POOL, SET_SIZES, POOL_BUDGET = 2000, (100, 250), 0.03
 
 
 def _play(agent: str, deals: Any, rules: str, jobs: int) -> Report:
@@ -55,7 +56,7 @@ def _review_agent(agent: str, jobs: int) -> dict[str, Any]:
 
 def _budgets(jobs: int) -> list[dict[str, Any]]:
     report = _play("planner", FRESH, "standard", jobs)
-    return [review(report, budget=b, mistakes=False, jobs=jobs).summary() for b in (*BUDGETS, 1)]
+    return [review(report, budget=b, mistakes=False, jobs=jobs).summary() for b in BUDGETS]
 
 
 def _one_game(jobs: int) -> dict[str, Any]:
@@ -117,7 +118,7 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
             duration(cost := s["seconds"] / s["games"]),
             duration(cost / (s["variance_ratio"] - 1)),
         ]
-        for s in results["budgets"]
+        for s in (*results["budgets"], results["review/planner"]["adjusted"])
     ]
     checks = [
         [
@@ -140,4 +141,14 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
             ["Agent", "Stage", "Suggested line won more", "Estimated cost", "Cost played out"],
             checks,
         ),
+    }
+
+
+def pictures(results: dict[str, Any]) -> dict[str, bytes]:
+    """The pictures of docs/luck.md, by name."""
+    plots = require("easthaven_experiments.reviews.plots", "plot")
+    reports = [results[f"review/{agent}"] for agent in AGENTS]
+    return {
+        "luck": plots.points_lost({"reports": reports}),
+        "luck-game": plots.chances(results["game"]),
     }

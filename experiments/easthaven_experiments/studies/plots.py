@@ -1,5 +1,6 @@
 """The docs' pictures."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from easthaven_experiments.studies import ablations
 
 
 def leaderboard(results: dict[str, Any], winnability: dict[str, Any]) -> bytes:
+    """The agents' win rates, beside claimed human rates and the ceiling."""
     names = ["random", "greedy", "ppo", "planner", "expert"]
     entries = [results[f"standard/{name}"] for name in names]
     rates = 100 * np.array([entry["win_rate"] for entry in entries])
@@ -56,6 +58,7 @@ def learning_curves(results: dict[str, Any]) -> bytes:
 
 
 def speed(bench: dict[str, Any]) -> bytes:
+    """Steps a second by the size of the batch, for this env and its peers."""
     figure, (axes,) = panels(1, 4.2)
     for load, style in (("random", "o-"), ("greedy", "s--")):
         rates = [
@@ -75,7 +78,7 @@ def speed(bench: dict[str, Any]) -> bytes:
         for c in points
         if c["env"] != suite.VECTOR and "SB3" not in c["env"] and "Dummy" not in c["env"]
     ]
-    for case, marker in zip(others, "P^vXD*", strict=False):
+    for case, marker in zip(others, cycle("P^vXD*hp<>")):
         colour = BLUE if case["env"].startswith("Easthaven") else AMBER
         axes.scatter(
             case["batch"],
