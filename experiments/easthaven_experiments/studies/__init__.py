@@ -17,6 +17,7 @@ STUDIES = (
     "ablations",
     "observation",
     "training",
+    "network",
     "speed",
 )
 RESULTS = Path("experiments/results")
