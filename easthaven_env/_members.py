@@ -151,6 +151,8 @@ class Members:
         self._spec = spec
 
     def _plain(self, name: str, value: Any) -> Any:
+        if name == "deals" and isinstance(value, range) and value.step == 1:
+            return f"{value[0]}-{value[-1]}"  # Gymnasium's wrappers each copy the spec.
         if isinstance(getattr(type(self), name, None), property):
             try:
                 json.dumps(value)

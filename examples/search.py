@@ -1,6 +1,6 @@
 """A fair search on public names: try each move in many redrawn games, and let a guide play on.
 
-python examples/search.py --guide greedy --worlds 16 --deals 2000000-2000299
+python examples/search.py --guide greedy --worlds 16 --deals 2000000-2000999
 """
 
 import argparse
@@ -29,29 +29,35 @@ def play_out(games: Games, guide: Policy) -> NDArray[np.float64]:
 class Rollouts:
     """Follows the guide, unless another move does clearly better over the same redraws."""
 
-    def __init__(self, guide: Policy, worlds: int = 16, caution: float = 1.0) -> None:
-        self.guide, self.worlds, self.caution = guide, worlds, caution
+    def __init__(self, guide: Policy, worlds: int = 16, stock: int = 3) -> None:
+        """It searches once the stock is down to `stock` cards. Earlier, luck drowns the moves."""
+        self.guide, self.worlds, self.stock = guide, worlds, stock
 
-    def scores(self, obs: NDArray[np.uint8], masks: NDArray[np.bool_]) -> NDArray[np.float64]:
-        """Shape (games, actions, worlds). A masked action scores 0."""
+    def redraws(self, obs: NDArray[np.uint8], masks: NDArray[np.bool_]) -> Games:
+        """`worlds` games that look like the first observation, then as many for the next."""
         games = Games.from_observations(obs, 0, masks, max_episode_steps=150)
         game, world = np.divmod(np.arange(len(games) * self.worlds), self.worlds)
         # Seeds from the position, so that a game's moves do not depend on the others in its batch.
-        worlds = games[game].redraw(games.keys()[game] + world.astype(np.uint64))
-        children, parents, actions = worlds.children()
-        scores = np.zeros((len(games), ACTIONS, self.worlds))
-        scores[game[parents], actions, world[parents]] = play_out(children, self.guide)
+        return games[game].redraw(games.keys()[game] + world.astype(np.uint64))
+
+    def scores(self, obs: NDArray[np.uint8], masks: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """Shape (games, actions, worlds). A masked action scores 0."""
+        children, parents, actions = self.redraws(obs, masks).children()
+        game, world = np.divmod(parents, self.worlds)
+        scores = np.zeros((len(obs), ACTIONS, self.worlds))
+        scores[game, actions, world] = play_out(children, self.guide)
         return scores
 
     def __call__(self, obs: NDArray[np.uint8], masks: NDArray[np.bool_]) -> NDArray[np.int64]:
         actions = np.array(self.guide(obs, masks))
-        # With the stock gone little is left to chance, and moves are many: leave that to the guide.
-        rows = np.flatnonzero((masks.sum(axis=1) > 1) & (views(obs).stock > 0))
+        rows = np.flatnonzero((masks.sum(axis=1) > 1) & (views(obs).stock <= self.stock))
+        unaided = play_out(self.redraws(obs[rows], masks[rows]), self.guide)
+        rows = rows[(unaided.reshape(-1, self.worlds) < 1).any(axis=1)]  # Sure wins need no help.
         scores = self.scores(obs[rows], masks[rows])
         for row, score in zip(rows, scores, strict=True):
             allowed = np.flatnonzero(masks[row])
             gains = score[allowed] - score[actions[row]]
-            sure_gains = gains.mean(axis=1) - self.caution * gains.std(axis=1) / self.worlds**0.5
+            sure_gains = gains.mean(axis=1) - gains.std(axis=1) / self.worlds**0.5
             if sure_gains.max() > 0:
                 actions[row] = allowed[sure_gains.argmax()]
         return actions
@@ -61,7 +67,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--guide", default="greedy", help="an agent, such as greedy or ppo")
     parser.add_argument("--worlds", type=int, default=16, choices=range(2, 1025), metavar="2-1024")
-    parser.add_argument("--deals", default="2000000-2000299", help="by default, part of validation")
+    parser.add_argument("--stock", type=int, default=3, help="search from this size of stock down")
+    parser.add_argument("--deals", default="2000000-2000999", help="by default, part of validation")
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
     try:
@@ -69,8 +76,8 @@ def main() -> None:
         alone = evaluate(guide, args.deals, jobs=args.jobs)
     except EasthavenError as error:
         parser.error(str(error))
-    search = Rollouts(guide, args.worlds)
-    searched = evaluate(search, args.deals, batch_size=16, jobs=args.jobs, name="search")
+    search = Rollouts(guide, args.worlds, args.stock)
+    searched = evaluate(search, args.deals, batch_size=32, jobs=args.jobs, name="search")
     gain = compare(searched, alone)
     low, high = gain.interval
     print(alone, searched, sep="\n")

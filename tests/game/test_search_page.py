@@ -28,7 +28,7 @@ def test_the_search_example_keeps_to_its_masks_whatever_its_batch():
     from search import Rollouts
 
     guide = easthaven_agents.load("greedy")
-    search, options = Rollouts(guide, worlds=3), {"deals": "0-2", "max_episode_steps": 25}
+    search, options = Rollouts(guide, worlds=3, stock=31), {"deals": "0-2", "max_episode_steps": 25}
     together, alone = (evaluate(search, batch_size=size, **options) for size in (3, 1))
     assert together.rows == alone.rows != evaluate(guide, **options).rows
     assert together.illegal_moves == 0
