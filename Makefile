@@ -12,9 +12,9 @@ PINS = pyproject.toml constraints.txt
 INSTALL = install -q --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint docs record-release wheel-check integration integration-libraries \
-	integration-jax integration-ray integration-lowest integration-lowest-ray integration-rllib \
-	integration-git
+.PHONY: run test lint docs docs-check record-release wheel-check integration \
+	integration-libraries integration-jax integration-ray integration-lowest \
+	integration-lowest-ray integration-rllib integration-git
 
 run: $(VENV)/.train
 	out=runs/$$(date +%Y%m%d-%H%M%S) && \
@@ -31,7 +31,10 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 
 docs: $(VENV)/.docs
-	$(BIN)/mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
+
+docs-check: docs $(VENV)/.dev
+	$(BIN)/pytest integration/test_reference.py $(PYTEST_ARGS)
 
 record-release: $(VENV)/.dev
 	$(BIN)/pip $(INSTALL) -c constraints.txt -e '.[jax]'
@@ -51,7 +54,7 @@ integration-jax: .venv-libraries/.ready
 	.venv-libraries/bin/pytest tests/jax_env $(PYTEST_ARGS)
 
 integration-ray: .venv-libraries/.ready
-	.venv-libraries/bin/pytest integration/test_ray.py $(PYTEST_ARGS)
+	.venv-libraries/bin/pytest integration/test_ray*.py $(PYTEST_ARGS)
 
 # Two versions of Numba would keep overwriting each other's cache.
 integration-lowest integration-lowest-ray: export NUMBA_CACHE_DIR = $(CURDIR)/.venv-lowest/kernels
@@ -108,8 +111,10 @@ endef
 	$(call create-with-torch,$(@D))
 	$(call install-requirements,$<)
 
-# Releases this old install only on Python 3.11.
+# Releases this old install only on Python 3.11. Torch keeps its pin, as it is by far the largest
+# download, and contourpy's pin needs a newer NumPy.
 .venv-lowest/.ready: integration/lowest_bounds.py $(PINS)
-	$(call create,$(@D))
-	{ echo '-e .[test]' && $(@D)/bin/python $< render ray; } > $(@D)/requirements.txt
+	$(call create-with-torch,$(@D))
+	$(@D)/bin/python $< render ray train | grep -v ^torch > $(@D)/requirements.txt
+	printf '%s\n' contourpy==1.3.2 '-e .[test]' >> $(@D)/requirements.txt
 	$(call install-requirements,$(@D)/requirements.txt)

@@ -7,6 +7,7 @@ import pkgutil
 import re
 from pathlib import Path
 
+import pytest
 import typer
 
 from easthaven_experiments.cli import app
@@ -21,7 +22,26 @@ def public_modules():
     return re.findall(r"^::: ([\w.]+)$", "\n".join(pages), re.MULTILINE)
 
 
-def members(cls):
+def import_or_skip(path):
+    try:
+        return importlib.import_module(path)
+    except ImportError as error:
+        missing = error.name or getattr(error.__cause__, "name", None) or "easthaven"
+        if missing.startswith("easthaven"):
+            raise
+        pytest.skip(f"{path} needs {missing}")
+
+
+def public_objects(module):
+    """What `__all__` names, and each class's members as `Class.member`."""
+    found = {name: getattr(module, name) for name in module.__all__}
+    for name, value in list(found.items()):
+        if inspect.isclass(value):
+            found |= {f"{name}.{member}": each for member, each in _members(value).items()}
+    return found
+
+
+def _members(cls):
     """The public methods, properties and constants that our own classes give `cls`."""
     ours = [base for base in reversed(cls.__mro__) if base.__module__.startswith("easthaven")]
     return {n: v for base in ours for n, v in vars(base).items() if not n.startswith("_")}
@@ -65,7 +85,7 @@ def describe_names(modules):
         for name in _exports(module):
             value = getattr(module, name)
             names[f"{path}:{name}"] = _describe(value)
-            for member in members(value) if inspect.isclass(value) else ():
+            for member in _members(value) if inspect.isclass(value) else ():
                 found = getattr(value, member)
                 names[f"{path}:{name}.{member}"] = _describe(found) if callable(found) else None
     return names

@@ -189,6 +189,7 @@ def test_value_weights_play_as_well_as_they_did():
     assert report.wins >= 0.7 * stored("choices.json")["value.npz"] > 0
 
 
+@pytest.mark.skipif(np.__version__ < "2", reason="SB3 pickled arrays that only NumPy 2 reads")
 def test_an_sb3_model_with_our_policy_plays_and_learns():
     sb3_contrib = pytest.importorskip("sb3_contrib")
     from easthaven_env.sb3 import EasthavenVecEnv
