@@ -7,7 +7,7 @@ import numpy as np
 from easthaven_agents.agent import Actions, Agent, check_budget
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_agents.kernels.choices import deliberate
-from easthaven_agents.kernels.exits import MEMO, workspace
+from easthaven_agents.kernels.exits import workspace
 from easthaven_agents.kernels.network import VALUE_SHAPES
 from easthaven_agents.kernels.rivals import MAX_RIVALS, RACE
 from easthaven_env import EasthavenError
@@ -24,7 +24,7 @@ def load_value_weights(path: PathLike = SHIPPED / "value.npz") -> Any:
 
 
 class ExpertAgent(Agent):
-    """`budget` multiplies the time spent. One instance serves one thread at a time."""
+    """`budget` multiplies the time spent."""
 
     name = "expert"
 
@@ -40,12 +40,9 @@ class ExpertAgent(Agent):
         race["rivals"] = np.clip(round(16 * budget**0.4), 1, MAX_RIVALS)
         race["redraws"] = max(1, 16 * budget**0.6)
         race["redraw_search"] = 1500 * budget**0.2
-        self._memo = np.zeros(2**17, MEMO)
 
     def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
-        scratch = workspace()
+        scratch, race = workspace(), self._race.copy()  # Other threads may be using this agent.
         for row in range(0, len(out), 8):  # A few at a time, so that Ctrl-C is heard.
             few = slice(row, row + 8)
-            deliberate(
-                tables[few], masks[few], self._race, self._weights, scratch, self._memo, out[few]
-            )
+            deliberate(tables[few], masks[few], race, self._weights, scratch, out[few])

@@ -41,14 +41,13 @@ def plan(
 
 @kernel
 def deliberate(
-    tables: Array, masks: Array, races: Array, weights: Array, scratch: Array, memo: Array,
-    out: Array,
-) -> None:  # fmt: skip
+    tables: Array, masks: Array, races: Array, weights: Array, scratch: Array, out: Array
+) -> None:
     exits = scratch[0]
     for row in range(len(tables)):
         out[row] = _forced_action(tables[row], masks[row], exits.moves)
         if out[row] < 0:
-            node = best_exit(tables[row], masks[row], races[0], weights[0], scratch, memo)
+            node = best_exit(tables[row], masks[row], races[0], weights[0], scratch)
             out[row] = (
                 x.first_action(exits, node) if node >= 0 else _any_action(masks[row], exits.moves)
             )

@@ -42,7 +42,8 @@ EXITS = whole_lines(
         ("moves", np.uint16, ACTIONS),
         ("count", np.int64),
         ("waiting", np.int64),
-        ("opinions", MEMO, 2**15),  # Searches beyond rival exits meet many of the same positions.
+        ("fillers", np.uint16, ACTIONS),
+        ("opinions", MEMO, 2**18),  # Searches beyond rival exits meet many of the same positions.
     ]
 )
 Exits = Any
@@ -118,7 +119,7 @@ def _pop(exits: Exits) -> int:
 
 @routine
 def _add(exits: Exits, parent: int, action: int, learned: bool) -> int:
-    """Keep the table at `exits.count` unless it is known. Return the work that took."""
+    """Keep the table at `exits.count` unless it is known. Return its node."""
     node = exits.count
     table = exits.tables[node]
     depth = exits.depth[parent] + 1 if node else 0
@@ -129,7 +130,7 @@ def _add(exits: Exits, parent: int, action: int, learned: bool) -> int:
             known = exits.holder[slot]
             if depth < exits.depth[known] and exits.tables[known].key == table.key:
                 exits.parent[known], exits.action[known], exits.depth[known] = parent, action, depth
-            return 0
+            return as_int(known)
         slot = (slot + 1) % _SLOTS
     exits.keys[slot], exits.holder[slot], exits.slot[node] = key, node, slot
     exits.parent[node], exits.action[node], exits.depth[node] = parent, action, depth
@@ -147,7 +148,60 @@ def _add(exits: Exits, parent: int, action: int, learned: bool) -> int:
         exits.worth[node] = tidy + 1000 * flips  # Any flip before any deal.
     if learned or not flips:
         _push(exits, node)
-    return 1
+    return node
+
+
+@routine
+def _add_child(exits: Exits, parent: int, action: int, learned: bool) -> int:
+    child, card = exits.tables[exits.count], t.card_of(action)
+    copy(child, exits.tables[parent])
+    t.move_cards(child, card, t.source_column(child, card), t.destination_of(action))
+    return _add(exits, parent, action, learned)
+
+
+@inline
+def must_fill(table: Table) -> bool:
+    """Whether a deal is still to come that needs a card in every column."""
+    return table.stock > 0 and not table.rules & t.DEAL_WITH_EMPTY_COLUMN
+
+
+@inline
+def strands_the_stock(table: Table, action: int) -> bool:
+    """Whether a move leaves too few cards to fill the columns for that deal."""
+    spare = CARDS - count_bits(table.foundation) - as_int(table.stock) - COLUMNS
+    return must_fill(table) and spare <= 0 and t.destination_of(action) == t.TO_FOUNDATION
+
+
+@inline
+def filler_worth(table: Table, action: int) -> int:
+    """How well a move fills an empty column: best if it untangles a card, 0 if it fills none."""
+    card, destination = t.card_of(action), t.destination_of(action)
+    if action >= t.DEAL or destination == t.TO_FOUNDATION or table.run[destination]:
+        return 0
+    under = as_int(table.support[card])
+    if BASE <= under < t.ON_FACE_DOWN:
+        return 0
+    return 1 + card + CARDS * (under != t.FOUNDATION and not t.fits(card, under))
+
+
+@routine
+def _fill_columns(exits: Exits, node: int, mask: Array, learned: bool) -> int:
+    """Go straight on to a deal or a flip. Return the last node reached.
+
+    Filling a column looks like a loss, so a best-first search would put it off for ever.
+    """
+    for _ in range(COLUMNS):
+        table, best, most = exits.tables[node], -1, 0
+        if pending_flip(table) >= 0:
+            break
+        for action in exits.fillers[: t.list_card_moves(table, exits.fillers)]:
+            worth = filler_worth(table, as_int(action))
+            if worth > most and (node or mask[action]):
+                best, most = as_int(action), worth
+        if best < 0:
+            break
+        node = _add_child(exits, node, best, learned)
+    return node
 
 
 @inline
@@ -159,22 +213,17 @@ def visible_key(table: Table) -> np.uint64:
     return table.key ^ mix(np.uint64(rest) + GAMMA)
 
 
-@inline
-def forget_opinions(exits: Exits) -> None:
-    """Not needed: what is remembered carries the weights' stamp."""
-
-
-@inline
-def _consult(exits: Exits, node: int, weights: Weights) -> None:
-    """Replace a position's guessed promise by the network's opinion, which its children inherit."""
+@routine
+def _consult(exits: Exits, node: int, weights: Weights) -> float:
+    """The network's opinion of a position. If that is an exit, this becomes its worth."""
     table = exits.tables[node]
     key = mix(visible_key(table) ^ weights.stamp)
     opinion = exits.opinions[key % np.uint64(len(exits.opinions))]
     if opinion.key != key:
         opinion.key, opinion.value = key, value(table, weights, exits.layers)
-    exits.promise[node] = opinion.value
     if pending_flip(table) >= 0 or t.can_deal(table):
         exits.worth[node] = opinion.value
+    return opinion.value
 
 
 @inline
@@ -203,15 +252,16 @@ def search(
         exits.keys[exits.slot[node]] = 0
     exits.count = exits.waiting = 0
     copy(exits.tables[0], table)
-    work = _add(exits, 0, 0, learned)
+    _add(exits, 0, 0, learned)
+    work = 0
     if t.is_won(table):
         return 0
-    while exits.waiting and work < budget and exits.count + ACTIONS < MAX_NODES:
+    while exits.waiting and work + exits.count < budget and exits.count + ACTIONS < MAX_NODES:
         parent = _pop(exits)
         here = exits.tables[parent]
         flips = pending_flip(here) >= 0
         if learned and (flips or here.stock):
-            _consult(exits, parent, weights)
+            exits.promise[parent] = _consult(exits, parent, weights)  # Its children inherit it.
             work += NETWORK_WORK
         if flips:
             continue
@@ -221,14 +271,15 @@ def search(
             count = first_moves(here, mask, exits.moves)
         for index in range(count):
             action = as_int(exits.moves[index])
-            if action != t.DEAL:
-                child = exits.tables[exits.count]
-                copy(child, here)
-                card = t.card_of(action)
-                t.move_cards(child, card, t.source_column(child, card), t.destination_of(action))
-                work += _add(exits, parent, action, learned)
-                if t.is_won(child):
-                    return exits.count - 1
+            if action != t.DEAL and not strands_the_stock(here, action):
+                child = _add_child(exits, parent, action, learned)
+                if t.is_won(exits.tables[child]):
+                    return child
+        if must_fill(here) and not t.can_deal(here):
+            filled = _fill_columns(exits, parent, mask, learned)
+            if learned and exits.worth[filled] == NO_EXIT:
+                _consult(exits, filled, weights)
+                work += NETWORK_WORK
     if not mask[t.DEAL]:
         exits.worth[0] = NO_EXIT
     best, most = -1, NO_EXIT / 2

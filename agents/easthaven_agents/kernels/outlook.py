@@ -16,24 +16,27 @@ still stays is one that needs an empty column.
     12     a buried head has a place waiting      22-25  unseen cards that a stuck head needs
     13-15  it is needed: by a free head, by any   26-29  unseen cards that a foundation needs
            head, by its foundation                30-32  fewer than 7, 9 and 12 cards in columns
-    16-17  its twin is a stuck head, is home
-    18     the card before it in suit is exposed
-    19     both cards that it builds on are unseen
-    20-21  three runs lie above it, or more
-    22-23  a head lies on a card soon needed, on a much lower card
-    24-29  deals left
-    30-32  the last deal covers it; a column is empty; its column has face-down cards
+    16-17  its twin is a stuck head, is home      33-42  unseen cards with no place to go, and
+    18     the card before it in suit is exposed         their share
+    19     both cards it builds on are unseen     43-49  those that never get one; those that
+    20-21  three runs lie above it, or more              no unseen card would give one
+    22-23  a head lies on a card soon needed,     50-52  unseen cards that fit an open end
+           on a much lower card                   53-56  unseen kings
+    24-29  deals left                             57-60  face-down cards
+    30-32  the last deal covers it; a column is
+           empty; its column has face-down cards
 """
 
 from typing import Any
 
+from easthaven_agents.kernels.vectors import bit_of_each
 from easthaven_env.engine import table as t
 from easthaven_env.engine.jit import inline, routine
 from easthaven_env.engine.machine import as_int, count_bits, lowest_bit
 from easthaven_env.engine.pruning import parents_of
 from easthaven_env.engine.table import ALL_CARDS, CARDS, COLUMNS, Table, builders_of
 
-CARD_OUTLOOK, TABLE_OUTLOOK = 33, 33
+CARD_OUTLOOK, TABLE_OUTLOOK = 33, 61
 Facts = Any
 
 
@@ -43,7 +46,7 @@ def at_least(value: int, most: int) -> int:
     return (1 << min(value, most)) - 1
 
 
-@inline
+@routine
 def _wave(facts: Facts, returns: int, state: tuple[int, ...]) -> tuple[int, int, int, int]:
     """The cards exposed, in open runs, gone from their places and at home, one wave later."""
     exposed, movable, left, home = state
@@ -107,9 +110,7 @@ def describe_outlook(table: Table, facts: Facts, unseen: int, heads: int) -> Non
     flips = emptied = 0
     for slot in range(facts.count):
         card, column = as_int(facts.listed[slot]), as_int(facts.column_of[slot])
-        bits = 1 << 24 + deals | empty << 31
-        for index in range(len(groups)):
-            bits |= (groups[index] >> card & 1) << index
+        bits = bit_of_each(groups, card) | 1 << 24 + deals | empty << 31
         support, down = as_int(table.support[card]), table.face_down[column] > 0
         blocks = (heads >> card) & (support < CARDS)
         bits |= (facts.runs_above[slot] == 3) << 20 | (facts.runs_above[slot] > 3) << 21
@@ -128,4 +129,12 @@ def describe_outlook(table: Table, facts: Facts, unseen: int, heads: int) -> Non
     bits |= at_least((count_bits(unseen & wanted) + 1) >> 1, 4) << 22
     bits |= at_least(count_bits(unseen & needed_home), 4) << 26
     bits |= (in_columns < 7) << 30 | (in_columns < 9) << 31 | (in_columns < 12) << 32
+    homeless = unseen & ~(awaited | needed_home)
+    bits |= at_least(count_bits(homeless), 5) << 33
+    bits |= at_least(6 * count_bits(homeless) // max(count_bits(unseen), 1), 5) << 38
+    bits |= at_least(count_bits(homeless & ~builders_of(ever_exposed)), 3) << 43
+    bits |= at_least(count_bits(homeless & ~builders_of(unseen)), 4) << 46
+    bits |= at_least(count_bits(unseen & builders_of(ends)), 3) << 50
+    bits |= at_least(count_bits(unseen & t.KINGS), 4) << 53
+    bits |= at_least(count_bits(unseen) - as_int(table.stock), 4) << 57
     facts.table_outlook = bits

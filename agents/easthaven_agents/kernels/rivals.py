@@ -124,7 +124,7 @@ def _drop_stragglers(race: Array, count: int, floor: float) -> int:
 
 @routine
 def best_exit(
-    table: Table, mask: Array, race: Array, weights: Weights, scratch: Array, memo: Array
+    table: Table, mask: Array, race: Array, weights: Weights, scratch: Array
 ) -> int:
     """Search, then race the best exits until those left agree on the first move."""
     exits = scratch[0]
@@ -148,8 +148,9 @@ def best_exit(
             flips = x.pending_flip(rival) >= 0
             if lap == 0 or not flips:
                 # The look depends only on the exit and the seed, so the memo changes no result.
-                key = mix(x.visible_key(rival) ^ seed)
-                entry = memo[key % np.uint64(len(memo))]
+                effort = mix(np.uint64(shuffles << 32 | race.redraw_search) + weights.stamp)
+                key = mix(x.visible_key(rival) ^ seed) ^ effort
+                entry = exits.opinions[key % np.uint64(len(exits.opinions))]
                 if entry.key != key:
                     entry.key, entry.value = key, _look_beyond(
                         rival, seed, 1 if flips else shuffles, race.redraw_search, weights,

@@ -186,3 +186,21 @@ def dot(typing: Any, row: Any, matrix: Any) -> Any:
         return builder.extract_element(terms, ir.IntType(32)(0))
 
     return types.float32(row, matrix), emit
+
+
+@intrinsic
+def bit_of_each(typing: Any, words: Any, index: Any) -> Any:
+    """Bit `index` of each word in a tuple, as the bits of one word."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(64), len(words))
+        every = vector(None)
+        for lane, word in enumerate(cgutils.unpack_tuple(builder, args[0])):
+            every = builder.insert_element(every, word, ir.IntType(32)(lane))
+        shift = builder.sub(args[1].type(63), args[1])
+        shift = builder.insert_element(vector(None), shift, ir.IntType(32)(0))
+        raised = builder.shl(every, _pick(builder, shift, [0] * len(words)))
+        signs = builder.icmp_signed("<", raised, vector(None))
+        return builder.zext(builder.bitcast(signs, ir.IntType(len(words))), ir.IntType(64))
+
+    return types.int64(words, types.int64), emit
