@@ -10,24 +10,32 @@ from easthaven_env._plumbing.checks import seed_number, whole_number
 from easthaven_env.evaluation.intervals import wilson
 from easthaven_env.game.rules import RulesLike
 
+__all__ = ["Advice", "advise"]
+
 _PLAYOUT_BUDGET = 0.001  # The value network's search alone, with no look beyond the exits.
 
 
 @dataclass(frozen=True)
 class Advice:
+    """What `advise` found."""
+
     line: list[str]
     """The moves up to and including the next flip or deal, or to the end of the game."""
     ending: str
     """`flip`, `deal`, `win` or `loss`."""
     wins: int
+    """Games won after the line, out of `samples`."""
     samples: int
+    """Redraws of the hidden cards that were played out."""
 
     @property
     def chance(self) -> float:
+        """The share of the samples won."""
         return self.wins / self.samples
 
     @property
     def interval(self) -> tuple[float, float]:
+        """Wilson's 95% interval for `chance`."""
         return wilson(self.wins, self.samples)
 
 
@@ -55,6 +63,17 @@ def advise(
 
     Those are redrawn even where the position names them: a fair player does not know them, and one
     arrangement played many times would be no sample.
+
+    Args:
+        position: The table, such as `Game.from_text(text, seed=0).position()`.
+        rules: A preset's name or a `Rules`.
+        samples: Redraws to play out, from 1 to 100,000.
+        budget: The expert's effort in choosing the line.
+        seed: Seeds the redraws and the expert.
+        progress: Called with the number of games just played out.
+
+    Raises:
+        EasthavenError: An argument is out of range.
     """
     samples, seed = whole_number("samples", samples, 1, 100_000), seed_number(seed)
     start = Game(position, rules, allow_repeats=False, seed=seed)

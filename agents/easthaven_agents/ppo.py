@@ -82,6 +82,7 @@ class PpoAgent(Agent):
         rows = byte_rows("observations", observations, OBSERVATION_SIZE)
         if self._reveal and not views(rows).cards[:, :, PLACE].all():
             raise EasthavenError("these weights were trained with reveal=True and need it to play")
+        logits: Any
         if self._network == "cards":
             done = CardPass(self._weights, tables, masks, rows if self._reveal else None)
             actions, logits, allowed = done.actions, done.logits, done.actions >= 0

@@ -1,18 +1,29 @@
 import random
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from itertools import permutations
 
 import numpy as np
 import pytest
 
 from easthaven_agents import BUILT_IN, load
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
-from easthaven_env import PRESETS, RESIGN, EasthavenError, Game, Position, evaluate, text_to_action
+from easthaven_env import (
+    PRESETS,
+    RESIGN,
+    EasthavenError,
+    Game,
+    Position,
+    action_to_text,
+    evaluate,
+    text_to_action,
+)
 from helpers import (
     ALL_RULES,
     DEAD_END,
     ROOMY,
     WON,
+    build,
     random_position,
     run_python,
     with_unseen_shuffled,
@@ -95,6 +106,46 @@ def test_the_expert_does_not_wander_among_sure_wins():
         " / 5: - / 6: 8C 7H 6C 5H / 7: KH QC JH TC 9H / stock: 0"
     )
     assert evaluate(load("expert"), [position], max_episode_steps=40).wins == 1
+
+
+THREE_SPACES = (
+    "foundations: 7C 4D QH KS / 1: - / 2: QD JC TD 9C 8D / 3: KC / 4: KD / 5: - / 6: -"
+    " / 7: QC JD TC 9D 8C 7D / stock: "
+)
+
+
+@pytest.mark.parametrize("name", ["greedy", "planner", "expert"])
+def test_empty_columns_are_filled_for_a_deal_that_needs_them(name):
+    starts = [THREE_SPACES + " ".join(order) for order in permutations(["5D", "6D", "KH"])]
+    assert evaluate(load(name), starts, "strict", max_episode_steps=60).wins == 6
+
+
+@pytest.mark.parametrize("name", ["greedy", "planner", "expert,budget=0.001"])
+def test_no_card_goes_home_that_the_last_deal_needs_in_a_column(name):
+    start = build(
+        "KC QH", "KD", "KH", "KS", "QC", "QD", foundations=(10, 11, 11, 10), stock="JC JS QS"
+    )
+    assert evaluate(load(name), [start], "strict", max_episode_steps=30).wins == 1
+    assert evaluate(load(name), "2000000-2000149", "strict").truncations == 0
+
+
+@pytest.mark.parametrize("name", ["planner", "expert"])
+def test_a_move_that_can_wait_is_kept_until_after_the_flip(name):
+    start = build(
+        "[8S] 9H", "TS", "9C QH", "KC", "[9S] TC JC QC", "JS QS KS", "TH JH KH",
+        foundations=(8, 13, 8, 7),
+    )  # fmt: skip
+    game = Game(start)
+    assert "QH>4" in game.legal_moves()
+    assert action_to_text(choice(load(name), game)).startswith("9H>")
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_threads_that_share_an_agent_get_the_games_it_plays_alone(name):
+    agent, sets = load(name), ["0-5", "6-11", "0-5", "6-11"]
+    with ThreadPoolExecutor(4) as pool:
+        shared = list(pool.map(lambda deals: evaluate(agent, deals).rows, sets))
+    assert shared == [evaluate(load(name), deals).rows for deals in sets[:2]] * 2
 
 
 @pytest.mark.parametrize("name", ["planner", "expert"])
@@ -223,8 +274,15 @@ for name in easthaven_agents.BUILT_IN:
     agent(obs, np.ones((len(games), 418), bool))
 for game in games:
     solve(game, nodes=40_000)
+for name, rules in ("expert,budget=0.2", "standard"), ("expert,budget=0.05", "strict"):
+    print([row.moves for row in evaluate(easthaven_agents.load(name), "0-9", rules).rows])
+print([row.moves for row in evaluate(easthaven_agents.load("ppo"), "0-199").rows])
 """
 
 
-def test_no_agent_and_no_search_reads_or_writes_out_of_bounds(tmp_path):
-    run_python("-c", BOUNDS_CHECKED, NUMBA_BOUNDSCHECK=1, NUMBA_CACHE_DIR=tmp_path)
+def test_agents_stay_in_bounds_and_play_the_same_games_on_another_cpu(tmp_path):
+    other = {"NUMBA_BOUNDSCHECK": 1, "NUMBA_CACHE_DIR": tmp_path, "NUMBA_CPU_NAME": "generic"}
+    plays = [("expert,budget=0.2", "0-9", "standard"), ("expert,budget=0.05", "0-9", "strict")]
+    here = [evaluate(load(name), *rest).rows for name, *rest in [*plays, ("ppo", "0-199")]]
+    expected = [str([row.moves for row in rows]) for rows in here]
+    assert run_python("-c", BOUNDS_CHECKED, **other).splitlines() == expected

@@ -1,7 +1,8 @@
 """One move from the planner or the expert: search, pick an exit, take its first step."""
 
 from easthaven_agents.kernels import exits as x
-from easthaven_agents.kernels.rivals import best_exit
+from easthaven_agents.kernels.lines import first_step
+from easthaven_agents.kernels.rivals import best_move
 from easthaven_env.engine import table as t
 from easthaven_env.engine.chance import list_allowed
 from easthaven_env.engine.jit import inline, kernel, routine
@@ -34,9 +35,10 @@ def plan(
         out[row] = _forced_action(tables[row], masks[row], exits.moves)
         if out[row] < 0:
             node = x.search(exits, tables[row], masks[row], budget, weights[0], False)
-            out[row] = (
-                x.first_action(exits, node) if node >= 0 else _any_action(masks[row], exits.moves)
-            )
+            if node >= 0:
+                out[row] = first_step(exits, node, masks[row], exits.tables[x.MAX_NODES])
+        if out[row] < 0:
+            out[row] = _any_action(masks[row], exits.moves)
 
 
 @kernel
@@ -47,7 +49,6 @@ def deliberate(
     for row in range(len(tables)):
         out[row] = _forced_action(tables[row], masks[row], exits.moves)
         if out[row] < 0:
-            node = best_exit(tables[row], masks[row], races[0], weights[0], scratch)
-            out[row] = (
-                x.first_action(exits, node) if node >= 0 else _any_action(masks[row], exits.moves)
-            )
+            out[row] = best_move(tables[row], masks[row], races[0], weights[0], scratch)
+        if out[row] < 0:
+            out[row] = _any_action(masks[row], exits.moves)

@@ -21,8 +21,15 @@ NETWORK_WORK = 40  # A position costs 1 to reach, and this much more to show the
 NO_EXIT = -1e9
 # Log-odds of 99.97%. Above it the nearest exit is taken: chasing the last digits never ends.
 _SURE = 8.0
+_EFFORT = np.array([12, 8, 4, 3, 3, 3])  # In quarters, by the deals left.
 _SLOTS = 4 * MAX_NODES
 _PRUNING = p.SYMMETRY | p.SETTLED
+
+# To a player who cannot see the stock, bare columns differ only in whether the last deal reaches
+# them, which counts for little until it is near. Indexed by the deals left, then by support.
+_ALIKE_KEY = np.tile(t.SUPPORT_KEY, (6, 1))
+_ALIKE_KEY[:, BASE : BASE + COLUMNS] = t.SUPPORT_KEY[BASE]
+_ALIKE_KEY[1:3, BASE + t.FULL_STOCK % COLUMNS : BASE + COLUMNS] = t.SUPPORT_KEY[BASE + 1]
 
 MEMO = np.dtype([("key", np.uint64), ("value", np.float64)])
 EXITS = whole_lines(
@@ -36,6 +43,7 @@ EXITS = whole_lines(
         ("action", np.int32, MAX_NODES),
         ("depth", np.int32, MAX_NODES),
         ("slot", np.int32, MAX_NODES),
+        ("shape", np.uint64, MAX_NODES),  # A key that is blind to the order of alike columns.
         ("heap", np.int32, MAX_NODES),
         ("keys", np.uint64, _SLOTS),
         ("holder", np.int32, _SLOTS),
@@ -118,12 +126,11 @@ def _pop(exits: Exits) -> int:
 
 
 @routine
-def _add(exits: Exits, parent: int, action: int, learned: bool) -> int:
+def _add(exits: Exits, parent: int, action: int, key: np.uint64, learned: bool) -> int:
     """Keep the table at `exits.count` unless it is known. Return its node."""
     node = exits.count
     table = exits.tables[node]
     depth = exits.depth[parent] + 1 if node else 0
-    key = p.search_key(table, _PRUNING)
     slot = as_int(key >> np.uint64(40)) % _SLOTS
     while exits.keys[slot]:
         if exits.keys[slot] == key:
@@ -134,12 +141,13 @@ def _add(exits: Exits, parent: int, action: int, learned: bool) -> int:
         slot = (slot + 1) % _SLOTS
     exits.keys[slot], exits.holder[slot], exits.slot[node] = key, node, slot
     exits.parent[node], exits.action[node], exits.depth[node] = parent, action, depth
+    exits.shape[node] = key
     exits.count += 1
 
     flips = pending_flip(table) >= 0
     exits.tidiness[node] = tidy = tidiness(table)
     # A guess at the change in log-odds. The last term prefers short lines.
-    gain = 0.12 * (tidy - exits.tidiness[parent]) + 0.4 * flips - 0.001
+    gain = 0.15 * (tidy - exits.tidiness[parent]) + 0.8 * flips - 0.03
     exits.promise[node] = exits.promise[parent] + gain if node else 0.0
     exits.worth[node] = NO_EXIT
     if t.is_won(table):
@@ -156,7 +164,9 @@ def _add_child(exits: Exits, parent: int, action: int, learned: bool) -> int:
     child, card = exits.tables[exits.count], t.card_of(action)
     copy(child, exits.tables[parent])
     t.move_cards(child, card, t.source_column(child, card), t.destination_of(action))
-    return _add(exits, parent, action, learned)
+    alike = _ALIKE_KEY[t.deals_left(child)]
+    change = alike[child.support[card]] - alike[exits.tables[parent].support[card]]
+    return _add(exits, parent, action, exits.shape[parent] + t.CARD_KEY[card] * change, learned)
 
 
 @inline
@@ -252,7 +262,7 @@ def search(
         exits.keys[exits.slot[node]] = 0
     exits.count = exits.waiting = 0
     copy(exits.tables[0], table)
-    _add(exits, 0, 0, learned)
+    _add(exits, 0, 0, GAMMA, learned)  # Keys need only differ, so the first is arbitrary.
     work = 0
     if t.is_won(table):
         return 0
@@ -302,16 +312,12 @@ def logistic(odds: float) -> float:
 
 
 @inline
-def chance_of(exits: Exits, node: int) -> float:
-    """The chance of winning after a learned search that returned `node`."""
-    return logistic(exits.worth[node]) if node >= 0 else 0.0
+def late_budget(table: Table, budget: int) -> int:
+    """More work for a position with few deals left: early on, a small search misses nothing."""
+    return budget * _EFFORT[t.deals_left(table)] // 4
 
 
 @inline
-def first_action(exits: Exits, node: int) -> int:
-    """The first move on the way to an exit."""
-    if node == 0:
-        return t.DEAL
-    while exits.parent[node]:
-        node = as_int(exits.parent[node])
-    return as_int(exits.action[node])
+def chance_of(exits: Exits, node: int) -> float:
+    """The chance of winning after a learned search that returned `node`."""
+    return logistic(exits.worth[node]) if node >= 0 else 0.0

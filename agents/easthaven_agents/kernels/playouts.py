@@ -3,6 +3,7 @@
 import numpy as np
 
 from easthaven_agents.kernels import exits as x
+from easthaven_agents.kernels.lines import first_step
 from easthaven_env.engine import table as t
 from easthaven_env.engine.chance import lay_out_number
 from easthaven_env.engine.jit import kernel
@@ -33,12 +34,14 @@ def self_play(
         table.rules = rules[game]
         count = 0
         while True:
-            node = x.search(exits, table, ANY_MOVE, budget, weights[0], learned)
+            node = x.search(
+                exits, table, ANY_MOVE, x.late_budget(table, budget), weights[0], learned
+            )
             chances[game, count] = x.chance_of(exits, node)
             if node < 0 or t.is_won(exits.tables[node]):
                 break
-            copy(table, exits.tables[node])
-            copy(chosen[game, count], table)
+            copy(chosen[game, count], exits.tables[node])
+            first_step(exits, node, ANY_MOVE, table)
             count += 1
             x.take_exit(table)
         counts[game] = count

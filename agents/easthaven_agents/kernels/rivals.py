@@ -6,6 +6,7 @@ import numpy as np
 
 from easthaven_agents.kernels import exits as x
 from easthaven_agents.kernels.exits import Exits
+from easthaven_agents.kernels.lines import first_step
 from easthaven_agents.kernels.network import Weights
 from easthaven_agents.kernels.playouts import ANY_MOVE
 from easthaven_env.engine import table as t
@@ -30,6 +31,8 @@ RACE = np.dtype(
         ("redraws", np.int64),  # In the first lap. Each later one about doubles the total.
         ("redraw_search", np.int64),  # Work for each search after a redraw.
         ("nodes", np.int64, MAX_RIVALS),  # The rivals still in the race.
+        ("steps", np.int64, MAX_RIVALS),  # Their first moves.
+        ("tables", t.TABLE, MAX_RIVALS),  # Where chance acts on each.
         ("totals", np.float64, MAX_RIVALS),  # Their chances, summed over the redraws.
         ("chances", np.float64, MAX_RIVALS),
     ],
@@ -78,37 +81,38 @@ def _look_beyond(
             _rotate_unseen(drawn)
             copy(table, drawn)
             x.take_exit(table)
-            total += x.chance_of(exits, x.search(exits, table, ANY_MOVE, budget, weights, True))
+            work = x.late_budget(table, budget)
+            total += x.chance_of(exits, x.search(exits, table, ANY_MOVE, work, weights, True))
     return total
 
 
 @routine
-def _list_rivals(exits: Exits, best: int, race: Array) -> int:
-    """List the best few exits, and return how many."""
-    race.nodes[0], race.totals[0] = best, 0.0
+def _list_rivals(exits: Exits, best: int, mask: Array, race: Array) -> int:
+    """List the best few exits, and return how many. Those that begin alike count once."""
     floor = x.chance_of(exits, best) - _MARGIN
-    count = 1
-    while count < race.rivals:
-        rival = -1
-        for node in range(exits.count):
-            if exits.worth[node] > (exits.worth[rival] if rival >= 0 else x.NO_EXIT):
-                listed = False
-                for index in range(count):
-                    # Equal worth marks the same exit with its columns in another order.
-                    listed |= abs(exits.worth[node] - exits.worth[race.nodes[index]]) < 1e-4
-                rival = rival if listed else node
-        if rival < 0 or x.chance_of(exits, rival) < floor:
-            break
+    count, rival = 0, best
+    for _ in range(4 * race.rivals):
+        race.steps[count] = first_step(exits, rival, mask, race.tables[count])
         race.nodes[count], race.totals[count] = rival, 0.0
-        count += 1
+        listed = False
+        for index in range(count):
+            listed |= race.tables[index].key == race.tables[count].key
+        count += not listed
+        # Equal worth marks the same exit with its columns in another order.
+        below, rival = exits.worth[rival] - 1e-5, -1
+        for node in range(exits.count):
+            if below > exits.worth[node] > (exits.worth[rival] if rival >= 0 else x.NO_EXIT):
+                rival = node
+        if count == race.rivals or rival < 0 or x.chance_of(exits, rival) < floor:
+            break
     return count
 
 
 @inline
-def _first_moves_differ(exits: Exits, race: Array, count: int) -> bool:
+def _first_moves_differ(race: Array, count: int) -> bool:
     differ = False
-    for node in race.nodes[1:count]:
-        differ |= x.first_action(exits, node) != x.first_action(exits, race.nodes[0])
+    for step in race.steps[1:count]:
+        differ |= step != race.steps[0]
     return differ
 
 
@@ -117,25 +121,27 @@ def _drop_stragglers(race: Array, count: int, floor: float) -> int:
     kept = 0
     for index in range(count):
         race.nodes[kept], race.totals[kept] = race.nodes[index], race.totals[index]
-        race.chances[kept] = race.chances[index]
+        race.steps[kept], race.chances[kept] = race.steps[index], race.chances[index]
+        copy(race.tables[kept], race.tables[index])
         kept += race.chances[index] >= floor
     return kept
 
 
 @routine
-def best_exit(
-    table: Table, mask: Array, race: Array, weights: Weights, scratch: Array
-) -> int:
-    """Search, then race the best exits until those left agree on the first move."""
+def best_move(table: Table, mask: Array, race: Array, weights: Weights, scratch: Array) -> int:
+    """Search, then race the best exits until those left agree on a move. -1 if there is none."""
     exits = scratch[0]
-    best = x.search(exits, table, mask, race.search, weights, True)
-    if best < 0 or not 0.003 < x.chance_of(exits, best) < 0.997:
-        return best
-    count = _list_rivals(exits, best, race)
+    best = x.search(exits, table, mask, x.late_budget(table, race.search), weights, True)
+    if best < 0:
+        return -1
+    if not 0.003 < x.chance_of(exits, best) < 0.997:
+        return first_step(exits, best, mask, race.tables[0])
+    count = _list_rivals(exits, best, mask, race)
+    move = race.steps[0]
     unseen = _unseen_cards(table)
     cards, redraws = count_bits(unseen), 0
     for lap in range(_LAPS[t.deals_left(table)]):
-        if not _first_moves_differ(exits, race, count):
+        if not _first_moves_differ(race, count):
             break
         shuffles = ((race.redraws << max(lap - 1, 0)) + cards - 1) // cards
         redraws += shuffles * cards
@@ -143,8 +149,7 @@ def best_exit(
         seed = mix(race.seed ^ mix(np.uint64(unseen)) + np.uint64(lap))
         most = -1.0
         for index in range(count):
-            node = race.nodes[index]
-            rival = exits.tables[node]
+            node, rival = race.nodes[index], race.tables[index]
             flips = x.pending_flip(rival) >= 0
             if lap == 0 or not flips:
                 # The look depends only on the exit and the seed, so the memo changes no result.
@@ -161,6 +166,6 @@ def best_exit(
             chance = (race.totals[index] + prior * x.chance_of(exits, node)) / (tried + prior)
             race.chances[index] = chance - 1e-5 * exits.depth[node]
             if race.chances[index] > most:
-                best, most = node, race.chances[index]
+                move, most = race.steps[index], race.chances[index]
         count = _drop_stragglers(race, count, most - _NOISE / math.sqrt(redraws))
-    return best
+    return move

@@ -34,9 +34,10 @@ class TrainingGames(VecEnvWrapper):
         self._settings = s = settings
         shares = _SHARES if s.rules == MIXED else {s.rules: 1.0}
         self._ends = np.ceil(np.cumsum([*shares.values()]) * s.num_envs).astype(int)
-        options = {"reward": s.reward, "allow_repeats": s.allow_repeats, "reveal": s.reveal}
+        options: dict[str, Any] = {"reward": s.reward, "reveal": s.reveal, "deals": "train"}
+        options |= {"allow_repeats": s.allow_repeats, "full_infos": False}
         self._parts = [
-            EasthavenVecEnv(size, rules=rules, deals="train", full_infos=False, **options)
+            EasthavenVecEnv(size, rules=rules, **options)
             for rules, size in zip(shares, np.diff(self._ends, prepend=0).tolist(), strict=True)
             if size
         ]
@@ -54,7 +55,7 @@ class TrainingGames(VecEnvWrapper):
 
     def seed(self, seed: int | None = None) -> list[Any]:
         self._rng = np.random.default_rng(seed)
-        return [each for part in self._parts for each in part.seed(self._rng.integers(2**62))]
+        return [each for part in self._parts for each in part.seed(int(self._rng.integers(2**62)))]
 
     def reset(self) -> Observation:
         self._obs = np.concatenate([part.reset() for part in self._parts])

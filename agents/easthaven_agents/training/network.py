@@ -33,6 +33,8 @@ class _Differentiable(torch.autograd.Function):
 class CardNetwork(nn.ParameterDict):
     """Weights named and shaped by `VALUE_SHAPES`, or by `POLICY_SHAPES` to score moves too."""
 
+    threads: int
+
     def __init__(self, shapes: Mapping[str, tuple[int, int]], threads: int = 1) -> None:
         super().__init__()
         for name, shape in shapes.items():
@@ -50,7 +52,8 @@ class CardNetwork(nn.ParameterDict):
 
     def packed(self, stamped: bool = True) -> NDArray[np.void]:
         """A copy of the weights, as kernels take them."""
-        return pack_weights({n: w.numpy(force=True) for n, w in self._parameters.items()}, stamped)
+        weights: dict[str, Any] = self._parameters
+        return pack_weights({name: weights[name].numpy(force=True) for name in weights}, stamped)
 
     def run(
         self, tables: Tables, masks: Observation | None = None, revealed: Observation | None = None

@@ -56,11 +56,12 @@ class Trainer:
         self.seconds = self.cpu_seconds = self._scheduled = 0.0
         self.metrics: list[dict[str, float]] = []
         device = check_device(s.device, s.network)
-        policy, options = {
+        kinds: dict[str, tuple[Any, dict[str, Any]]] = {
             "cards": (CardPolicy, {"reveal": s.reveal, "threads": s.threads}),
             "torch": (TorchPolicy, {}),
             "mlp": ("MlpPolicy", {"net_arch": [MLP_WIDTH] * 2}),
-        }[s.network]
+        }
+        policy, options = kinds[s.network]
         self._env = TrainingGames(s)
         with torch_tuned(1):  # First weights can depend on the number of threads.
             self.model = MaskablePPO(

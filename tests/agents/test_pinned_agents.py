@@ -1,0 +1,49 @@
+"""A change that weakens a shipped agent, or alters what stored weights are shown, fails here."""
+
+import random
+
+import numpy as np
+import pytest
+
+from easthaven_agents import load
+from easthaven_agents.checkpoint import Checkpoint
+from easthaven_agents.kernels.network import OUTLOOK_SHAPES, SHAPES
+from easthaven_agents.ppo import PpoAgent
+from easthaven_env import Game, evaluate
+from easthaven_env.game.observation import read_tables
+from helpers import ALL_RULES, random_position
+
+DEALS = "3000000-3000299"
+SLACK = 4  # Every CPU should play the same games; this leaves room for one that does not.
+WINS = {
+    "greedy": {"standard": 95, "strict": 92, "kings": 33},
+    "ppo": {"standard": 126, "strict": 93, "kings": 33},
+    "planner": {"standard": 139, "strict": 128, "kings": 45},
+    "expert,budget=0.02": {"standard": 143, "strict": 133, "kings": 53},
+}
+
+
+@pytest.mark.parametrize("name", WINS)
+def test_a_shipped_agent_wins_as_many_games_as_it_did(name):
+    wins = {rules: evaluate(load(name), DEALS, rules).wins for rules in WINS[name]}
+    assert wins == pytest.approx(WINS[name], abs=SLACK)
+
+
+# The first two sums are those of release 0.1.0, whose weights have no outlook.
+@pytest.mark.parametrize(
+    ("reveal", "outlook", "total"),
+    [(False, 0, 1791.214), (True, 0, 1758.038), (False, 1, 2568.212)],
+)
+def test_the_network_is_shown_the_same_facts(reveal, outlook, total):
+    numbers, cards = np.random.RandomState(0), random.Random(0)
+    arrays = {}
+    for name, shape in SHAPES.items():
+        scale = 0.2 * (outlook if name in OUTLOOK_SHAPES else 1)
+        arrays[f"network.{name}"] = (numbers.standard_normal(shape) * scale).astype(np.float32)
+    agent = PpoAgent(path=Checkpoint({"network": "cards", "settings": {"reveal": reveal}}, arrays))
+    games = [Game(random_position(cards), ALL_RULES[index % 8]) for index in range(200)]
+    games = [game for game in games if len(game.legal_actions()) > 1]
+    obs = np.array([game.observation(reveal) for game in games])
+    masks = np.array([game.action_mask() for game in games])
+    logits = agent.logits(obs, read_tables(obs), masks.view(np.uint8))
+    assert logits[masks].sum() == pytest.approx(total, abs=0.01)
