@@ -25,8 +25,8 @@ SHOWN_DEAL = 7
 
 # For coverage, a pool of reviewed deals is shared out into sets, and the true rate is that of a
 # plain run on other deals. Each agent and preset has deals of its own.
-COVERED = {"greedy": 50_000, "ppo": 10_000, "planner": 8000}  # The games of the plain run.
-POOL, SET_SIZES, POOL_BUDGET = 2000, (100, 250), 0.03
+COVERED = {"greedy": 100_000, "ppo": 20_000, "planner": 15_000}  # The games of the plain run.
+POOL, SET_SIZES, POOL_BUDGET = 3000, (100, 300), 0.03
 
 
 def _play(agent: str, deals: Any, rules: str, jobs: int) -> Report:
