@@ -33,7 +33,7 @@ lint: $(VENV)/.dev
 docs: $(VENV)/.docs
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
-docs-check: docs $(VENV)/.dev
+docs-check: $(VENV)/.dev docs
 	$(BIN)/pytest integration/test_reference.py $(PYTEST_ARGS)
 
 record-release: $(VENV)/.dev
@@ -92,7 +92,7 @@ $(VENV)/.train: $(PINS)
 $(VENV)/.dev: $(PINS)
 	$(call create-with-torch,$(VENV))
 	$(BIN)/pip $(INSTALL) -c constraints.txt -e '.[dev]'
-	@touch $@ $(VENV)/.train
+	@touch $@ $(VENV)/.train $(VENV)/.docs
 
 $(VENV)/.docs: $(PINS)
 	$(call create,$(VENV))
