@@ -35,10 +35,11 @@ def run_example(learn: bool, tmp_path: Path) -> Callable[..., str]:
     """Run an example as a user would. Their envs raise on an illegal move while training."""
 
     def run(name: str, *arguments: str) -> str:
-        brief = [] if learn else ["--steps", "4096", "--deals", "2000000-2000019"]
+        brief = ["--steps", "4096", "--deals", "2000000-2000019"]
+        options = ["--deals", "2000000-2001999"] if learn else brief
         before = os.times()
         done = subprocess.run(
-            [sys.executable, EXAMPLES / name, *arguments, *brief],
+            [sys.executable, EXAMPLES / name, *arguments, *options],
             cwd=tmp_path,
             capture_output=True,
             text=True,
