@@ -17,7 +17,7 @@ from easthaven_experiments.reviews.findings import game_findings
 from easthaven_experiments.reviews.tables import adjusted_table
 from easthaven_experiments.studies import Parts
 
-AGENTS = ("planner", "ppo", "greedy")
+AGENTS = ("expert", "planner", "ppo", "greedy")
 FRESH = range(3_000_000, 3_001_500)
 BUDGETS = (0.1, 0.3)
 CHECKED, REDRAWS = 50, 200
