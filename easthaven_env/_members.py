@@ -43,6 +43,8 @@ def fixed(name: str, read: Any = None) -> Any:
         return read(env) if read else getattr(env._batch, name)
 
     def refuse(env: Any, value: Any) -> None:
+        if not hasattr(env, "_viewer"):  # Set by a subclass before the constructor, which decides.
+            return
         if not _same(Rules.of(value) if name == "rules" else value, get(env)):
             raise EasthavenError(f"{name} is fixed when the environment is made")
 
@@ -80,6 +82,16 @@ def of_deals(name: str) -> Any:
     return property(lambda env: getattr(env._batch.dealer, name), change, doc=doc)
 
 
+class _Shadowable:
+    """Reads like a property, until the instance is given a value of its own."""
+
+    def __init__(self, real: property) -> None:
+        self.real = real
+
+    def __get__(self, env: Any, kind: type | None = None) -> Any:
+        return self.real.__get__(env, kind)
+
+
 class Members:
     """The attributes of every environment. Each can be assigned, or says that it is fixed."""
 
@@ -97,6 +109,15 @@ class Members:
     deal_order = of_deals("deal_order")
     deal_weights = of_deals("deal_weights")
     share_deals = of_deals("share_deals")
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        """A user's subclass may keep a `self.reward` or `self.deals` of its own."""
+        super().__init_subclass__(**kwargs)
+        if not cls.__module__.startswith("easthaven_env."):
+            for name in _SHARED_SETTINGS - _READ_BY_LIBRARIES | {"copy", "full_infos"}:
+                member = getattr(cls, name, None)
+                if isinstance(member, property) and _is_ours(member):
+                    setattr(cls, name, _Shadowable(member))
 
     def set_deals(
         self,
@@ -135,7 +156,8 @@ class Members:
 
     @render_mode.setter
     def render_mode(self, mode: str | None) -> None:
-        self._viewer.mode = None if mode is None else one_of("render_mode", mode, RENDER_MODES)
+        if hasattr(self, "_viewer"):  # Before that, the constructor decides.
+            self._viewer.mode = None if mode is None else one_of("render_mode", mode, RENDER_MODES)
 
     @property
     def spec(self) -> Any:
@@ -153,12 +175,17 @@ class Members:
     def _plain(self, name: str, value: Any) -> Any:
         if name == "deals" and isinstance(value, range) and value.step == 1:
             return f"{value[0]}-{value[-1]}"  # Gymnasium's wrappers each copy the spec.
-        if isinstance(getattr(type(self), name, None), property):
+        member = getattr(type(self), name, None)
+        if isinstance(member, property):
             try:
                 json.dumps(value)
             except TypeError:
-                return _to_json(getattr(self, name))
+                return _to_json(member.__get__(self))
         return value
+
+
+def _is_ours(member: property) -> bool:
+    return getattr(member.fget, "__module__", "").startswith("easthaven_env.")
 
 
 def _to_json(value: Any) -> Any:
@@ -223,7 +250,7 @@ class BatchMembers(Members):
                     f"the games of a batch share one {name}, so set it for all of them at once"
                     + ", or call set_deals()" * name.startswith("deal")
                 )
-            setattr(self, name, values[0])
+            getattr(BatchMembers, name).__set__(self, values[0])
         elif name.startswith("np_random"):
             raise EasthavenError(f"one game of a batch has no {name}; seed the batch instead")
         elif hasattr(OneGame, name) or hasattr(type(self), name):
@@ -248,6 +275,7 @@ _SHARED_SETTINGS = {
     for name, member in vars(kind).items()
     if isinstance(member, property) and name != "spec"
 }
+_READ_BY_LIBRARIES = {"num_envs", "render_mode"}
 
 
 class OneGame:
@@ -265,7 +293,7 @@ class OneGame:
         if name.startswith("__"):
             raise AttributeError(name)
         if name in _SHARED_SETTINGS:
-            return getattr(self._env, name)
+            return getattr(BatchMembers, name).__get__(self._env)
         if (name, self._row) in self._env._own:
             return self._env._own[name, self._row]
         if name.startswith("np_random"):

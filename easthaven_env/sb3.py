@@ -118,7 +118,7 @@ class EasthavenVecEnv(BatchMembers, VecEnv):
             num_threads=num_threads,
         )
         self._viewer = Viewer(self._batch, render_mode)
-        self.full_infos = full_infos
+        self._full_infos = switch("full_infos", full_infos)
         self._actions: NDArray[np.int64] | None = None
         self._own = {}
         super().__init__(self.num_envs, observation_space(), gymnasium.spaces.Discrete(ACTIONS))

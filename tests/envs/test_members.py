@@ -284,3 +284,20 @@ def test_a_state_that_does_not_fit_changes_no_game(state, cause):
     with pytest.raises(EasthavenError, match=cause):
         env.set_state(state())
     assert_same(play(env, 40), play(twin, 40))
+
+
+@pytest.mark.parametrize("base", [EasthavenEnv, EasthavenVectorEnv])
+def test_a_subclass_keeps_attributes_of_its_own(base):
+    class Counting(base):
+        def __init__(self):
+            self.reward, self.render_mode, self.num_envs = 0.0, None, 1
+            super().__init__(deals=[8])
+            self.deals, self.reveal, self.copy = 0, "mine", 3
+
+    env, plain = Counting(), base(deals=[8])
+    assert (env.reward, env.deals, env.reveal, env.copy) == (0.0, 0, "mine", 3)
+    assert env.on_illegal == "ignore"
+    assert_same(env.reset(), plain.reset())
+    if base is EasthavenVectorEnv:
+        env.set_attr("reward", {"step": 2})
+        assert env.get_attr("reveal") == (False,) and env.step([DEAL])[1] == 2
