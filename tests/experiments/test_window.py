@@ -122,7 +122,7 @@ def test_runs_move_as_one_and_a_win_is_announced(display, tmp_path):
         player.click(king)
         player.click(king)
         player.drag(player.card("KH"), layout.FOUNDATIONS[2].centre)
-        player.reads("You won in 5 moves!")
+        player.reads("You won in 5 moves! Quit to see how easthaven review goes over it.")
 
 
 def test_human_mode_shows_the_rgb_array_picture(display):

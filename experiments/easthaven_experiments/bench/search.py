@@ -47,7 +47,8 @@ def open_spiel_children() -> Iterator[Case]:
     """Klondike after MIDGAME random moves. A child's observation goes into a reused buffer."""
     game = require("pyspiel", "peers").load_game("solitaire")
     observer = require("open_spiel.python.observation", "peers").make_observation(game)
-    rng, states = random.Random(0), []
+    rng = random.Random(0)
+    states: list[Any] = []
     while len(states) < PARENTS:
         state, moves = game.new_initial_state(), 0
         while not state.is_terminal() and (moves < MIDGAME or state.is_chance_node()):

@@ -6,7 +6,7 @@ from typing import Any
 from easthaven_experiments.formatting import Table, comparison_table, duration, rate
 
 PAIRED = (
-    "Deal by deal: these weights, not the methods that made them (for those, see easthaven compare)"
+    "Deal by deal: these weights, not the methods that made them. For those, see easthaven compare"
 )
 
 

@@ -33,7 +33,7 @@ def train_and_score(deals: str, **settings: Any) -> dict[str, Any]:
         "trained_seconds": run.seconds,
         "scoring_seconds": sum(row["seconds"] for row in checkpoint.header["held_out"]),
         "curve": run.training,
-        "won": base64.b64encode(np.packbits([row.won for row in report.rows])).decode(),
+        "won": base64.b64encode(bytes(np.packbits([row.won for row in report.rows]))).decode(),
     }
 
 
