@@ -15,11 +15,12 @@ from easthaven_experiments.formatting import Table, comparison_table, duration, 
 from easthaven_experiments.studies import Parts
 
 AGENTS = ("random", "greedy", "ppo,sample=true", "ppo", "planner", "expert")
+EXPERT_DEALS = {"standard": "pysol:1-2000", "strict": "pysol:1-500", "kings": "pysol:1-500"}
 REVIEWED, REVIEW_BUDGET = 2000, 0.3  # Luck is measured on the first so many games of each.
 
 
 def _play(agent: str, rules: str, jobs: int) -> dict[str, Any]:
-    deals = "pysol:1-500" if agent == "expert" and rules != "standard" else "benchmark"
+    deals = EXPERT_DEALS[rules] if agent == "expert" else "benchmark"
     policy = easthaven_agents.load(agent)
     evaluate(policy, 0, rules)  # Compile outside the timing.
     report = evaluate(policy, deals, rules, name=agent, jobs=jobs, batch_size=100)
@@ -68,10 +69,11 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
         drawn[f"paired-{rules}"] = comparison_table([asdict(pair) for pair in pairs])
     best_first = [results[f"standard/{agent}"] for agent in reversed(AGENTS) if "," not in agent]
     headline = (
-        ["Agent", "Wins (95% interval)", "Of winnable deals", "CPU a game"],
+        ["Agent", "Games", "Wins (95% interval)", "Of winnable deals", "CPU a game"],
         [
             [
                 f"`{s['name']}`",
+                f"{s['games']:,}",
                 rate(s),
                 rate(s["among_winnable"]),
                 duration(s["seconds"] / s["games"]),
