@@ -3,25 +3,26 @@
 from functools import partial
 from typing import Any
 
-from easthaven_experiments.formatting import Table, rate
+from easthaven_agents import curves
+from easthaven_agents.methods.results import differences, method_result
+from easthaven_experiments.formatting import Table
+from easthaven_experiments.method_tables import differences_table, methods_table
 from easthaven_experiments.studies import Parts
-from easthaven_experiments.studies.learning import HELD_OUT, train_and_score
+from easthaven_experiments.studies.learning import HELD_OUT, played, train_and_score
 
-STEPS = 1_000_000
+STEPS = 350_000
 SEEDS = (0, 1, 2)
 VARIANTS: dict[str, dict[str, Any]] = {
     "default": {},
     "flat MLP": {"network": "mlp", "learning_rate": 0.002},
     "sparse reward": {"reward": "sparse"},
-    "sparse, no step cost": {"reward": "sparse", "step_cost": 0.0},
     "repeats allowed": {"allow_repeats": True},
-    "cards revealed": {"reveal": True},
     "no time pressure": {"step_cost": 0.0, "gamma": 1.0},
 }
 
 
 def _run(settings: dict[str, Any], jobs: int) -> dict[str, Any]:
-    return train_and_score(HELD_OUT, steps=STEPS, **settings)
+    return train_and_score(HELD_OUT, steps=STEPS, threads=jobs, **settings)
 
 
 PARTS: Parts = {
@@ -31,16 +32,23 @@ PARTS: Parts = {
 }
 
 
-def runs_of(results: dict[str, Any], variant: str) -> list[dict[str, Any]]:
-    return [results[f"{variant}/{seed}"] for seed in SEEDS]
+def _runs(results: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
+    return {variant: [results[f"{variant}/{seed}"] for seed in SEEDS] for variant in VARIANTS}
 
 
 def tables(results: dict[str, Any]) -> dict[str, Table]:
-    rows = []
-    for variant in VARIANTS:
-        runs = runs_of(results, variant)
-        cards = sum(run["foundation_cards"] for run in runs) / len(runs)
-        cut = sum(run["truncations"] for run in runs) / sum(run["games"] for run in runs)
-        rows.append([variant, *map(rate, runs), f"{cards:.1f}", f"{cut:.1%}"])
-    seeds = [f"Seed {seed}" for seed in SEEDS]
-    return {"ablations": (["Variant", *seeds, "Foundation cards", "Truncated"], rows)}
+    methods = {variant: list(map(played, runs)) for variant, runs in _runs(results).items()}
+    means = [method_result(variant, seeds) for variant, seeds in methods.items()]
+    from_default = [found for found in differences(methods) if found.second == "default"]
+    return {
+        "ablations": methods_table(means, results["default/0"]["games"]),
+        "ablation-differences": differences_table(from_default),
+    }
+
+
+def picture(results: dict[str, Any]) -> bytes:
+    methods = {
+        variant: [curves.Curves(run["curve"]) for run in runs]
+        for variant, runs in _runs(results).items()
+    }
+    return curves.picture(curves.methods_figure(methods))

@@ -7,7 +7,6 @@ import numpy as np
 
 from easthaven_experiments.bench import suite
 from easthaven_experiments.figures import AMBER, BLUE, GREY, panels, png
-from easthaven_experiments.studies import ablations
 
 
 def leaderboard(results: dict[str, Any], winnability: dict[str, Any]) -> bytes:
@@ -35,25 +34,6 @@ def leaderboard(results: dict[str, Any], winnability: dict[str, Any]) -> bytes:
         xlim=(0, 100),
         xlabel="Wins on the 10,000 benchmark deals, standard rules (%, 95% intervals)",
     )
-    return png(figure)
-
-
-def learning_curves(results: dict[str, Any]) -> bytes:
-    figure, (axes,) = panels(1, 4.2)
-    for variant in ablations.VARIANTS:
-        curves = np.array([run["curve"] for run in ablations.runs_of(results, variant)], float)
-        # Two rows at a time, since one holds only a few hundred games.
-        games, wins = (curves[:, :, i].reshape(len(curves), -1, 2).sum(axis=2) for i in (1, 2))
-        steps, rates = curves[0, 1::2, 0] / 1e6, 100 * wins / np.maximum(games, 1)
-        (line,) = axes.plot(
-            steps, rates.mean(axis=0), label=variant, linewidth=3 if variant == "default" else 1.5
-        )
-        axes.fill_between(
-            steps, rates.min(axis=0), rates.max(axis=0), color=line.get_color(), alpha=0.12
-        )
-    axes.set(xlabel="Steps (millions)", ylabel="Training games won (%)")
-    axes.set_title("MaskablePPO, standard rules: mean and range of three seeds")
-    figure.legend(loc="outside right center", frameon=False)
     return png(figure)
 
 

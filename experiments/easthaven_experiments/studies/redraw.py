@@ -8,7 +8,7 @@ from easthaven_env import EasthavenError
 from easthaven_env._plumbing.checks import require
 from easthaven_env._plumbing.files import write_atomically
 from easthaven_experiments.formatting import Table
-from easthaven_experiments.studies import RESULTS, STUDIES, load_results
+from easthaven_experiments.studies import RESULTS, STUDIES, ablations, load_results
 
 _SLOT = re.compile(r"(<!-- table: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -42,7 +42,7 @@ def redraw(root: Path) -> None:
     results = {study: load_results(root, study) for study in STUDIES}
     pictures = {
         "leaderboard": plots.leaderboard(results["leaderboard"], results["winnability"]),
-        "ablations": plots.learning_curves(results["ablations"]),
+        "ablations": ablations.picture(results["ablations"]),
         "speed": plots.speed(results["speed"]["bench"]),
     }
     for name, picture in pictures.items():
