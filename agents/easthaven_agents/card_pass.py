@@ -47,7 +47,7 @@ def in_halves(work: Callable[[int, slice], object], count: int, threads: int) ->
 class CardPass:
     """`values`, and with masks each game's allowed `actions` and their `logits`.
 
-    Those two are padded with -1 and `MASKED`: a game allows about five of the 418 actions, so only
+    Those two are padded with -1 and `MASKED`: a game allows few of the 418 actions, so only
     those are scored. `keep` holds on to every layer, for `gradients`.
     """
 

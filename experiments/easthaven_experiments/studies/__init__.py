@@ -13,12 +13,14 @@ from easthaven_env._plumbing.files import check_format, read_json, write_atomica
 FORMAT, VERSION = "easthaven-study", 1
 STUDIES = (
     "leaderboard",
+    "luck",
     "winnability",
     "ablations",
     "observation",
     "training",
     "network",
     "speed",
+    "jax",
 )
 RESULTS = Path("experiments/results")
 

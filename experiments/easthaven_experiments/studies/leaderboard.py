@@ -15,7 +15,7 @@ from easthaven_experiments.formatting import Table, comparison_table, duration, 
 from easthaven_experiments.studies import Parts
 
 AGENTS = ("random", "greedy", "ppo,sample=true", "ppo", "planner", "expert")
-EXPERT_DEALS = {"standard": "pysol:1-2000", "strict": "pysol:1-500", "kings": "pysol:1-500"}
+EXPERT_DEALS = {"standard": "pysol:1-1000", "strict": "pysol:1-300", "kings": "pysol:1-300"}
 REVIEWED, REVIEW_BUDGET = 2000, 0.3  # Luck is measured on the first so many games of each.
 
 
@@ -47,7 +47,10 @@ def _with_adjusted(table: Table, entries: list[dict[str, Any]]) -> Table:
     if not any("adjusted" in entry for entry in entries):
         return table
     at = header.index("Wins (95% interval)") + 1
-    cells = [f"Luck-adjusted, first {REVIEWED:,}", *(rate(e.get("adjusted")) for e in entries)]
+    cells = [
+        f"Luck-adjusted, up to {REVIEWED:,} games",
+        *(rate(e.get("adjusted")) for e in entries),
+    ]
     header, *rows = (
         [*row[:at], cell, *row[at:]] for row, cell in zip([header, *rows], cells, strict=True)
     )

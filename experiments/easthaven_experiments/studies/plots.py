@@ -20,9 +20,10 @@ def leaderboard(results: dict[str, Any], winnability: dict[str, Any]) -> bytes:
     axes.axvspan(40, 50, color=AMBER, alpha=0.15, linewidth=0)
     axes.axvline(25, color=AMBER, linestyle=":", zorder=0)
     axes.axvline(ceiling, color=GREY, linestyle="--")
-    axes.barh(names, rates, xerr=errors, color=BLUE, height=0.6, capsize=3)
+    labels = [f"{entry['name']}\n{entry['games']:,} games" for entry in entries]
+    axes.barh(labels, rates, xerr=errors, color=BLUE, height=0.6, capsize=3)
     for place, value in enumerate(rates):
-        x, side, colour = (value - 2, "right", "white") if value > 10 else (1, "left", BLUE)
+        x, side, colour = (value - 4, "right", "white") if value > 10 else (1, "left", BLUE)
         axes.text(x, place, f"{value:.1f}%", ha=side, va="center", color=colour, weight="bold")
     for x, text, colour in (
         (25, "average player\n(a claim)", AMBER),
@@ -32,7 +33,7 @@ def leaderboard(results: dict[str, Any], winnability: dict[str, Any]) -> bytes:
         axes.text(x, 1.02, text, transform=axes.get_xaxis_transform(), ha="center", color=colour)
     axes.set(
         xlim=(0, 100),
-        xlabel="Wins on the 10,000 benchmark deals, standard rules (%, 95% intervals)",
+        xlabel="Wins on the benchmark deals, standard rules (%, 95% intervals)",
     )
     return png(figure)
 

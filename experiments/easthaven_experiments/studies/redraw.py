@@ -8,7 +8,7 @@ from easthaven_env import EasthavenError
 from easthaven_env._plumbing.checks import require
 from easthaven_env._plumbing.files import write_atomically
 from easthaven_experiments.formatting import Table
-from easthaven_experiments.studies import RESULTS, STUDIES, ablations, load_results
+from easthaven_experiments.studies import RESULTS, STUDIES, ablations, load_results, luck
 
 _SLOT = re.compile(r"(<!-- table: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -26,7 +26,8 @@ def redrawn_pages(root: Path) -> dict[Path, str]:
             importlib.import_module(f"{__package__}.{study}"),
             load_results(root, study),
         )
-        if missing := [part for part in module.PARTS if part not in results]:
+        needed = [part for part in module.PARTS if not part.startswith("gpu/")]  # Few have one.
+        if missing := [part for part in needed if part not in results]:
             raise EasthavenError(f"{root / RESULTS} lacks the part {missing[0]} of {study}")
         tables |= module.tables(results)
     return {
@@ -45,5 +46,6 @@ def redraw(root: Path) -> None:
         "ablations": ablations.picture(results["ablations"]),
         "speed": plots.speed(results["speed"]["bench"]),
     }
+    pictures |= luck.pictures(results["luck"])
     for name, picture in pictures.items():
         write_atomically(root / "docs" / f"{name}.png", picture)
