@@ -129,6 +129,10 @@ def test_no_card_goes_home_that_the_last_deal_needs_in_a_column(name):
     assert evaluate(load(name), "2000000-2000149", "strict").truncations == 0
 
 
+def test_the_expert_does_not_go_from_one_way_of_filling_the_columns_to_the_next():
+    assert evaluate(load("expert"), "pysol:160", "strict", max_episode_steps=200).truncations == 0
+
+
 @pytest.mark.parametrize("name", ["planner", "expert"])
 def test_a_move_that_can_wait_is_kept_until_after_the_flip(name):
     start = build(

@@ -19,7 +19,7 @@ WINS = {
     "greedy": {"standard": 95, "strict": 92, "kings": 33},
     "ppo": {"standard": 126, "strict": 93, "kings": 33},
     "planner": {"standard": 139, "strict": 128, "kings": 45},
-    "expert,budget=0.02": {"standard": 143, "strict": 133, "kings": 53},
+    "expert,budget=0.02": {"standard": 143, "strict": 144, "kings": 53},
 }
 
 

@@ -22,6 +22,9 @@ NO_EXIT = -1e9
 # Log-odds of 99.97%. Above it the nearest exit is taken: chasing the last digits never ends.
 _SURE = 8.0
 _EFFORT = np.array([12, 8, 4, 3, 3, 3])  # In quarters, by the deals left.
+# What a move costs in log-odds where columns must be filled. There each search finds other ways to
+# fill them, all about as good, and without a price the player goes from one to the next for ever.
+FILLING_MOVE = 0.008
 _SLOTS = 4 * MAX_NODES
 _PRUNING = p.SYMMETRY | p.SETTLED
 
@@ -295,7 +298,7 @@ def search(
     best, most = -1, NO_EXIT / 2
     for node in range(exits.count):
         worth = min(exits.worth[node], _SURE) if learned else exits.worth[node]
-        worth -= 1e-4 * exits.depth[node]
+        worth -= (FILLING_MOVE if learned and must_fill(table) else 1e-4) * exits.depth[node]
         if worth > most:
             best, most = node, worth
     return best

@@ -137,7 +137,7 @@ def best_move(table: Table, mask: Array, race: Array, weights: Weights, scratch:
     if not 0.003 < x.chance_of(exits, best) < 0.997:
         return first_step(exits, best, mask, race.tables[0])
     count = _list_rivals(exits, best, mask, race)
-    move = race.steps[0]
+    move, price = race.steps[0], x.FILLING_MOVE / 4 if x.must_fill(table) else 1e-5
     unseen = _unseen_cards(table)
     cards, redraws = count_bits(unseen), 0
     for lap in range(_LAPS[t.deals_left(table)]):
@@ -164,7 +164,7 @@ def best_move(table: Table, mask: Array, race: Array, weights: Weights, scratch:
                 race.totals[index] += entry.value
             tried, prior = (cards, _PRIOR_SHARE * cards) if flips else (redraws, _PRIOR_REDRAWS)
             chance = (race.totals[index] + prior * x.chance_of(exits, node)) / (tried + prior)
-            race.chances[index] = chance - 1e-5 * exits.depth[node]
+            race.chances[index] = chance - price * exits.depth[node]
             if race.chances[index] > most:
                 move, most = race.steps[index], race.chances[index]
         count = _drop_stragglers(race, count, most - _NOISE / math.sqrt(redraws))
