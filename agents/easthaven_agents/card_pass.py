@@ -18,7 +18,8 @@ from easthaven_env.game.position import Tables
 MASKED = -1e8
 _NOTHING_REVEALED = np.zeros((0, OBSERVATION_SIZE), np.uint8)
 _NO_MASKS = np.zeros((0, ACTIONS), np.uint8)
-_NEGLIGIBLE = 1e-15  # Smaller gradients would decay into denormal numbers, which are slow.
+# Of a batch's largest gradient. Most moves are so unlikely that the way back can skip them.
+_NEGLIGIBLE = 1e-5
 
 Floats = NDArray[np.float32]
 
@@ -42,6 +43,12 @@ def in_halves(work: Callable[[int, slice], object], count: int, threads: int) ->
     finally:
         wait([other])
     other.result()
+
+
+def _without_negligible(slopes: Any) -> Floats:
+    sizes = abs(slopes)
+    least = _NEGLIGIBLE * sizes.max(initial=0)
+    return np.where(sizes < least, 0, slopes).astype(np.float32, order="C")
 
 
 class CardPass:
@@ -87,10 +94,7 @@ class CardPass:
 
     def gradients(self, d_values: Any, d_logits: Any) -> dict[str, Floats]:
         """Each matrix's gradient, given those of `values` and `logits`."""
-        d_values, d_logits = (
-            np.where(abs(slopes) < _NEGLIGIBLE, 0, slopes).astype(np.float32, order="C")
-            for slopes in (d_values, d_logits)
-        )
+        d_values, d_logits = _without_negligible(d_values), _without_negligible(d_logits)
         transposed = records(1, k.TRANSPOSED, np.empty)
         for name in k.TRANSPOSED.names or ():
             transposed[name] = self._weights[name][0].T

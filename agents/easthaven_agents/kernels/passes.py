@@ -96,7 +96,7 @@ def _link_back(
     d_matrix: Array,
 ) -> None:  # fmt: skip
     for row in range(count):
-        if links[row] >= 0:
+        if links[row] >= 0 and not v.is_zero(d_out, row):
             v.add_outer(d_matrix, inputs[links[row]], d_out[row])
     for row in range(count):
         if links[row] >= 0:

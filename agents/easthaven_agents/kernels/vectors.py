@@ -44,9 +44,9 @@ class _Floats:
         spread = builder.insert_element(row.type(None), scale, ir.IntType(32)(0))
         return builder.fmul(_pick(builder, spread, [0] * row.type.count), row)
 
-    def nonzero(self) -> Any:
+    def nonzero(self, index: Any = None) -> Any:
         """One bit for each float. After a rectifier most are zero, and their work is skipped."""
-        found = self._builder.fcmp_unordered("!=", self.load(), self._vector(None))
+        found = self._builder.fcmp_unordered("!=", self.load(index), self._vector(None))
         return self._builder.bitcast(found, ir.IntType(self._vector.count))
 
 
@@ -145,6 +145,17 @@ def zero_row(typing: Any, matrix: Any, index: Any) -> Any:
         rows.store(ir.VectorType(ir.FloatType(), matrix.shape[1])(None), args[1])
 
     return types.none(matrix, types.int64), emit
+
+
+@intrinsic
+def is_zero(typing: Any, matrix: Any, index: Any) -> Any:
+    """`not matrix[index].any()`"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        rows = _Floats(context, builder, matrix, args[0], matrix.shape[1])
+        return cgutils.is_null(builder, rows.nonzero(args[1]))
+
+    return types.boolean(matrix, types.int64), emit
 
 
 @intrinsic

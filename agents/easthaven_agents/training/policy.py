@@ -32,6 +32,10 @@ def _numpy(values: Any) -> Any:
     return values.numpy(force=True)
 
 
+def _chances(log_probs: Tensor) -> Tensor:
+    return log_probs.clamp(min=-60).exp()  # `exp` is slow to underflow.
+
+
 def _add_missing_parameters(optimizer: Any, state: dict[str, Any]) -> None:
     """A model from 0.1.0 lacks the last parameters, whose moments then start from zero."""
     (group,) = state["param_groups"]
@@ -85,7 +89,7 @@ class CardPolicy(MaskableActorCriticPolicy):
         values, actions, log_probs = self._choices(obs, action_masks)
         scores = log_probs
         if not deterministic:  # The first step at which the chances add up to a random share.
-            running = log_probs.detach().exp().cumsum(1)
+            running = _chances(log_probs.detach()).cumsum(1)
             share = (1 - torch.rand_like(values.detach())) * running[:, -1:]
             scores = (running >= share).byte()
         picks = scores.argmax(1, True)
@@ -97,7 +101,7 @@ class CardPolicy(MaskableActorCriticPolicy):
         """The values, the log-probabilities of these actions, and the policy's entropies."""
         values, allowed, log_probs = self._choices(obs, action_masks)
         taken = log_probs.masked_fill(allowed != actions.view(-1, 1), MASKED).max(1).values
-        return values, taken, -(log_probs.exp() * log_probs).sum(1)
+        return values, taken, -(_chances(log_probs) * log_probs).sum(1)
 
     def predict_values(self, obs: Any) -> Tensor:
         """The value of each observation, shape (batch, 1)."""
