@@ -1,6 +1,6 @@
 """Adam in the eigenbasis of each matrix's gradients: SOAP (Vyas and others, 2024).
 
-The value network's facts are strongly correlated, which plain Adam is slow to untangle, and its
+The card network's facts are strongly correlated, which plain Adam is slow to untangle, and its
 matrices are so small that the eigenvectors cost little.
 """
 
@@ -14,7 +14,7 @@ _MOMENTUM, _MEMORY, _FLOOR = 0.9, 0.99, 1e-8
 _STEPS_A_BASIS = 25
 
 
-def _state_shapes(shape: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
+def state_shapes(shape: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
     """What the optimiser keeps for a matrix of this shape."""
     rows, columns = (shape[0],) * 2, (shape[1],) * 2
     sides = {"rows": rows, "row_basis": rows, "columns": columns, "column_basis": columns}
@@ -37,7 +37,7 @@ class Soap(torch.optim.Optimizer):
     def _update(self, weight: Tensor, gradient: Tensor, rate: float) -> None:
         state = self.state[weight]
         if not state:
-            state |= {part: torch.zeros(size) for part, size in _state_shapes(weight.shape).items()}
+            state |= {part: torch.zeros(size) for part, size in state_shapes(weight.shape).items()}
         step = int(state["step"].add_(1))
         state["rows"].addmm_(gradient, gradient.T, beta=_MEMORY)
         state["columns"].addmm_(gradient.T, gradient, beta=_MEMORY)

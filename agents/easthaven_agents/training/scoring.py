@@ -49,7 +49,8 @@ class Scorer(HeldOutCallback):
 
     def _keep(self) -> None:
         whole = self._trainer.checkpoint()
-        weights = {n: a.copy() for n, a in whole.arrays.items() if not n.startswith("adam.")}
+        state = f"{self._trainer.settings.optimizer}."
+        weights = {n: a.copy() for n, a in whole.arrays.items() if not n.startswith(state)}
         self.unsaved_best = Checkpoint(whole.header | {"metrics": []}, weights)
 
     def score_if_due(self, share_before: float) -> bool:

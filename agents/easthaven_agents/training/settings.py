@@ -63,6 +63,8 @@ class Settings:
     start: str | None = None
     """Begin from these weights: `ppo`, a run folder or a checkpoint."""
     device: str = "cpu"
+    optimizer: str = "adam"
+    """Or, for `cards`, `soap`: its steps cost more, and it learns more from each."""
 
     def __post_init__(self) -> None:
         if self.steps is None and self.minutes is None:
@@ -76,6 +78,9 @@ class Settings:
             plain[name] = real_number(name, given.get(name), 0, _HIGHEST[name])
         plain |= {name: switch(name, given.get(name)) for name in ("allow_repeats", "reveal")}
         one_of("network", self.network, ("cards", "torch", "mlp"))
+        one_of("optimizer", self.optimizer, ("adam", "soap"))
+        if self.optimizer == "soap" and self.network != "cards":
+            raise EasthavenError("the soap optimizer is for the cards network only")
         weights = reward_weights(self.reward)
         if self.reward not in ("shaped", "sparse"):
             plain["reward"] = weights._asdict()

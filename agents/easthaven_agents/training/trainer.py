@@ -15,6 +15,7 @@ from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_agents.ppo import MLP_WIDTH, PpoAgent
 from easthaven_agents.training.devices import check_device
 from easthaven_agents.training.games import TrainingGames
+from easthaven_agents.training.optimizer import Soap, state_shapes
 from easthaven_agents.training.policy import CardPolicy, SmallMaskBuffer
 from easthaven_agents.training.settings import Settings
 from easthaven_agents.training.torch_policy import TorchPolicy
@@ -25,7 +26,10 @@ METRICS = (
     "steps", "seconds", "games", "wins", "foundation_cards", "game_length", "truncations",
     "entropy", "value_loss", "approx_kl",
 )  # fmt: skip
-_MOMENTS = "exp_avg", "exp_avg_sq"
+_OPTIMIZERS: dict[str, dict[str, Any]] = {
+    "adam": {"optimizer_kwargs": {"eps": 1e-5, "fused": True}},
+    "soap": {"optimizer_class": Soap},
+}
 
 
 def training_seed(seed: int, progress: int) -> int:
@@ -75,7 +79,7 @@ class Trainer:
                 gae_lambda=s.gae_lambda,
                 vf_coef=s.value_weight,
                 rollout_buffer_class=SmallMaskBuffer,
-                policy_kwargs=options | {"optimizer_kwargs": {"eps": 1e-5, "fused": True}},
+                policy_kwargs=options | _OPTIMIZERS[s.optimizer],
                 seed=s.seed if s.seed < 2**32 else training_seed(s.seed, 0) % 2**32,
                 device=device,
             )
@@ -150,7 +154,7 @@ class Trainer:
         tensors: dict[str, Any] = dict(policy.named_parameters())
         for name, weight in policy.named_parameters():
             for part, values in policy.optimizer.state.get(weight, {}).items():
-                tensors[f"adam.{part}.{name}"] = values
+                tensors[f"{self.settings.optimizer}.{part}.{name}"] = values
         return Checkpoint(header, {n: t.numpy(force=True).copy() for n, t in tensors.items()})
 
     def agent(self) -> Policy:
@@ -175,10 +179,11 @@ class Trainer:
         trainer._take_weights(checkpoint)
         policy = trainer.model.policy
         for name, weight in policy.named_parameters() if steps else ():
-            parts = {"step": ()} | dict.fromkeys(_MOMENTS, tuple(weight.shape))
+            kind, shape = settings.optimizer, tuple(weight.shape)
+            moments = {"step": (), "exp_avg": shape, "exp_avg_sq": shape}
             policy.optimizer.state[weight] = {
-                part: torch.tensor(checkpoint.array(f"adam.{part}.{name}", size)).to(weight.device)
-                for part, size in parts.items()
+                part: weight.new_tensor(checkpoint.array(f"{kind}.{part}.{name}", size))
+                for part, size in (state_shapes(shape) if kind == "soap" else moments).items()
             }
         trainer.model.num_timesteps = steps
         trainer._reseed()
