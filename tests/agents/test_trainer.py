@@ -14,6 +14,7 @@ from easthaven_agents import load
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_agents.expert import load_value_weights
 from easthaven_agents.kernels.network import POLICY_SHAPES, VALUE_SHAPES
+from easthaven_agents.kernels.playouts import OTHER_CARDS, SAME_CARDS
 from easthaven_agents.training.games import TrainingGames
 from easthaven_agents.training.network import CardNetwork
 from easthaven_agents.training.policy import CardPolicy
@@ -89,11 +90,18 @@ def test_the_compiled_gradients_are_the_slopes_of_the_outputs():
 def test_the_value_that_a_search_sees_is_the_one_that_is_trained():
     weights, network = load_value_weights(), CardNetwork(VALUE_SHAPES)
     network.load_state_dict({name: torch.tensor(weights[name][0]) for name in network})
-    # With no decay an exit's target is the next exit's chance.
-    exits, targets, _ = play_round(0, 1, 1000, weights, True, 0.0)
+    choices, _ = play_round(0, 1, 1000, weights, True, 0.0)
     with torch.no_grad():
-        chances = network.run(exits)[0].sigmoid()
-    assert len(exits) > 5 and np.allclose(targets[:-1], chances[1:], atol=1e-4)
+        chances = network.run(choices["exits"][:, 0].copy())[0].sigmoid()
+    # With no decay an exit's target is the next exit's chance.
+    assert len(choices) > 5 and np.allclose(choices["chances"][:-1, 0], chances[1:], atol=1e-4)
+
+
+def test_luck_cancels_between_siblings_that_are_shown_the_same_cards():
+    choices, _ = play_round(0, 120, 1000, load_value_weights(), True, 0.5)
+    gaps = np.diff(choices["chances"])[:, 0]
+    same, other = (gaps[choices["sibling"] == kind] for kind in (SAME_CARDS, OTHER_CARDS))
+    assert len(same) > len(other) > 50 and 0 < same.std() < other.std() / 2
 
 
 def test_the_card_policy_agrees_with_itself_and_works_in_stock_maskable_ppo(tmp_path):

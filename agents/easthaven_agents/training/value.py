@@ -1,4 +1,8 @@
-"""Train the expert's value network by temporal differences on its own games."""
+"""Train the expert's value network by temporal differences on its own games.
+
+A player only ever compares exits. So each chosen exit is learned beside a sibling that is shown the
+same cards: luck cancels in the difference between the two, and that difference gets most weight.
+"""
 
 import math
 import time
@@ -13,18 +17,25 @@ from easthaven_agents.card_pass import in_halves
 from easthaven_agents.checkpoint import Checkpoint
 from easthaven_agents.kernels.exits import workspace
 from easthaven_agents.kernels.network import VALUE_SHAPES
-from easthaven_agents.kernels.playouts import MAX_EXITS, self_play
+from easthaven_agents.kernels.playouts import (
+    CHOICE,
+    MAX_EXITS,
+    NO_SIBLING,
+    SAME_CARDS,
+    self_play,
+)
 from easthaven_agents.training.network import CardNetwork
 from easthaven_agents.training.optimizer import Soap
 from easthaven_agents.training.trainer import torch_tuned, training_seed
 from easthaven_env import PRESETS
 from easthaven_env._plumbing.checks import real_number, whole_number
 from easthaven_env.engine.table import TABLE
-from easthaven_env.game.position import Tables
 
 # Mostly standard games, with enough of the others for the network to learn how they differ.
 _RULES = [PRESETS[name].bits for name in ["standard"] * 10 + ["strict", "kings"]]
-_BYTES = np.dtype((np.void, TABLE.itemsize))
+# NumPy copies a record field by field, and plain bytes at once.
+_TABLE_BYTES, _CHOICE_BYTES = (np.dtype((np.void, kind.itemsize)) for kind in (TABLE, CHOICE))
+_DIFFERENCE_WEIGHT = 8  # About the ratio of the noise in a chance to that in a difference.
 _WHOLE_NUMBERS = {
     "games": (1, 10**10),
     "seed": (0, math.inf),
@@ -44,12 +55,13 @@ class ValueSettings:
     planner_games: int = 12_000
     """The first games are the planner's, and are labelled by their results alone."""
     round_games: int = 480
-    search_budget: int = 1600
-    td_lambda: float = 0.6
-    memory: int = 600_000
-    """Exits kept for training."""
+    search_budget: int = 1400
+    td_lambda: float = 0.5
+    """Lambda falls to this from 1, as the network's own games outnumber the planner's."""
+    memory: int = 400_000
+    """Choices kept for training. Only the latest quarter of all so far are drawn."""
     batch_size: int = 1024
-    batches_per_round: int = 15
+    batches_per_round: int = 12
     learning_rate: float = 0.004
 
     def __post_init__(self) -> None:
@@ -61,30 +73,36 @@ class ValueSettings:
 
 def play_round(
     first_deal: int, games: int, budget: int, weights: NDArray[np.void], learned: bool, decay: float
-) -> tuple[Tables, NDArray[np.float32], NDArray[np.bool_]]:
-    """The exits chosen in some games, their lambda-returns, and which standard games were won."""
+) -> tuple[NDArray[np.void], NDArray[np.bool_]]:
+    """The choices in some games, with lambda-returns as chances, and which standard games won."""
     rules = np.resize(np.array(_RULES, np.uint8), games)
-    chosen, chances = np.zeros((games, MAX_EXITS), TABLE), np.zeros((games, MAX_EXITS + 1))
-    counts = np.zeros(games, np.int64)
+    choices, counts = np.zeros((games, MAX_EXITS), CHOICE), np.zeros(games, np.int64)
     numbers = np.arange(first_deal, first_deal + games, dtype=np.uint64)
 
     def play(half: int, some: slice) -> None:
-        outputs = chosen[some], chances[some], counts[some]
+        outputs = choices[some], counts[some]
         self_play(numbers[some], rules[some], budget, weights, learned, workspace(), *outputs)
 
     in_halves(play, games, threads=2)
-    results = chances[np.arange(games), counts]
-    targets = np.zeros((games, MAX_EXITS), np.float32)
-    later = results
-    for step in reversed(range(MAX_EXITS)):
-        blend = (1 - decay) * chances[:, step + 1] + decay * later
-        targets[:, step] = later = np.where(step + 1 < counts, blend, results)
+    chosen, siblings = np.moveaxis(choices["chances"], 2, 0)
+    won = chosen[np.arange(games), counts - 1] > 0.5
+    for step in reversed(range(MAX_EXITS - 1)):
+        change = decay * (chosen[:, step + 1] - chosen[:, step]) * (step + 1 < counts)
+        chosen[:, step] += change
+        siblings[:, step] += change * (choices["sibling"][:, step] == SAME_CARDS)
     played = np.arange(MAX_EXITS) < counts[:, None]
-    return (
-        chosen.view(_BYTES)[played].view(TABLE),
-        targets[played],
-        results[rules == _RULES[0]] > 0.5,
-    )
+    return choices.view(_CHOICE_BYTES)[played].view(CHOICE), won[rules == _RULES[0]]
+
+
+def _backpropagate(network: CardNetwork, choices: NDArray[np.void]) -> None:
+    """Cross-entropy on every exit, and a pull on the difference within each pair."""
+    present = np.stack([np.ones(len(choices), np.bool_), choices["sibling"] != NO_SIBLING], axis=1)
+    logits = network.run(choices["exits"].view(_TABLE_BYTES)[present].view(TABLE))[0]
+    errors = np.zeros(present.shape, np.float32)
+    errors[present] = logits.detach().sigmoid().numpy() - choices["chances"][present]
+    paired = choices["sibling"][:, None] == SAME_CARDS
+    errors += np.float32(_DIFFERENCE_WEIGHT) * paired * (errors - errors[:, ::-1])
+    logits.backward(torch.from_numpy(errors[present] / len(choices)))  # type: ignore[no-untyped-call]
 
 
 @torch_tuned(threads=1)
@@ -97,7 +115,7 @@ def train_value(
     rng = np.random.default_rng(s.seed)
     network = CardNetwork(VALUE_SHAPES, threads=2)
     optimizer = Soap(network.parameters(), s.learning_rate)
-    tables, targets = np.zeros(s.memory, TABLE), np.zeros(s.memory, np.float32)
+    memory = np.zeros(s.memory, _CHOICE_BYTES)
     stored, began = 0, time.process_time()
     wins: list[bool] = []
 
@@ -111,21 +129,19 @@ def train_value(
     for round_number, played in enumerate(range(0, s.games, s.round_games), 1):
         learned = played >= s.planner_games
         weights = network.packed()
-        exits, returns, won = play_round(
+        caution = s.planner_games / max(played, 1) if learned else 1.0
+        choices, won = play_round(
             training_seed(s.seed, played), min(s.round_games, s.games - played),
-            s.search_budget, weights, learned, s.td_lambda if learned else 1.0,
+            s.search_budget, weights, learned, s.td_lambda + (1 - s.td_lambda) * caution,
         )  # fmt: skip
         wins = wins[-19_600:] + won.tolist()
-        slots = np.arange(stored, stored + len(exits)) % s.memory
-        # As bytes, since NumPy copies a record field by field.
-        tables.view(_BYTES)[slots], targets[slots] = exits.view(_BYTES), returns
-        stored += len(exits)
+        memory[np.arange(stored, stored + len(choices)) % s.memory] = choices.view(_CHOICE_BYTES)
+        stored += len(choices)
         optimizer.param_groups[0]["lr"] = s.learning_rate * (1 - played / s.games)
-        for batch in rng.integers(min(stored, s.memory), size=(s.batches_per_round, s.batch_size)):
-            logits = network.run(tables.take(batch))[0]
-            wanted = torch.from_numpy(targets[batch])
+        recent = min(max(stored // 4, len(choices), 1), s.memory)
+        for ages in rng.integers(recent, size=(s.batches_per_round, s.batch_size)):
             optimizer.zero_grad()
-            torch.nn.functional.binary_cross_entropy_with_logits(logits, wanted).backward()
+            _backpropagate(network, memory[(stored - 1 - ages) % s.memory].view(CHOICE))
             optimizer.step()
         if round_number % 50 == 0:
             report(snapshot(min(played + s.round_games, s.games)))
