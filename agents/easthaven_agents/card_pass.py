@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_agents.kernels import passes as k
-from easthaven_agents.kernels.network import SHAPES, WEIGHTS, records
+from easthaven_agents.kernels.network import SHAPES, WEIGHTS
 from easthaven_env import ACTIONS, OBSERVATION_SIZE, EasthavenError
+from easthaven_env.engine.machine import aligned
 from easthaven_env.game.observation import Observation
 from easthaven_env.game.position import Tables
 
@@ -82,7 +83,7 @@ class CardPass:
         self._weights, self._threads = weights, threads
         self._size = size = min(k.BLOCK_GAMES, k.BLOCK_MOVES // most)
         blocks = count // 2 // size + 1 if keep else 1
-        self._blocks = records(2 * blocks, k.BLOCK, np.empty).reshape(2, blocks)
+        self._blocks = aligned(2 * blocks, k.BLOCK, np.empty).reshape(2, blocks)
 
         def work(half: int, rows: slice) -> None:
             k.forward(
@@ -95,15 +96,15 @@ class CardPass:
     def gradients(self, d_values: Any, d_logits: Any) -> dict[str, Floats]:
         """Each matrix's gradient, given those of `values` and `logits`."""
         d_values, d_logits = _without_negligible(d_values), _without_negligible(d_logits)
-        transposed = records(1, k.TRANSPOSED, np.empty)
+        transposed = aligned(1, k.TRANSPOSED, np.empty)
         for name in k.TRANSPOSED.names or ():
             transposed[name] = self._weights[name][0].T
-        sums = records(1, WEIGHTS), records(1, WEIGHTS)
+        sums = aligned(1, WEIGHTS), aligned(1, WEIGHTS)
 
         def work(half: int, rows: slice) -> None:
             k.backward(
                 self._weights, transposed, self._size, self._blocks[half], d_values[rows],
-                d_logits[rows], records(1, k.UNITS, np.empty), sums[half],
+                d_logits[rows], aligned(1, k.UNITS, np.empty), sums[half],
             )  # fmt: skip
 
         in_halves(work, len(d_values), self._threads)

@@ -6,7 +6,7 @@ import numpy as np
 
 from easthaven_env.engine import observe as o
 from easthaven_env.engine.jit import inline, routine
-from easthaven_env.engine.machine import as_int, highest_bit
+from easthaven_env.engine.machine import CACHE_LINE, as_int, highest_bit
 from easthaven_env.engine.masks import (
     has_moves,
     history_note,
@@ -53,7 +53,6 @@ LANE = np.dtype(
     align=True,
 )
 Lane = Any
-CACHE_LINE = 64
 assert LANE.itemsize % CACHE_LINE == 0
 
 # A lane's `deal` is nothing, a deal number, or a place in its holder's array of names.
@@ -78,12 +77,6 @@ SETTINGS = np.dtype(
     align=True,
 )
 Settings = Any
-
-
-def new_lanes(size: int, allocate: Any = np.zeros) -> Array:
-    """Lanes that each start on a cache line."""
-    room = allocate(size * LANE.itemsize + CACHE_LINE, np.uint8)
-    return np.ndarray(size, LANE, room, -room.ctypes.data % CACHE_LINE)
 
 
 @inline

@@ -7,7 +7,6 @@ import numpy as np
 from easthaven_env.engine import observe as o
 from easthaven_env.engine.chance import GAMMA, below, lay_out_number, mix, split
 from easthaven_env.engine.episode import (
-    CACHE_LINE,
     LANE,
     NAMED,
     NUMBERED,
@@ -17,7 +16,7 @@ from easthaven_env.engine.episode import (
     begin,
 )
 from easthaven_env.engine.jit import inline, kernel, routine
-from easthaven_env.engine.machine import as_int, copy, fetch_and_add, prefetch
+from easthaven_env.engine.machine import CACHE_LINE, as_int, copy, fetch_and_add, prefetch
 from easthaven_env.engine.masks import is_allowed, write_mask
 from easthaven_env.engine.table import ACTIONS, Array, is_won
 
@@ -258,7 +257,7 @@ def step_portions(state: Any, outputs: Any, progress: Array, tally: Array, stay:
 
     The first two hold the arguments of `step_lanes`. `progress` starts as two zeros, and `tally`
     gets the last three results. With `stay`, wait briefly for the others' last portions, which is
-    far quicker than to sleep and be woken. Return whether every lane has been stepped.
+    far quicker than to sleep and be woken. Return whether it saw every lane stepped.
     """
     size = len(state[0])
     while (start := fetch_and_add(progress, _CLAIMED, _PORTION)) < size:
@@ -266,7 +265,7 @@ def step_portions(state: Any, outputs: Any, progress: Array, tally: Array, stay:
         _, longest, taken, masked = step_lanes(*state, *outputs, start, stop)
         tally[0], tally[1], tally[2] = max(tally[0], longest), tally[1] + taken, tally[2] + masked
         fetch_and_add(progress, _STEPPED, stop - start)
-    for _ in range(_PATIENCE * stay):
-        if fetch_and_add(progress, _STEPPED, 0) == size:
-            return True
-    return False
+    looks = _PATIENCE * stay
+    while looks and fetch_and_add(progress, _STEPPED, 0) < size:
+        looks -= 1
+    return looks > 0

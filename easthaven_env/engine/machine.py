@@ -8,12 +8,20 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic as _intrinsic
+from numpy.typing import NDArray
 
 intrinsic: Any = _intrinsic
 # Numba keeps bytes unsigned, and unsigned mixed with signed becomes a float. Widen on loading.
 as_int = cast(Callable[[Any], int], np.int64)
+CACHE_LINE = 64
 _BLOCK = ir.VectorType(ir.IntType(8), 32)
 _BYTES = ir.IntType(8).as_pointer()
+
+
+def aligned(count: int, kind: np.dtype[np.void], allocate: Any = np.zeros) -> NDArray[np.void]:
+    """Records that start on a cache line. Vector loads that straddle two cost double."""
+    room = allocate(count * kind.itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(count, kind, room, -room.ctypes.data % CACHE_LINE)
 
 
 def _blocks(builder: Any, start: Any, size: int) -> list[Any]:

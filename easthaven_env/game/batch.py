@@ -14,7 +14,8 @@ from easthaven_env._plumbing.checks import switch, whole_number
 from easthaven_env.engine import bulk
 from easthaven_env.engine import lanes as k
 from easthaven_env.engine.chance import GAMMA
-from easthaven_env.engine.episode import NAMED, new_lanes
+from easthaven_env.engine.episode import LANE, NAMED
+from easthaven_env.engine.machine import aligned
 from easthaven_env.engine.observe import SIZE
 from easthaven_env.engine.table import ACTIONS
 from easthaven_env.errors import EasthavenError, ResetNeededError
@@ -97,7 +98,7 @@ class Batch:
         self.configure(reward, on_illegal, max_episode_steps)
 
         self._rows = np.arange(self.size)
-        self._lanes = new_lanes(self.size)
+        self._lanes = aligned(self.size, LANE)
         self._lanes["next_listed"] = self.dealer.first_places(self._rows)
         self.draw_streams(secrets.token_bytes)
         # With `report_deal`: a name for each lane's own use, then those of the listed deals.

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from easthaven_env.engine import bulk
 from easthaven_env.engine import lanes as k
-from easthaven_env.engine.episode import LANE, NAMED, UNKNOWN, new_lanes
+from easthaven_env.engine.episode import LANE, NAMED, UNKNOWN
+from easthaven_env.engine.machine import aligned
 from easthaven_env.engine.observe import SIZE
 from easthaven_env.engine.table import ACTIONS, CARDS, COLUMNS
 from easthaven_env.errors import EasthavenError
@@ -48,7 +49,7 @@ class Records:
             )
         if count > _FEW:
             keep_pages(count * (LANE.itemsize + SIZE + ACTIONS))
-        lanes = new_lanes(count, np.empty) if count > _FEW else np.empty(count, LANE)
+        lanes = aligned(count, LANE, np.empty) if count > _FEW else np.empty(count, LANE)
         return cls(lanes, np.empty(notes, np.uint16), settings, names)
 
     @classmethod

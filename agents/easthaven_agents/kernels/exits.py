@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from easthaven_agents.kernels.network import LAYERS, Weights, records, value, whole_lines
+from easthaven_agents.kernels.network import LAYERS, Weights, value, whole_lines
 from easthaven_env.engine import pruning as p
 from easthaven_env.engine import table as t
 from easthaven_env.engine.chance import GAMMA, mix
 from easthaven_env.engine.jit import inline, routine
-from easthaven_env.engine.machine import as_int, copy, count_bits, highest_bit
+from easthaven_env.engine.machine import aligned, as_int, copy, count_bits, highest_bit
 from easthaven_env.engine.table import ACTIONS, BASE, CARDS, COLUMNS, TABLE, Array, Table
 
 MAX_NODES = 8192
@@ -64,7 +64,7 @@ _local = threading.local()
 def workspace() -> Array:
     """Room for a search and for a second one beyond it, made once for each thread."""
     if not hasattr(_local, "exits"):
-        _local.exits = records(2, EXITS)
+        _local.exits = aligned(2, EXITS)
     return _local.exits
 
 

@@ -16,7 +16,7 @@ from easthaven_agents.kernels.outlook import CARD_OUTLOOK, TABLE_OUTLOOK
 from easthaven_agents.kernels.vectors import add_product, add_row, add_rows, dot, gate_row, zero_row
 from easthaven_env.engine.chance import GAMMA, mix
 from easthaven_env.engine.jit import inline, routine
-from easthaven_env.engine.machine import as_int, count_bits
+from easthaven_env.engine.machine import CACHE_LINE, aligned, as_int, count_bits
 from easthaven_env.engine.table import COLUMNS, Array, Table
 
 CARD, COLUMN, WHOLE, MOVE, LAST = 32, 48, 64, 64, 32  # Widths of the layers.
@@ -66,21 +66,15 @@ LAYERS = np.dtype(
 Layers = Any
 
 
-def records(count: int, kind: np.dtype[np.void], make: Any = np.zeros) -> NDArray[np.void]:
-    """Records that start on a cache line. Vector loads that straddle two cost double."""
-    room = make(count * kind.itemsize + 64, np.uint8)
-    return np.ndarray(count, kind, room, -room.ctypes.data % 64)
-
-
 def whole_lines(fields: list[Any]) -> np.dtype[np.void]:
     """A record padded to whole cache lines."""
-    spare = -np.dtype(fields, align=True).itemsize % 64 + 64
+    spare = -np.dtype(fields, align=True).itemsize % CACHE_LINE + CACHE_LINE
     return np.dtype([*fields, ("padding", np.uint8, spare)], align=True)
 
 
 def pack_weights(arrays: Mapping[str, Any], stamped: bool = True) -> NDArray[np.void]:
     """Named matrices as the record that kernels take. Only `value` needs the stamp."""
-    record = records(1, WEIGHTS)
+    record = aligned(1, WEIGHTS)
     for name, array in arrays.items():
         record[name] = array
     if stamped:

@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
 from easthaven_agents.card_pass import in_halves
-from easthaven_agents.kernels.network import LAYERS, records
+from easthaven_agents.kernels.network import LAYERS
 from easthaven_agents.kernels.surprises import measure_surprises
 from easthaven_agents.training.settings import MIXED, Settings
 from easthaven_env import views
+from easthaven_env.engine.machine import aligned
 from easthaven_env.engine.table import TABLE
 from easthaven_env.game.observation import Observation, read_tables
 from easthaven_env.sb3 import EasthavenVecEnv
@@ -45,7 +46,7 @@ class TrainingGames(VecEnvWrapper):
         self.num_envs = s.num_envs
         self.step_cost = 0.0
         self.critic: NDArray[np.void] | None = None
-        self._scratch = [(records(1, LAYERS), np.zeros(1, TABLE)) for _ in range(2)]
+        self._scratch = [(aligned(1, LAYERS), np.zeros(1, TABLE)) for _ in range(2)]
         self._rng = np.random.default_rng(0)
         self._clear()
 
