@@ -5,20 +5,12 @@ import threading
 import time
 from pathlib import Path
 
-import numpy as np
-
 from easthaven_agents import compare_methods
-from easthaven_agents.checkpoint import SHIPPED, Checkpoint
+from easthaven_agents.checkpoint import SHIPPED
 from easthaven_agents.training.seeds import resume_seeds, train_seeds
 from easthaven_agents.training.settings import Settings
 from local_ray import LocalRay
-
-SMALL = {"num_envs": 16, "rollout_steps": 8, "batch_size": 64}
-
-
-def same_weights(first: Path, second: Path) -> bool:
-    ours, theirs = Checkpoint.load(first).arrays, Checkpoint.load(second).arrays
-    return all(np.array_equal(ours[name], theirs[name]) for name in ours)
+from runs_helpers import SMALL, SMALL_WORDS, same_weights
 
 
 def test_seeds_on_ray_equal_local_ones_and_need_no_shared_disk(
@@ -28,7 +20,7 @@ def test_seeds_on_ray_equal_local_ones_and_need_no_shared_disk(
     (tmp_path / "start.npz").write_bytes((SHIPPED / "ppo.npz").read_bytes())
     words = "train --out ray --seeds 0-1 --steps 512 --start start.npz --json --ray"
     command = [sys.executable, "-m", "easthaven_experiments", *words.split(), cluster.address]
-    command += [f"--set={name}={value}" for name, value in SMALL.items()]
+    command += SMALL_WORDS
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     assert [seed["steps"] for seed in json.loads(done.stdout)["seeds"]] == [512, 512]

@@ -20,6 +20,7 @@ from easthaven_experiments.cli import common
 from easthaven_experiments.play.saves import Saved, SaveFile
 from easthaven_experiments.replay.recordings import read_games
 from helpers import WINNING_DEAL, WINNING_LINE, WON
+from runs_helpers import files_in
 
 QUICK = Limits(nodes=5000)
 
@@ -27,10 +28,6 @@ QUICK = Limits(nodes=5000)
 @pytest.fixture(scope="module")
 def report():
     return evaluate(easthaven_agents.load("greedy"), "0-5")
-
-
-def everything_in(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 def test_every_move_is_read_on_the_quick_path(monkeypatch):
@@ -229,9 +226,9 @@ def test_a_refused_command_names_the_cause_and_changes_no_file(run, tmp_path, wo
     solve_to_file("cut.jsonl", 0, "standard", QUICK)
     with open("cut.jsonl", "a") as file:
         file.write('{"deal": 1, ')
-    before = everything_in(tmp_path)
+    before = files_in(tmp_path)
     assert cause in run(*words.split(), fails=True)
-    assert everything_in(tmp_path) == before
+    assert files_in(tmp_path) == before
 
 
 def test_a_range_of_one_deal_is_a_deal(run):
