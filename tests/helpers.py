@@ -185,9 +185,9 @@ def mixed_actions(obs, masks, rng):
     return np.where(rng.random(len(actions)) < 0.05, rng.integers(418, size=len(actions)), actions)
 
 
-def wander(env, steps, seed=0):
+def wander(env, steps):
     """Keep every game of a vector env moving cards between the columns of ROOMY."""
-    rng = random.Random(seed)
+    rng = random.Random(0)
     _, info = env.reset(options={"position": ROOMY})
     for _ in range(steps):
         between_columns = info["action_mask"][:, :416] * (np.arange(416) % 8 != 7)

@@ -23,9 +23,9 @@ STUCK = build(
 )
 
 
-def one_long_column(length, cards=CARD_NAMES):
+def one_long_column(length):
     """`length` face-up cards in column 3, and the rest in column 6."""
-    columns = [(), (), cards[:length], (), (), cards[length:], ()]
+    columns = [(), (), CARD_NAMES[:length], (), (), CARD_NAMES[length:], ()]
     return Position(columns, (0,) * 7, (0,) * 4, ())
 
 
@@ -90,8 +90,8 @@ class Desk:
     def click(self, point, button=1):
         self._do(*self._to(point), "mousedown", button, "mouseup", button)
 
-    def drag(self, start, end, drop=True):
-        self._do(*self._to(start), "mousedown", 1, *self._to(end), *("mouseup", 1) * drop)
+    def drag(self, start, end):
+        self._do(*self._to(start), "mousedown", 1, *self._to(end), "mouseup", 1)
 
     def keys(self, *names):
         self._do("key", *names)
