@@ -11,7 +11,7 @@ import numpy as np
 from easthaven_agents.curves import Curves
 from easthaven_agents.methods.intervals import Outcomes
 from easthaven_agents.methods.results import MethodComparison, Played, differences, method_result
-from easthaven_agents.methods.sources import MethodsLike, Seed, find_seeds
+from easthaven_agents.methods.sources import SWITCHES, MethodsLike, Seed, find_seeds
 from easthaven_agents.reviewing.refusals import check_reviewable
 from easthaven_agents.reviewing.reports import review
 from easthaven_agents.training.settings import MIXED
@@ -22,7 +22,6 @@ from easthaven_env.game.deals import Deal, DealsLike, describe_deals, distinct_d
 from easthaven_env.game.rules import RulesLike
 
 Progress = Callable[[float], object]
-_SWITCHES = "allow_repeats", "reveal"
 
 
 def _shared(what: str, claims: Sequence[tuple[str, Any]], default: Any, hint: str = "") -> Any:
@@ -62,7 +61,7 @@ def _deals(seeds: list[Seed], asked: DealsLike | None) -> list[Deal]:
 
 def _play(deals: list[Deal], rules: Rules, limit: int, seed: Seed) -> Report:
     assert seed.policy
-    switches: dict[str, Any] = {name: seed.played_with(name) for name in _SWITCHES}
+    switches: dict[str, Any] = {name: seed.played_with(name) for name in SWITCHES}
     return evaluate(seed.policy, deals, rules, max_episode_steps=limit, name=seed.name, **switches)
 
 
@@ -90,7 +89,7 @@ class Plan:
         if luck:
             check_reviewable(plan.deals, any(seed.played_with("reveal") for seed in seeds))
         for name, (seed, *_) in found.items():
-            notes += [f"{name} plays with {s}." for s in _SWITCHES if seed.played_with(s)]
+            notes += [f"{name} plays with {s}." for s in SWITCHES if seed.played_with(s)]
             if seed.run and seed.run.settings.rules != chosen.name:
                 notes.append(f"{name} was trained under {seed.run.settings.rules} rules.")
         if len(found) > 2:

@@ -16,6 +16,7 @@ from easthaven_env._plumbing.files import PathLike
 Source = PathLike | Report
 MethodLike = Source | Sequence[Source]
 MethodsLike = Sequence[MethodLike] | Mapping[str, MethodLike]
+SWITCHES = "allow_repeats", "reveal"
 _REPORTS = ".json", ".csv"
 
 
@@ -92,7 +93,7 @@ def _check_one_method(name: str, seeds: list[Seed]) -> None:
                 "which would count as two and narrow the interval"
             )
         numbers[settings.seed] = run
-    for switch in ("allow_repeats", "reveal"):
+    for switch in SWITCHES:
         if len({seed.played_with(switch) for seed in seeds}) > 1:
             raise EasthavenError(f"only some seeds of {name} play with {switch}")
     agents = {s.report.name if s.report else s.name for s in seeds} & {*BUILT_IN}
