@@ -89,7 +89,7 @@ def evaluate(
 def _play(policy: Policy, settings: dict[str, Any], deals: list[Deal]) -> tuple[list[Row], float]:
     size = len(deals)
     batch = Batch(size, PAUSE, deals=deals, share_deals=True, **settings)
-    obs, masks = batch.reset([None] * size, [None] * size)
+    obs, masks = batch.reset()
     moves: list[list[str]] = [[] for _ in deals]
     steps, truncated = np.zeros(size, np.int64), np.zeros(size, np.bool_)
     live = np.arange(size)

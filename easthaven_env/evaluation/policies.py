@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from easthaven_env._plumbing.blame import blame_user
 from easthaven_env._plumbing.checks import brief
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.batch import check_actions
 from easthaven_env.game.observation import Observation
+from easthaven_env.game.settings import check_actions
 
 Policy = Callable[[Observation, NDArray[np.bool_]], Any]
 """A callable `(observations, masks) -> actions`.

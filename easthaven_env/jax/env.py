@@ -13,10 +13,10 @@ from jax.typing import ArrayLike
 from easthaven_env._plumbing.checks import brief, switch, whole_number
 from easthaven_env.engine.table import ACTIONS, DEAL, DESTINATIONS, RESIGN
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.batch import MAX_EPISODE_STEPS
 from easthaven_env.game.deals import DealsLike, lay_out, parse_deals
 from easthaven_env.game.rewards import RewardLike, RewardWeights, reward_weights
 from easthaven_env.game.rules import Rules, RulesLike
+from easthaven_env.game.settings import MAX_EPISODE_STEPS
 from easthaven_env.jax import repeats
 from easthaven_env.jax import table as t
 from easthaven_env.jax.host import from_records
