@@ -260,7 +260,10 @@ def step_portions(state: Any, outputs: Any, progress: Array, tally: Array, stay:
     far quicker than to sleep and be woken. Return whether it saw every lane stepped.
     """
     size = len(state[0])
-    while (start := fetch_and_add(progress, _CLAIMED, _PORTION)) < size:
+    while True:
+        start = fetch_and_add(progress, _CLAIMED, _PORTION)
+        if start >= size:
+            break
         stop = min(start + _PORTION, size)
         _, longest, taken, masked = step_lanes(*state, *outputs, start, stop)
         tally[0], tally[1], tally[2] = max(tally[0], longest), tally[1] + taken, tally[2] + masked

@@ -177,6 +177,8 @@ for mode in ("NextStep", "Disabled"):
             env.reset(options={"reset_mask": env.get_state().over})
             env.step(sample_actions(env.action_masks(), generator))
         env.set_state(state)
+env = EasthavenVectorEnv(1025, num_threads=2)
+env.step(sample_actions(env.reset(seed=0)[1]["action_mask"], generator))
 take = games.__getitem__
 for call, bad in ((take, [5]), (take, [-6]), (games.step, [418] * 5), (env.set_state, games[:4])):
     with pytest.raises(EasthavenError):
