@@ -1,6 +1,8 @@
 """One pass of the compiled card network over a batch of positions, and the way back."""
 
 import os
+import weakref
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
@@ -21,6 +23,7 @@ _NOTHING_REVEALED = np.zeros((0, OBSERVATION_SIZE), np.uint8)
 _NO_MASKS = np.zeros((0, ACTIONS), np.uint8)
 # Of a batch's largest gradient. Most moves are so unlikely that the way back can skip them.
 _NEGLIGIBLE = 1e-5
+_spare_blocks: deque[NDArray[np.void]] = deque(maxlen=2)
 
 Floats = NDArray[np.float32]
 
@@ -44,6 +47,18 @@ def in_halves(work: Callable[[int, slice], object], count: int, threads: int) ->
     finally:
         wait([other])
     other.result()
+
+
+def _borrow_blocks(owner: object, count: int) -> NDArray[np.void]:
+    """Room for the layers while `owner` lives. Fresh pages can take a fifth of training's time."""
+    try:
+        blocks = _spare_blocks.pop()
+    except IndexError:
+        blocks = np.empty(0, k.BLOCK)
+    if not count <= len(blocks) <= 8 * count:
+        blocks = aligned(count, k.BLOCK, np.empty)
+    weakref.finalize(owner, _spare_blocks.append, blocks)
+    return blocks[:count]
 
 
 def _without_negligible(slopes: Any) -> Floats:
@@ -82,8 +97,9 @@ class CardPass:
         self.logits = np.full((count, most), MASKED, np.float32)
         self._weights, self._threads = weights, threads
         self._size = size = min(k.BLOCK_GAMES, k.BLOCK_MOVES // most)
-        blocks = count // 2 // size + 1 if keep else 1
-        self._blocks = aligned(2 * blocks, k.BLOCK, np.empty).reshape(2, blocks)
+        blocks = 2 * (count // 2 // size + 1)
+        room = _borrow_blocks(self, blocks) if keep else aligned(2, k.BLOCK, np.empty)
+        self._blocks = room.reshape(2, -1)
 
         def work(half: int, rows: slice) -> None:
             k.forward(

@@ -1,7 +1,7 @@
 # ruff: noqa: E402
 import json
 import warnings
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -10,7 +10,9 @@ torch = pytest.importorskip("torch")
 
 from sb3_contrib import MaskablePPO
 
+import runs_helpers
 from easthaven_agents import load
+from easthaven_agents.card_pass import CardPass
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_agents.expert import load_value_weights
 from easthaven_agents.kernels.network import POLICY_SHAPES, VALUE_SHAPES
@@ -26,7 +28,7 @@ from easthaven_env.game.observation import read_tables
 from easthaven_env.sb3 import EasthavenVecEnv
 from helpers import mixed_actions
 
-SMALL = {"steps": 512, "num_envs": 16, "rollout_steps": 8, "batch_size": 64}
+SMALL = runs_helpers.SMALL | {"steps": 512}
 
 
 def midgames(**arguments):
@@ -85,6 +87,17 @@ def test_the_compiled_gradients_are_the_slopes_of_the_outputs():
                 slope = (above - output()) / 0.004
                 weight += step
                 assert slope == pytest.approx(weight.grad.norm().item(), rel=0.02), name
+
+
+def test_a_pass_keeps_its_layers_while_later_passes_come_and_go():
+    weights = Checkpoint.load(SHIPPED / "ppo.npz").card_weights(POLICY_SHAPES)
+    obs, masks = midgames()
+    first = CardPass(weights, read_tables(obs[:32]), masks[:32], keep=True)
+    slopes = np.ones_like(first.values), np.ones_like(first.logits) * (first.actions >= 0)
+    before = first.gradients(*slopes)
+    for _ in range(3):
+        CardPass(weights, read_tables(obs[32:]), masks[32:], keep=True)
+    assert same_arrays(first.gradients(*slopes), before)
 
 
 def test_the_value_that_a_search_sees_is_the_one_that_is_trained():
@@ -149,15 +162,22 @@ def test_a_run_does_not_depend_on_its_threads():
     assert same_arrays(one, two)
 
 
-def test_a_checkpoint_is_a_copy_that_restores_weights_optimiser_and_metrics():
-    trainer = trained()
+@pytest.mark.parametrize("optimizer", ["adam", "soap"])
+def test_a_checkpoint_is_a_copy_that_restores_weights_optimiser_and_metrics(optimizer):
+    trainer = trained(optimizer=optimizer)
     saved = trainer.checkpoint()
     restored = Trainer.restore(saved, trainer.settings).checkpoint()
-    trainer.settings = Settings(**SMALL | {"steps": 1024})
+    assert any(name.startswith(optimizer) for name in saved.arrays)
+    trainer.settings = replace(trainer.settings, steps=1024)
     trainer.update()
     trainer.record()
     assert restored.header == saved.header and same_arrays(restored.arrays, saved.arrays)
     assert not same_arrays(trainer.checkpoint().arrays, saved.arrays)
+
+
+def test_soap_is_refused_for_other_networks():
+    with pytest.raises(EasthavenError, match="cards network only"):
+        Settings(optimizer="soap", network="mlp", **SMALL)
 
 
 def test_a_run_starts_from_given_weights_of_its_own_kind():
