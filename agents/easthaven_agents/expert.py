@@ -9,7 +9,7 @@ from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_agents.kernels.choices import deliberate
 from easthaven_agents.kernels.exits import workspace
 from easthaven_agents.kernels.network import VALUE_SHAPES
-from easthaven_agents.kernels.rivals import MAX_RIVALS, RACE
+from easthaven_agents.kernels.rivals import MAX_RIVALS, RACE, RIVAL
 from easthaven_env import EasthavenError
 from easthaven_env._plumbing.files import PathLike
 from easthaven_env.game.observation import Observation
@@ -36,13 +36,15 @@ class ExpertAgent(Agent):
         self._weights = load_value_weights(path)
         self._race = race = np.zeros(1, RACE)
         race["seed"] = self.seed
-        race["search"] = max(2000, 10_000 * budget**0.35)
-        race["rivals"] = np.clip(round(16 * budget**0.4), 1, MAX_RIVALS)
-        race["redraws"] = max(1, 16 * budget**0.6)
-        race["redraw_search"] = 1500 * budget**0.2
+        race["search"] = max(2000, 5000 * budget**0.35)
+        race["rivals"] = max(1, 64 * budget**0.55)
+        race["draw_search"] = 700 * budget**0.2
+        race["price"] = 2e-5 / budget
+        race["further"] = (budget >= 0.5) + (budget >= 5)
 
     def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
-        scratch, race = workspace(), self._race.copy()  # Other threads may be using this agent.
+        # Other threads may be using this agent.
+        race, rivals = self._race.copy(), np.empty(MAX_RIVALS, RIVAL)
         for row in range(0, len(out), 8):  # A few at a time, so that Ctrl-C is heard.
             few = slice(row, row + 8)
-            deliberate(tables[few], masks[few], race, self._weights, scratch, out[few])
+            deliberate(tables[few], masks[few], race, rivals, self._weights, workspace(), out[few])

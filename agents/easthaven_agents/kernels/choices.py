@@ -43,12 +43,13 @@ def plan(
 
 @kernel
 def deliberate(
-    tables: Array, masks: Array, races: Array, weights: Array, scratch: Array, out: Array
-) -> None:
+    tables: Array, masks: Array, races: Array, rivals: Array, weights: Array, scratch: Array,
+    out: Array,
+) -> None:  # fmt: skip
     exits = scratch[0]
     for row in range(len(tables)):
         out[row] = _forced_action(tables[row], masks[row], exits.moves)
         if out[row] < 0:
-            out[row] = best_move(tables[row], masks[row], races[0], weights[0], scratch)
+            out[row] = best_move(tables[row], masks[row], races[0], rivals, weights[0], scratch)
         if out[row] < 0:
             out[row] = _any_action(masks[row], exits.moves)

@@ -54,7 +54,7 @@ EXITS = whole_lines(
         ("count", np.int64),
         ("waiting", np.int64),
         ("fillers", np.uint16, ACTIONS),
-        ("opinions", MEMO, 2**18),  # Searches beyond rival exits meet many of the same positions.
+        ("opinions", MEMO, 2**19),  # Searches beyond rival exits meet many of the same positions.
     ]
 )
 Exits = Any

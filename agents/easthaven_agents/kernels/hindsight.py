@@ -3,6 +3,7 @@
 import numpy as np
 
 from easthaven_agents.kernels import exits as x
+from easthaven_agents.kernels.draws import count_draws, next_cards
 from easthaven_agents.kernels.network import value
 from easthaven_agents.kernels.playouts import ANY_MOVE
 from easthaven_env.engine import table as t
@@ -53,15 +54,6 @@ def retrace(actions: Array, moves: Array, starts: Array, ends: Array, lengths: A
     return line + 1
 
 
-@inline
-def _next_cards(table: Table) -> tuple[int, int]:
-    """The first of the deck's slots that chance will turn up at an exit, and how many it will."""
-    column = x.pending_flip(table)
-    if column >= 0:
-        return COLUMNS * (as_int(table.face_down[column]) - 1) + column, 1
-    return CARDS - as_int(table.stock), min(as_int(table.stock), COLUMNS)
-
-
 @routine
 def _list_unseen(table: Table, cards: Array) -> int:
     unseen = 0
@@ -71,19 +63,11 @@ def _list_unseen(table: Table, cards: Array) -> int:
     return unseen
 
 
-@inline
-def _outcomes(unseen: int, places: int) -> int:
-    outcomes = 1
-    for place in range(places):
-        outcomes *= unseen - place
-    return outcomes
-
-
 @kernel
 def count_outcomes(exits: Array, room: Array, outcomes: Array) -> None:
     """Write the number of ways in which chance can act on each exit."""
     for row in range(len(exits)):
-        outcomes[row] = _outcomes(_list_unseen(exits[row], room[0]), _next_cards(exits[row])[1])
+        outcomes[row] = count_draws(exits[row], _list_unseen(exits[row], room[0]))
 
 
 @kernel
@@ -103,13 +87,13 @@ def draw(
         for card in range(CARDS):
             offsets[card] = card
             seed += t.CARD_KEY[card] * np.uint64(start.support[card] == t.UNSEEN)
-        first, places = _next_cards(start)
+        first, places = next_cards(start)
         unseen = _list_unseen(start, cards)
         for sample in range(counts[index]):
             table = drawn[row]
             copy(table, start)
             drawn_seeds[row] = split(seed, 2 * sample)
-            if counts[index] == _outcomes(unseen, places):
+            if counts[index] == count_draws(start, unseen):
                 _list_unseen(start, cards)
                 digits = sample
                 for place in range(places):
