@@ -38,7 +38,7 @@ class ExpertAgent(Agent):
         race["seed"] = self.seed
         race["search"] = max(2000, 5000 * budget**0.35)
         race["rivals"] = max(1, 64 * budget**0.55)
-        race["draw_search"] = 700 * budget**0.2
+        race["draw_search"] = 700 * max(budget, 1) ** 0.2
         race["price"] = 2e-5 / budget
         race["further"] = (budget >= 0.5) + (budget >= 5)
 
