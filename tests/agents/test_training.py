@@ -3,6 +3,7 @@ import errno
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -42,6 +43,14 @@ def test_the_page_lists_every_setting_with_its_default():
             ours = [f"{v:g}" if isinstance(v, float) else str(v) for v in map(defaults.get, names)]
             assert values.replace("`", "").split(", ") == ours, names
     assert listed == defaults.keys()
+
+
+def test_the_command_suggested_after_a_run_plays_its_own_game(run):
+    game = "--rules", "kings", "--set", "reveal=true", "--set", "allow_repeats=true"
+    printed = run("train", "--out", "my run", "--steps", 128, *game, *SMALL_WORDS)
+    words = shlex.split(printed.partition("Next: easthaven")[2].replace("validation", "0-1"))
+    (report,) = json.loads(run(*words, "--json"))["reports"]
+    assert (report["rules"], report["reveal"], report["allow_repeats"]) == ("kings", True, True)
 
 
 def test_a_run_repeats_exactly_and_fills_its_folder(run, tmp_path):

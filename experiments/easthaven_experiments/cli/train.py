@@ -53,6 +53,18 @@ def _outcome(summary: dict[str, Any]) -> str:
     return text
 
 
+def _evaluate_command(folder: Path) -> str:
+    """The command that plays a run as it was scored in training."""
+    from easthaven_agents.checkpoint import Checkpoint
+    from easthaven_agents.training.settings import Settings
+
+    settings = Settings.from_dict(Checkpoint.load(folder).header["settings"])
+    words = ["easthaven", "evaluate", str(folder), "--deals", "validation"]
+    words += ["--rules", settings.scored_rules] * (settings.scored_rules != "standard")
+    words += ["--allow-repeats"] * settings.allow_repeats + ["--reveal"] * settings.reveal
+    return shlex.join(words)
+
+
 def train(
     out: Annotated[
         Path | None, typer.Option(help="The run folder. By default a new one under runs/.")
@@ -74,7 +86,8 @@ def train(
         str | None, typer.Option(help="Begin from these weights: ppo, a run folder or an .npz.")
     ] = None,
     device: Annotated[
-        str | None, typer.Option(help="cpu (the default), or a GPU such as cuda for network=torch.")
+        str | None,
+        typer.Option(help="cpu (the default), or a GPU such as cuda for network=torch or mlp."),
     ] = None,
     settings: Annotated[
         list[str] | None,
@@ -145,7 +158,7 @@ def train(
         print(f"Next: easthaven compare {shlex.quote(str(folder))}")
     else:
         print(f"Trained for {_outcome(summaries[0])}.")
-        print(f"Next: easthaven evaluate {shlex.quote(str(folder))} --deals validation")
+        print(f"Next: {_evaluate_command(folder)}")
 
 
 def train_value(
@@ -170,4 +183,5 @@ def train_value(
             shown = checkpoint.header["games"]
 
         save(value.train_value(settings, save))
-    print(f"Trained on {shown:,} games. Next: easthaven evaluate {out}")
+    print(f"Trained on {shown:,} games.")
+    print(f"Next: easthaven evaluate {shlex.quote(str(out))} --deals validation")
