@@ -77,7 +77,8 @@ def record_games():
 def record_training():
     easthaven(f"train --steps 24576 --out run {SMALL_RUN}")  # Two seconds in 0.1.0.
     easthaven(f"train --steps 1024 --out run-mlp --set network=mlp {SMALL_RUN}")
-    thin_out("run-mlp/checkpoint.npz")
+    for path in Path("run-mlp").glob("*.npz"):
+        thin_out(path)
     for run in "run", "run-mlp":
         shutil.rmtree(f"{run}/tensorboard", ignore_errors=True)
     easthaven("train-value --games 9600 --out value.npz")
