@@ -16,7 +16,7 @@ from easthaven_env.engine.episode import (
     begin,
 )
 from easthaven_env.engine.jit import inline, kernel, routine
-from easthaven_env.engine.machine import CACHE_LINE, as_int, copy, fetch_and_add, prefetch
+from easthaven_env.engine.machine import CACHE_LINE, as_int, copy, prefetch
 from easthaven_env.engine.masks import is_allowed, write_mask
 from easthaven_env.engine.table import ACTIONS, Array, is_won
 
@@ -27,9 +27,6 @@ ANY_DEAL, TRAINING, IN_ORDER, AT_RANDOM = range(4)  # The supply of deals.
 NEXT, SEEDS_DEAL, LAID_OUT = range(3)  # Where `reset_lanes` takes a lane's table from.
 FIRST_TRAINING_DEAL = np.uint64(2**32)
 _LANE_BYTES = LANE.itemsize
-_PORTION = 128  # Lanes that a thread takes at a time.
-_PATIENCE = 20_000  # Looks at a counter: time for a few portions.
-_CLAIMED, _STEPPED = range(2)
 
 
 @inline
@@ -249,26 +246,3 @@ def step_lanes(
         write_mask(lane.allowed, masks[index])
         longest = max(longest, as_int(lane.remembered))
     return 0, longest, taken, masked
-
-
-@kernel
-def step_portions(state: Any, outputs: Any, progress: Array, tally: Array, stay: bool) -> bool:
-    """Step lanes a portion at a time, beside other threads that have the same `progress`.
-
-    The first two hold the arguments of `step_lanes`. `progress` starts as two zeros, and `tally`
-    gets the last three results. With `stay`, wait briefly for the others' last portions, which is
-    far quicker than to sleep and be woken. Return whether it saw every lane stepped.
-    """
-    size = len(state[0])
-    while True:
-        start = fetch_and_add(progress, _CLAIMED, _PORTION)
-        if start >= size:
-            break
-        stop = min(start + _PORTION, size)
-        _, longest, taken, masked = step_lanes(*state, *outputs, start, stop)
-        tally[0], tally[1], tally[2] = max(tally[0], longest), tally[1] + taken, tally[2] + masked
-        fetch_and_add(progress, _STEPPED, stop - start)
-    looks = _PATIENCE * stay
-    while looks and fetch_and_add(progress, _STEPPED, 0) < size:
-        looks -= 1
-    return looks > 0

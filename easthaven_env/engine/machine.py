@@ -182,14 +182,3 @@ def prefetch(typing: Any, array: Any, offset: Any) -> Any:
         builder.call(function, [start, word(0), word(3), word(1)])
 
     return types.none(array, types.int64), emit
-
-
-@intrinsic
-def fetch_and_add(typing: Any, counters: Any, index: Any, amount: Any) -> Any:
-    """Add to a counter that threads share, and return what it was. Earlier writes show first."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        start = context.make_array(counters)(context, builder, args[0]).data
-        return builder.atomic_rmw("add", builder.gep(start, [args[1]]), args[2], "seq_cst")
-
-    return types.int64(counters, types.int64, types.int64), emit

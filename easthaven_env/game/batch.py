@@ -5,6 +5,7 @@ import secrets
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -109,6 +110,7 @@ class Batch:
         self._longest = 1  # No history is longer.
         threads = max(1, min(self.num_threads, self.size // _MIN_LANES_PER_THREAD))
         self._scratch = [np.zeros(ACTIONS, np.uint16) for _ in range(threads)]
+        self._spans = _spans(self.size, threads)
         self._pool: tuple[int, ThreadPoolExecutor] | None = None
         self._share_outputs()
         self.started, self._unstarted = False, np.ones(self.size, np.bool_)
@@ -243,7 +245,7 @@ class Batch:
                 self._make_room(longest)
             self._longest += 1
             state = self._lanes, self._settings, dealer.tables, self._histories, dealer.odds
-            if len(self._scratch) == 1:
+            if len(self._spans) == 1:
                 results = k.step_lanes(*state, self._scratch[0], actions, obs, *rest, 0, size)
             else:
                 results = self._step_in_threads(state, actions, (obs, *rest))
@@ -266,21 +268,19 @@ class Batch:
             return fault, 0, 0, 0
         # A forked child inherits the pool but not its threads.
         if self._pool is None or self._pool[0] != os.getpid():
-            self._pool = os.getpid(), ThreadPoolExecutor(len(self._scratch) - 1)
-        progress, tallies = np.zeros(2, np.int64), np.zeros((len(self._scratch), 8), np.int64)
-        mine, *others = (
-            ((*state, scratch, actions), outputs, progress, tally)
-            for scratch, tally in zip(self._scratch, tallies, strict=True)
-        )
-        futures, finished = [], False
+            self._pool = os.getpid(), ThreadPoolExecutor(len(self._spans) - 1)
+        calls: list[Any] = [
+            (*state, scratch, actions, *outputs, *span)
+            for scratch, span in zip(self._scratch, self._spans, strict=True)
+        ]
+        mine, *others = calls
+        futures = [self._pool[1].submit(k.step_lanes, *arguments) for arguments in others]
         try:
-            for arguments in others:
-                futures.append(self._pool[1].submit(k.step_portions, *arguments, False))
-            finished = k.step_portions(*mine, True)
-        finally:  # Even after Ctrl-C, no thread may still be writing to the lanes.
-            if not finished:
-                wait(futures)
-        longest, taken, masked = zip(*tallies[:, :3].tolist(), strict=True)
+            parts = [k.step_lanes(*mine), *(future.result() for future in futures)]
+        except BaseException:  # After Ctrl-C, no thread may still be writing to the lanes.
+            wait(futures)
+            raise
+        _, longest, taken, masked = zip(*parts, strict=True)
         return 0, max(longest), sum(taken), sum(masked)
 
     def _judge_actions(self) -> None:
@@ -359,6 +359,13 @@ class Batch:
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__ = state | {"_lock": threading.Lock()}
         self._share_outputs()
+
+
+def _spans(size: int, threads: int) -> list[tuple[int, int]]:
+    """The calling thread takes more, since it is at work while the others wake."""
+    start = min(size // 8, _MIN_LANES_PER_THREAD)
+    ends = [start + (size - start) * thread // threads for thread in range(1, threads + 1)]
+    return list(pairwise([0, *ends]))
 
 
 def _outputs(size: int) -> tuple[Observation, Masks]:
