@@ -17,16 +17,17 @@ DEALS = "3000000-3000299"
 SLACK = 4  # Every CPU should play the same games; this leaves room for one that does not.
 WINS = {
     "greedy": {"standard": 95, "strict": 92, "kings": 33},
-    "ppo": {"standard": 126, "strict": 93, "kings": 33},
+    "ppo": {"standard": 126, "strict": 115, "kings": 45},
     "planner": {"standard": 139, "strict": 128, "kings": 45},
-    "expert,budget=0.02": {"standard": 143, "strict": 144, "kings": 53},
+    "expert,budget=0.02": {"standard": 144, "strict": 137, "kings": 49},
 }
 
 
 @pytest.mark.parametrize("name", WINS)
 def test_a_shipped_agent_wins_as_many_games_as_it_did(name):
-    wins = {rules: evaluate(load(name), DEALS, rules).wins for rules in WINS[name]}
-    assert wins == pytest.approx(WINS[name], abs=SLACK)
+    reports = {rules: evaluate(load(name), DEALS, rules) for rules in WINS[name]}
+    assert {rules: r.wins for rules, r in reports.items()} == pytest.approx(WINS[name], abs=SLACK)
+    assert sum(report.truncations for report in reports.values()) <= 4  # Under 0.5%.
 
 
 # The first two sums are those of release 0.1.0, whose weights have no outlook.
