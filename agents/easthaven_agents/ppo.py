@@ -14,9 +14,8 @@ from easthaven_env import ACTIONS, OBSERVATION_SIZE, EasthavenError, views
 from easthaven_env._plumbing.checks import brief, switch
 from easthaven_env._plumbing.files import PathLike
 from easthaven_env.engine.chance import hash_bytes
-from easthaven_env.engine.jit import kernel
+from easthaven_env.engine.jit import Array, kernel
 from easthaven_env.engine.observe import PLACE
-from easthaven_env.engine.table import Array
 from easthaven_env.game.observation import Observation, byte_rows
 from easthaven_env.game.position import Tables
 

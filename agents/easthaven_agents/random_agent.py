@@ -6,8 +6,8 @@ import numpy as np
 
 from easthaven_agents.agent import Actions, Agent
 from easthaven_env.engine.chance import below, hash_bytes, list_allowed
-from easthaven_env.engine.jit import kernel
-from easthaven_env.engine.table import ACTIONS, Array
+from easthaven_env.engine.jit import Array, kernel
+from easthaven_env.engine.table import ACTIONS
 from easthaven_env.game.observation import Observation
 from easthaven_env.game.position import Tables
 

@@ -6,19 +6,23 @@ is laid down, so that a game pays only for the history that it has.
 
 from easthaven_env.engine import chance
 from easthaven_env.engine import observe as o
-from easthaven_env.engine.episode import UNKNOWN, Lane, advance, begin
-from easthaven_env.engine.jit import inline, kernel
-from easthaven_env.engine.lanes import find_fault
+from easthaven_env.engine.episode import UNKNOWN, Lane, LaneArray, SettingsArray, advance, begin
+from easthaven_env.engine.jit import (
+    Array,
+    Bools,
+    ByteRows,
+    Doubles,
+    Ints,
+    ShortRows,
+    Shorts,
+    Words,
+    inline,
+    kernel,
+)
+from easthaven_env.engine.lanes import first_fault
 from easthaven_env.engine.machine import as_int, copy, count_bits, load_word, lowest_bit
 from easthaven_env.engine.masks import has_moves, is_allowed
-from easthaven_env.engine.table import (
-    DESTINATIONS,
-    RESIGN,
-    Array,
-    action_of,
-    card_of,
-    destination_of,
-)
+from easthaven_env.engine.table import DESTINATIONS, RESIGN, action_of, card_of, destination_of
 
 ROOM = 16
 IMPOSSIBLE, CONTRADICTORY = range(1, 3)  # Why `read_games` refuses an observation.
@@ -48,7 +52,7 @@ def _forget_deal(lane: Lane) -> None:
 
 
 @kernel
-def count_notes(lanes: Array, rows: Array) -> int:
+def count_notes(lanes: LaneArray, rows: Ints) -> int:
     """The length of the `notes` that copies of these lanes need."""
     total = 0
     for row in rows:
@@ -57,7 +61,7 @@ def count_notes(lanes: Array, rows: Array) -> int:
 
 
 @kernel
-def take(lanes: Array, notes: Array, rows: Array, copies: Array, new_notes: Array) -> None:
+def take(lanes: LaneArray, notes: Shorts, rows: Ints, copies: LaneArray, new_notes: Shorts) -> None:
     at = 0
     for index in range(len(rows)):
         lane = lanes[rows[index]]
@@ -65,7 +69,7 @@ def take(lanes: Array, notes: Array, rows: Array, copies: Array, new_notes: Arra
 
 
 @kernel
-def save(lanes: Array, histories: Array, copies: Array, notes: Array) -> None:
+def save(lanes: LaneArray, histories: ShortRows, copies: LaneArray, notes: Shorts) -> None:
     """Copy an environment's lanes out."""
     at = 0
     for row in range(len(lanes)):
@@ -74,7 +78,9 @@ def save(lanes: Array, histories: Array, copies: Array, notes: Array) -> None:
 
 
 @kernel
-def restore(saved: Array, notes: Array, lanes: Array, histories: Array, reveal: bool) -> None:
+def restore(
+    saved: LaneArray, notes: Shorts, lanes: LaneArray, histories: ShortRows, reveal: bool
+) -> None:
     """Copy lanes into an environment. Each keeps its streams only in the row that it came from."""
     for row in range(len(lanes)):
         lane = lanes[row]
@@ -90,36 +96,36 @@ def restore(saved: Array, notes: Array, lanes: Array, histories: Array, reveal: 
 
 
 @kernel
-def start_games(lanes: Array, scratch: Array) -> None:
+def start_games(lanes: LaneArray, scratch: Shorts) -> None:
     for row in range(len(lanes)):
         lanes[row].notes_at, lanes[row].home = ROOM * row, -1
         begin(lanes[row], scratch)
 
 
 @kernel
-def mark_over(lanes: Array, over: Array) -> None:
+def mark_over(lanes: LaneArray, over: Bools) -> None:
     for row in range(len(lanes)):
         over[row] = is_over(lanes[row])
 
 
 @kernel
-def write_keys(lanes: Array, keys: Array) -> None:
+def write_keys(lanes: LaneArray, keys: Words) -> None:
     for row in range(len(lanes)):
         keys[row] = chance.mix(lanes[row].table.key)  # A sum of products has weak low bits.
 
 
 @kernel
 def step_games(
-    lanes: Array,
-    notes: Array,
-    settings_array: Array,
-    scratch: Array,
-    actions: Array,
-    rewards: Array,
-    over: Array,
+    lanes: LaneArray,
+    notes: Shorts,
+    settings_array: SettingsArray,
+    scratch: Shorts,
+    actions: Ints,
+    rewards: Doubles,
+    over: Bools,
 ) -> int:
     """Step the games that have not ended, unless there is a fault to return."""
-    fault = find_fault(lanes, settings_array, actions)
+    fault = first_fault(lanes, settings_array[0], actions)
     if fault:
         return fault
     for row in range(len(lanes)):
@@ -133,7 +139,7 @@ def step_games(
 
 
 @kernel
-def count_children(lanes: Array) -> tuple[int, int]:
+def count_children(lanes: LaneArray) -> tuple[int, int]:
     """How many children there are, and the length of the `notes` that they need."""
     children = notes = 0
     for row in range(len(lanes)):
@@ -149,14 +155,14 @@ def count_children(lanes: Array) -> tuple[int, int]:
 
 @kernel
 def expand(
-    lanes: Array,
-    notes: Array,
-    settings_array: Array,
-    scratch: Array,
-    children: Array,
-    new_notes: Array,
-    parents: Array,
-    actions: Array,
+    lanes: LaneArray,
+    notes: Shorts,
+    settings_array: SettingsArray,
+    scratch: Shorts,
+    children: LaneArray,
+    new_notes: Shorts,
+    parents: Ints,
+    actions: Ints,
 ) -> None:
     """Make the children, in order of parent and then of action."""
     count = at = 0
@@ -182,7 +188,7 @@ def expand(
 
 
 @kernel
-def redraw(lanes: Array, seeds: Array) -> None:
+def redraw(lanes: LaneArray, seeds: Words) -> None:
     for row in range(len(lanes)):
         lane = lanes[row]
         _forget_deal(lane)
@@ -192,7 +198,9 @@ def redraw(lanes: Array, seeds: Array) -> None:
 
 
 @kernel
-def read_games(obs: Array, seeds: Array, lanes: Array, grid: Array, scratch: Array) -> int:
+def read_games(
+    obs: ByteRows, seeds: Words, lanes: LaneArray, grid: ByteRows, scratch: Shorts
+) -> int:
     """Start a game from each observation. Return `4 * row + cause` for a bad one, or 0."""
     for row in range(len(lanes)):
         lane, seen = lanes[row], obs[row]
@@ -215,7 +223,7 @@ def read_games(obs: Array, seeds: Array, lanes: Array, grid: Array, scratch: Arr
 
 
 @kernel
-def keep_to_masks(lanes: Array, masks: Array, scratch: Array) -> int:
+def keep_to_masks(lanes: LaneArray, masks: ByteRows, scratch: Shorts) -> int:
     """Allow only what the masks do. Return the first row that does not fit its game, or -1."""
     for row in range(len(lanes)):
         allowed = lanes[row].allowed

@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from easthaven_env.engine.jit import inline, kernel, routine
+from easthaven_env.engine.jit import (
+    Array,
+    ByteRows,
+    Ints,
+    Shorts,
+    inline,
+    kernel,
+    routine,
+)
 from easthaven_env.engine.machine import as_int, load_word, lowest_bit
 from easthaven_env.engine.table import (
     ACTIONS,
@@ -10,7 +18,6 @@ from easthaven_env.engine.table import (
     DEAL,
     DESTINATIONS,
     UNSEEN,
-    Array,
     Table,
     action_of,
     is_hidden,
@@ -103,7 +110,7 @@ def list_allowed(mask: Array, actions: Array) -> int:
 
 
 @kernel
-def sample_allowed(masks: Array, seed: np.uint64, scratch: Array, chosen: Array) -> int:
+def sample_allowed(masks: ByteRows, seed: np.uint64, scratch: Shorts, chosen: Ints) -> int:
     """Choose an allowed action in each row. Return the first row that has none, or -1."""
     counter = mix(seed)
     for row in range(len(masks)):

@@ -1,11 +1,11 @@
 """One episode in its record, the lane: its start, and a step with its reward and ending."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from easthaven_env.engine import observe as o
-from easthaven_env.engine.jit import inline, routine
+from easthaven_env.engine.jit import Array, inline, routine
 from easthaven_env.engine.machine import CACHE_LINE, as_int, highest_bit
 from easthaven_env.engine.masks import (
     has_moves,
@@ -19,7 +19,6 @@ from easthaven_env.engine.table import (
     RESIGN,
     TABLE,
     TO_FOUNDATION,
-    Array,
     card_of,
     carried_cards,
     deal,
@@ -53,6 +52,7 @@ LANE = np.dtype(
     align=True,
 )
 Lane = Any
+LaneArray = Annotated[Any, LANE, 1]
 assert LANE.itemsize % CACHE_LINE == 0
 
 # A lane's `deal` is nothing, a deal number, or a place in its holder's array of names.
@@ -77,6 +77,7 @@ SETTINGS = np.dtype(
     align=True,
 )
 Settings = Any
+SettingsArray = Annotated[Any, SETTINGS, 1]
 
 
 @inline

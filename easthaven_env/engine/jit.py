@@ -1,102 +1,90 @@
-"""Compile kernels with a disk cache that cannot go stale, and that nothing depends on."""
+"""The decorators for compiled code. docs/internals.md says how to write it.
 
-import hashlib
-import io
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
-from pathlib import Path
-from typing import Any, TypeVar, cast
+A kernel's annotations are its one signature, so `easthaven compile` can compile it uncalled.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, NoReturn, TypeVar, cast, get_args
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+import numpy as np
+
+from easthaven_env._compiling.cache import KernelCache
+from easthaven_env.errors import EasthavenError
+
+try:
+    from easthaven_env._compiling import linking
+except ImportError:  # A later Numba has moved its compiler's parts. Its usual way is only slower.
+    linking = None  # type: ignore[assignment]
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+Array = Any  # Whatever array a helper's caller passes.
+# A kernel's arrays are contiguous and writable: `Annotated[Any, dtype, dimensions]`.
+Bools = Annotated[Any, np.bool_, 1]
+BoolRows = Annotated[Any, np.bool_, 2]
+Bytes = Annotated[Any, np.uint8, 1]
+ByteRows = Annotated[Any, np.uint8, 2]
+MaskRows = Annotated[Any, np.int8, 2]
+Shorts = Annotated[Any, np.uint16, 1]
+ShortRows = Annotated[Any, np.uint16, 2]
+Ints = Annotated[Any, np.int64, 1]
+IntRows = Annotated[Any, np.int64, 2]
+Words = Annotated[Any, np.uint64, 1]
+Singles = Annotated[Any, np.float32, 1]
+SingleRows = Annotated[Any, np.float32, 2]
+Doubles = Annotated[Any, np.float64, 1]
+DoubleRows = Annotated[Any, np.float64, 2]
 
-def _seal(path: str, content: bytes) -> bytes:
-    return hashlib.sha256(f"{numba.__version__} {Path(path).name}".encode() + content).digest()
+KERNELS: list[Any] = []
+"""The kernels of every module imported so far."""
 
-
-def _is_intact(path: str) -> bool:
-    with suppress(OSError):
-        content = Path(path).read_bytes() if Path(path).is_file() else b""
-        return content[-32:] == _seal(path, content[:-32])
-    return False
-
-
-class _SealedFiles(IndexDataCacheFile):
-    """Numba's cache files, each ending in a checksum. One that fails it counts as absent.
-
-    Numba itself would run machine code with a flipped byte in it, and has no public hook for this.
-    """
-
-    @contextmanager
-    def _open_for_write(self, path: str) -> Iterator[io.BytesIO]:
-        yield (content := io.BytesIO())
-        with super()._open_for_write(path) as file:  # Unpickling ignores what follows a pickle.
-            file.write(content.getvalue() + _seal(path, content.getvalue()))
-
-    def _load_index(self) -> Any:
-        return super()._load_index() if _is_intact(self._index_path) else {}
-
-    def _load_data(self, name: str) -> Any:
-        return super()._load_data(name) if _is_intact(self._data_path(name)) else None
-
-    def save(self, key: Any, data: Any) -> None:
-        # With its key: after a race or a failed write, the index may name another overload's file.
-        super().save(key, (key, data))
-
-    def load(self, key: Any) -> Any:
-        stored_key, data = super().load(key) or (None, None)
-        return data if stored_key == key else None
+# Kernels never allocate, so they can do without Numba's reference counting.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-class _Cache(FunctionCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        stamp = self._impl.locator.get_source_stamp()
-        self._cache_file = _SealedFiles(self.cache_path, self._impl.filename_base, stamp)
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):  # A full disk costs only the time to compile again.
-            super().save_overload(sig, data)
-
-
-@cache
-def _fingerprint(folder: Path) -> str:
-    digest = hashlib.sha256(os.environ.get("NUMBA_BOUNDSCHECK", "").encode())
-    for source in sorted({*Path(__file__).parent.glob("*.py"), *folder.glob("*.py")}):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()[:12]
-
-
-def _compile(function: F, **options: Any) -> F:
-    # Kernels never allocate, so they can do without Numba's reference counting.
-    options |= {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(**options)(function))
+def _refuse(*_: Any) -> NoReturn:
+    raise EasthavenError("easthaven-env cannot run uncompiled; unset NUMBA_DISABLE_JIT")
 
 
 def kernel(function: F) -> F:
-    """Compile a function that Python calls.
-
-    Numba fingerprints only the function's own file. Naming the cache entry after every source in
-    the engine and in the function's folder covers callees and constants too, so a kernel may use
-    code from those two places only.
-    """
-    function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename).parent)
-    compiled: Any = _compile(function)
-    with suppress(RuntimeError, OSError):  # No writable cache folder.
-        compiled._cache = _Cache(function)
+    """Compile a function that Python calls, when it is first called, and cache it on disk."""
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return cast(F, _refuse)
+    pipeline = {"pipeline_class": linking.KernelCompiler} if linking else {}
+    compiled = numba.njit(nogil=True, **_OPTIONS, **pipeline)(function)
+    compiled._cache = KernelCache(function)  # Numba has no public hook for a cache.
+    KERNELS.append(compiled)
     return cast(F, compiled)
+
+
+def signature_of(compiled: Any) -> tuple[Any, ...]:
+    """The Numba types that a kernel's annotations name."""
+
+    def numba_type(annotation: Any) -> Any:
+        if not get_args(annotation):
+            return numba.from_dtype(np.dtype(np.int64 if annotation is int else annotation))
+        _, dtype, dimensions = get_args(annotation)
+        return numba.types.Array(numba.from_dtype(np.dtype(dtype)), dimensions, "C")
+
+    parameters = inspect.signature(compiled.py_func).parameters.values()
+    return tuple(numba_type(parameter.annotation) for parameter in parameters)
+
+
+def _helper(function: F, always_inline: bool) -> F:
+    vars(function)["always_inline"] = always_inline  # For the fingerprint.
+    if not linking:
+        return cast(F, numba.njit(forceinline=always_inline, **_OPTIONS)(function))
+    linking.register_helper(function, always_inline)
+    return function
 
 
 def inline(function: F) -> F:
     """Compile a small function into the kernels that call it."""
-    return _compile(function, forceinline=True, no_cpython_wrapper=True)
+    return _helper(function, True)
 
 
 def routine(function: F) -> F:
     """Compile a larger function that only kernels call."""
-    return _compile(function, no_cpython_wrapper=True)
+    return _helper(function, False)

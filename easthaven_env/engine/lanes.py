@@ -11,14 +11,32 @@ from easthaven_env.engine.episode import (
     NAMED,
     NUMBERED,
     Lane,
+    LaneArray,
     Settings,
+    SettingsArray,
     advance,
     begin,
 )
-from easthaven_env.engine.jit import inline, kernel, routine
+from easthaven_env.engine.jit import (
+    Array,
+    BoolRows,
+    Bools,
+    ByteRows,
+    Bytes,
+    DoubleRows,
+    Doubles,
+    Ints,
+    MaskRows,
+    ShortRows,
+    Shorts,
+    Words,
+    inline,
+    kernel,
+    routine,
+)
 from easthaven_env.engine.machine import CACHE_LINE, as_int, copy, prefetch
 from easthaven_env.engine.masks import is_allowed, write_mask
-from easthaven_env.engine.table import ACTIONS, Array, is_won
+from easthaven_env.engine.table import ACTIONS, TableArray, is_won
 
 NEXT_STEP, SAME_STEP, DISABLED, PAUSE = range(4)  # PAUSE leaves an ended lane as it is.
 TERMINATED, TRUNCATED, ILLEGAL, WON = range(4)  # Rows of `flags`.
@@ -85,19 +103,19 @@ def write_lane(lane: Lane, obs: Array, mask: Array) -> None:
 
 
 @kernel
-def write_masks(lanes: Array, masks: Array) -> None:
+def write_masks(lanes: LaneArray, masks: MaskRows) -> None:
     for index in range(len(lanes)):
         write_mask(lanes[index].allowed, masks[index])
 
 
 @kernel
-def write_observations(lanes: Array, obs: Array) -> None:
+def write_observations(lanes: LaneArray, obs: ByteRows) -> None:
     for index in range(len(lanes)):
         copy(obs[index], lanes[index].obs)
 
 
 @kernel
-def list_deals(lanes: Array, chosen: Array, last: bool, rows: Array, deals: Array) -> Any:
+def list_deals(lanes: LaneArray, chosen: Bools, last: bool, rows: Ints, deals: Words) -> Any:
     """List the chosen lanes' deals, NUMBERED ones from the front and NAMED ones from the back.
 
     Return where the first kind ends and the second starts.
@@ -117,7 +135,7 @@ def list_deals(lanes: Array, chosen: Array, last: bool, rows: Array, deals: Arra
 
 
 @kernel
-def seed_lanes(lanes: Array, rows: Array, seeds: Array, roots: Array, branches: Array) -> None:
+def seed_lanes(lanes: LaneArray, rows: Ints, seeds: Words, roots: Words, branches: Ints) -> None:
     for index in range(len(rows)):
         lane = lanes[rows[index]]
         lane.stream = seeds[index]
@@ -126,15 +144,15 @@ def seed_lanes(lanes: Array, rows: Array, seeds: Array, roots: Array, branches: 
 
 @kernel
 def reset_lanes(
-    lanes: Array,
-    settings_array: Array,
-    listed: Array,
-    odds: Array,
-    scratch: Array,
-    rows: Array,
-    orders: Array,
-    obs: Array,
-    masks: Array,
+    lanes: LaneArray,
+    settings_array: SettingsArray,
+    listed: TableArray,
+    odds: DoubleRows,
+    scratch: Shorts,
+    rows: Ints,
+    orders: Bytes,
+    obs: ByteRows,
+    masks: MaskRows,
 ) -> None:
     """Start the lanes in `rows`. The last three arrays have an entry for each of those."""
     settings = settings_array[0]
@@ -151,10 +169,9 @@ def reset_lanes(
         write_lane(lane, obs[index], masks[index])
 
 
-@kernel
-def find_fault(lanes: Array, settings_array: Array, actions: Array) -> int:
+@routine
+def first_fault(lanes: Array, settings: Settings, actions: Array) -> int:
     """Return `4 * lane + cause` for the first action that must be refused, or 0."""
-    settings = settings_array[0]
     highest = np.uint64(0)
     for index in range(len(lanes)):  # With no early exit, this loop is vectorised.
         highest = max(highest, np.uint64(actions[index]))
@@ -169,6 +186,11 @@ def find_fault(lanes: Array, settings_array: Array, actions: Array) -> int:
             elif settings.refuse_illegal and not is_allowed(lanes[index].allowed, actions[index]):
                 return 4 * index + MASKED
     return 0
+
+
+@kernel
+def find_fault(lanes: LaneArray, settings_array: SettingsArray, actions: Ints) -> int:
+    return first_fault(lanes, settings_array[0], actions)
 
 
 @inline
@@ -188,19 +210,19 @@ def _fetch_ahead(lanes: Array, obs: Array, masks: Array, index: int) -> None:
 
 @kernel
 def step_lanes(
-    lanes: Array,
-    settings_array: Array,
-    listed: Array,
-    histories: Array,
-    odds: Array,
-    scratch: Array,
-    actions: Array,
-    obs: Array,
-    masks: Array,
-    rewards: Array,
-    flags: Array,
-    final_obs: Array,
-    final_masks: Array,
+    lanes: LaneArray,
+    settings_array: SettingsArray,
+    listed: TableArray,
+    histories: ShortRows,
+    odds: DoubleRows,
+    scratch: Shorts,
+    actions: Ints,
+    obs: ByteRows,
+    masks: MaskRows,
+    rewards: Doubles,
+    flags: BoolRows,
+    final_obs: ByteRows,
+    final_masks: MaskRows,
     start: int,
     stop: int,
 ) -> tuple[int, int, int, int]:
@@ -211,10 +233,10 @@ def step_lanes(
     SAME_STEP writes the two `final` arrays, and only the rows of lanes that end. `obs` may be
     empty, for a caller who reads the lanes' own.
     """
-    fault = find_fault(lanes, settings_array, actions) if stop - start == len(lanes) else 0
+    settings = settings_array[0]
+    fault = first_fault(lanes, settings, actions) if stop - start == len(lanes) else 0
     if fault:
         return fault, 0, 0, 0
-    settings = settings_array[0]
     longest = taken = masked = 0
     for signed_index in range(start, stop):
         index = np.uint64(signed_index)

@@ -7,7 +7,7 @@
 import numpy as np
 
 from easthaven_env.engine import table as t
-from easthaven_env.engine.jit import inline
+from easthaven_env.engine.jit import Array, inline
 from easthaven_env.engine.machine import (
     as_int,
     count_bits,
@@ -16,7 +16,7 @@ from easthaven_env.engine.machine import (
     lowest_bit,
     spread_bits,
 )
-from easthaven_env.engine.table import CARDS, COLUMNS, TO_FOUNDATION, Array, Table
+from easthaven_env.engine.table import CARDS, COLUMNS, TO_FOUNDATION, Table
 
 
 @inline

@@ -6,7 +6,7 @@ of the cards it touches and nothing else.
 
 import numpy as np
 
-from easthaven_env.engine.jit import inline, routine
+from easthaven_env.engine.jit import Array, inline, routine
 from easthaven_env.engine.machine import as_int, count_bits, erase, store_word
 from easthaven_env.engine.table import (
     BUILDER_SET,
@@ -19,8 +19,8 @@ from easthaven_env.engine.table import (
     MAX_FACE_DOWN,
     ON_FACE_DOWN,
     SUPPORTS,
+    SWITCHES,
     UNSEEN,
-    Array,
     Table,
     clear,
     fits,
@@ -37,7 +37,7 @@ LENGTHS_AT = FACE_DOWN_AT + COLUMNS
 FOUNDATIONS_AT = LENGTHS_AT + COLUMNS
 STOCK_AT = FOUNDATIONS_AT + 4
 RULES_AT = STOCK_AT + 1
-SIZE = RULES_AT + 3
+SIZE = RULES_AT + SWITCHES
 
 # Values of PLACE besides 0, unseen, and the columns, 1 to 7.
 IN_FOUNDATION = 8
@@ -104,7 +104,7 @@ def show_table(obs: Array, table: Table, reveal: bool) -> None:
             if table.support[card] == FOUNDATION:
                 show_on_foundation(obs, card)
     obs[STOCK_AT] = table.stock
-    for switch in range(3):
+    for switch in range(SWITCHES):
         obs[RULES_AT + switch] = (table.rules >> switch) & 1
     if reveal:
         for column in range(COLUMNS):
@@ -129,7 +129,7 @@ def read_table(obs: Array, table: Table, grid: Array) -> bool:
         return False
     table.stock = stock
     table.rules = 0
-    for switch in range(3):
+    for switch in range(SWITCHES):
         table.rules |= (obs[RULES_AT + switch] != 0) << switch
     total = stock
     for column in range(COLUMNS):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from easthaven_env.engine import table as t
-from easthaven_env.engine.jit import inline, routine
+from easthaven_env.engine.jit import Array, inline, routine
 from easthaven_env.engine.machine import as_int, lowest_bit
-from easthaven_env.engine.table import ALL_CARDS, BASE, CARDS, COLUMNS, Array, Table, builders_of
+from easthaven_env.engine.table import ALL_CARDS, BASE, CARDS, COLUMNS, Table, builders_of
 
 # Each rule has a bit, so that tests can check it alone against a search without it.
 SYMMETRY, SETTLED, DEADLOCK = 1, 2, 4
@@ -43,10 +43,10 @@ def parents_of(cards: int) -> int:
 @inline
 def settled_cards(table: Table, pruning: int) -> int:
     """Cards that no card outside the foundations could ever be built on, directly or not."""
-    if not pruning & SETTLED or (table.stock and not table.rules & t.DEAL_WITH_EMPTY_COLUMN):
+    if not pruning & SETTLED or t.must_fill(table):
         return 0
     needed = parents_of(ALL_CARDS & ~table.foundation)
-    if table.rules & t.FOUNDATION_RETURNS:
+    if t.may_return(table):
         needed |= parents_of(needed)  # A needed card could come back and be built on these.
     return ALL_CARDS & ~needed
 
@@ -87,7 +87,7 @@ def _place_beneath(table: Table, card: int) -> int:
 def is_deadlocked(table: Table) -> bool:
     """Whether some card cannot reach a foundation even if no move ever used anything up."""
     movable = reachable = 0  # Cards that could be in an open run; that could be at an open end.
-    anywhere = t.KINGS if table.rules & t.KINGS_ONLY else ALL_CARDS
+    anywhere = t.accepted_on(table, BASE)
     spare = 0  # The cards that could move to an empty column.
     for column in range(COLUMNS):
         run = table.run[column]
@@ -98,7 +98,7 @@ def is_deadlocked(table: Table) -> bool:
         reachable |= 1 << as_int(table.deck[slot])
     left = reachable & ~movable  # Cards that have left their place, or have none.
     home = table.foundation
-    returns = table.foundation if table.rules & t.FOUNDATION_RETURNS else 0
+    returns = table.foundation if t.may_return(table) else 0
     while spare != ALL_CARDS:
         before = home, reachable, left
         homes = builders_of(reachable) | spare

@@ -4,18 +4,27 @@ import numpy as np
 
 from easthaven_env.engine import chance, observe
 from easthaven_env.engine import table as rules
-from easthaven_env.engine.jit import kernel
-from easthaven_env.engine.table import CARDS, COLUMNS, Array
+from easthaven_env.engine.jit import (
+    ByteRows,
+    Bytes,
+    IntRows,
+    Ints,
+    Words,
+    kernel,
+)
+from easthaven_env.engine.table import CARDS, COLUMNS, TableArray
 
 
 @kernel
-def lay_out_numbers(tables: Array, rows: Array, numbers: Array) -> None:
+def lay_out_numbers(tables: TableArray, rows: Ints, numbers: Words) -> None:
     for index in range(len(rows)):
         chance.lay_out_number(tables[rows[index]], numbers[index])
 
 
 @kernel
-def draw_unknown(tables: Array, slots: Array, cards: Array, seeds: Array, scratch: Array) -> None:
+def draw_unknown(
+    tables: TableArray, slots: Ints, cards: Bytes, seeds: Words, scratch: Bytes
+) -> None:
     """Shuffle `cards` into those slots of each table's deck."""
     for row in range(len(tables)):
         for index in range(len(cards)):
@@ -26,13 +35,13 @@ def draw_unknown(tables: Array, slots: Array, cards: Array, seeds: Array, scratc
 
 
 @kernel
-def lay_out_decks(tables: Array, rows: Array) -> None:
+def lay_out_decks(tables: TableArray, rows: Ints) -> None:
     for row in rows:
         rules.lay_out(tables[row])
 
 
 @kernel
-def arrange(tables: Array, face_up: Array, foundations: Array) -> None:
+def arrange(tables: TableArray, face_up: IntRows, foundations: Ints) -> None:
     """Put the face-up cards on a table. Each row of `face_up` is padded with CARDS."""
     table = tables[0]
     rules.clear(table)
@@ -46,12 +55,12 @@ def arrange(tables: Array, face_up: Array, foundations: Array) -> None:
 
 
 @kernel
-def show(tables: Array, reveal: bool, obs: Array) -> None:
+def show(tables: TableArray, reveal: bool, obs: Bytes) -> None:
     observe.show_table(obs, tables[0], reveal)
 
 
 @kernel
-def read(obs: Array, tables: Array, grid: Array) -> int:
+def read(obs: ByteRows, tables: TableArray, grid: ByteRows) -> int:
     """Rebuild a table from each row. Return the first row that makes no sense, or -1."""
     for row in range(len(obs)):
         if not observe.read_table(obs[row], tables[row], grid):
@@ -60,5 +69,5 @@ def read(obs: Array, tables: Array, grid: Array) -> int:
 
 
 @kernel
-def shuffle(cards: Array, seed: np.uint64) -> None:
+def shuffle(cards: Bytes, seed: np.uint64) -> None:
     chance.shuffle(cards, len(cards), seed)

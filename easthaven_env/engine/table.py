@@ -9,11 +9,11 @@ length changes one link.
 """
 
 import random
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
-from easthaven_env.engine.jit import inline, routine
+from easthaven_env.engine.jit import Array, inline, routine
 from easthaven_env.engine.machine import as_int, lowest_bit
 
 CARDS = 52
@@ -33,6 +33,8 @@ ACTIONS = 418
 FOUNDATION_RETURNS = 1
 DEAL_WITH_EMPTY_COLUMN = 2
 KINGS_ONLY = 4
+SWITCHES = 3
+STANDARD_RULES = FOUNDATION_RETURNS | DEAL_WITH_EMPTY_COLUMN
 
 # Supports other than a face-up card.
 FOUNDATION = 52
@@ -63,10 +65,11 @@ TABLE = np.dtype(
     align=True,
 )
 Table = Any  # One record of dtype TABLE.
-Array = Any  # An array as a kernel sees it.
+TableArray = Annotated[Any, TABLE, 1]
 
 
-def _builders_of(cards: int) -> int:
+@inline
+def builders_of(cards: int) -> int:
     """The cards that fit on any of these: one rank lower, and of the other colour."""
     lower = cards >> 4
     on_black = (lower | lower >> 3) & CLUBS  # The suits are in the order CDHS.
@@ -74,13 +77,10 @@ def _builders_of(cards: int) -> int:
     return on_black * 0b0110 | on_red * 0b1001
 
 
-builders_of = inline(_builders_of)
-
-
 # The two cards that build on each support. CARDS, which is in no set, stands for none.
 BUILDERS = np.full((SUPPORTS, 2), CARDS, np.uint8)
 for _support in range(4, CARDS):
-    BUILDERS[_support] = [card for card in range(CARDS) if _builders_of(1 << _support) >> card & 1]
+    BUILDERS[_support] = [card for card in range(CARDS) if builders_of(1 << _support) >> card & 1]
 BUILDER_SET = ((1 << BUILDERS.astype(np.int64)).sum(axis=1)) & ALL_CARDS
 
 # What each support accepts, without and with KINGS_ONLY. The two differ on empty columns.
@@ -164,9 +164,21 @@ def empty_columns(table: Table) -> int:
 
 
 @inline
+def may_return(table: Table) -> bool:
+    """Whether cards may leave the foundations."""
+    return table.rules & FOUNDATION_RETURNS != 0
+
+
+@inline
+def must_fill(table: Table) -> bool:
+    """Whether a deal is still to come that needs a card in every column."""
+    return table.stock > 0 and not table.rules & DEAL_WITH_EMPTY_COLUMN
+
+
+@inline
 def movable_cards(table: Table) -> int:
     """Cards in a run at an open end and, where the rules allow, the foundations' top cards."""
-    cards = foundation_tops(table) if table.rules & FOUNDATION_RETURNS else 0
+    cards = foundation_tops(table) if may_return(table) else 0
     for column in range(COLUMNS):
         cards |= table.run[column]
     return 0 if is_won(table) else cards
@@ -202,6 +214,17 @@ def cards_for_foundation(table: Table) -> int:
     for column in range(COLUMNS):
         ends |= table.run[column] & -table.run[column]
     return ends & foundation_needs(table)
+
+
+@inline
+def is_legal(table: Table, action: int) -> bool:
+    """Whether the rules allow a card move or the deal."""
+    if action == DEAL:
+        return can_deal(table)
+    cards = cards_for_foundation(table)
+    if destination_of(action) != TO_FOUNDATION:
+        cards = movable_cards(table) & accepted_on(table, table.top[destination_of(action)])
+    return cards >> card_of(action) & 1 != 0
 
 
 @inline
@@ -313,19 +336,23 @@ def deal(table: Table) -> None:
     table.stock = stock - dealt
 
 
+@inline
+def move(table: Table, action: int) -> int:
+    """`move_cards`, for an action. Return the column that the cards left."""
+    source = source_column(table, card_of(action))
+    move_cards(table, card_of(action), source, destination_of(action))
+    return source
+
+
 @routine
-def play(table: Table, action: int) -> bool:
-    """Make a legal card move or deal. Return whether it showed a new card."""
+def play(table: Table, action: int) -> None:
+    """Make a legal card move with any flip that follows it, or deal."""
     if action == DEAL:
         deal(table)
-        return True
-    card = card_of(action)
-    source = source_column(table, card)
-    turns = flips(table, action)
-    move_cards(table, card, source, destination_of(action))
-    if turns:
-        flip(table, source)
-    return turns
+    else:
+        turns, source = flips(table, action), move(table, action)
+        if turns:
+            flip(table, source)
 
 
 @inline

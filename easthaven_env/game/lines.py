@@ -6,10 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from easthaven_env.engine.jit import kernel
+from easthaven_env.engine.jit import (
+    Array,
+    Ints,
+    Shorts,
+    kernel,
+)
 from easthaven_env.engine.machine import count_bits
 from easthaven_env.engine.masks import is_allowed, update_allowed
-from easthaven_env.engine.table import ACTIONS, DESTINATIONS, RESIGN, Array, play
+from easthaven_env.engine.table import ACTIONS, DESTINATIONS, RESIGN, TableArray, play
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.deals import Deal, lay_out
 from easthaven_env.game.notation import MOVE_NAMES, text_to_action
@@ -46,7 +51,7 @@ class BadLineError(EasthavenError):
 
 @kernel
 def _play_lines(
-    tables: Array, actions: Array, starts: Array, scratch: Array, allowed: Array, home: Array
+    tables: TableArray, actions: Ints, starts: Ints, scratch: Shorts, allowed: Ints, home: Ints
 ) -> int:
     """Play each line on its table, by the rules alone. Return the first illegal move, or -1."""
     for game in range(len(tables)):

@@ -1,14 +1,21 @@
 """Best-first search with all cards known. Order affects only speed: no position is ever dropped."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from easthaven_env.engine import pruning as p
 from easthaven_env.engine import table as t
-from easthaven_env.engine.jit import inline, kernel, routine
+from easthaven_env.engine.jit import (
+    Array,
+    Ints,
+    Words,
+    inline,
+    kernel,
+    routine,
+)
 from easthaven_env.engine.machine import as_int, copy, count_bits, prefetch
-from easthaven_env.engine.table import ACTIONS, CARDS, CLUBS, COLUMNS, TABLE, Array, Table
+from easthaven_env.engine.table import ACTIONS, CARDS, CLUBS, COLUMNS, TABLE, Table, TableArray
 
 STAGES = 6  # One queue for each number of deals left.
 MAX_COST = 255
@@ -46,6 +53,8 @@ SEARCH = np.dtype(
     align=True,
 )
 Search = Any
+SearchArray = Annotated[Any, SEARCH, 1]
+NodeArray = Annotated[Any, NODE, 1]
 RUNNING, WON, EXHAUSTED, NO_NODES, NO_SLOTS = range(5)
 
 
@@ -63,7 +72,7 @@ def _is_new(seen: Array, key: np.uint64) -> bool:
 
 
 @kernel
-def rehash(old: Array, new: Array) -> None:
+def rehash(old: Words, new: Words) -> None:
     for key in old:
         if key:
             _is_new(new, key)
@@ -151,7 +160,7 @@ def _pop(search: Search, nodes: Array, stage: int) -> int:
 
 
 @kernel
-def start(searches: Array, tables: Array, nodes: Array, seen: Array) -> None:
+def start(searches: SearchArray, tables: TableArray, nodes: NodeArray, seen: Words) -> None:
     search = searches[0]
     copy(search.table, tables[0])
     for stage in range(STAGES):
@@ -163,7 +172,7 @@ def start(searches: Array, tables: Array, nodes: Array, seen: Array) -> None:
 
 
 @kernel
-def advance(searches: Array, nodes: Array, seen: Array, until: int) -> int:
+def advance(searches: SearchArray, nodes: NodeArray, seen: Words, until: int) -> int:
     """Search until `until` positions have been seen. After WON, the last node is the win."""
     search = searches[0]
     table, pruning = search.table, search.pruning
@@ -204,7 +213,7 @@ def advance(searches: Array, nodes: Array, seen: Array, until: int) -> int:
 
 
 @kernel
-def trace(searches: Array, nodes: Array, line: Array) -> int:
+def trace(searches: SearchArray, nodes: NodeArray, line: Ints) -> int:
     """Write as many as fit of the moves to the last node, last first. Return their number."""
     index, length = searches[0].nodes - 1, 0
     while index > 0:
@@ -215,7 +224,7 @@ def trace(searches: Array, nodes: Array, line: Array) -> int:
 
 
 @kernel
-def shorten(searches: Array, tables: Array, line: Array, keys: Array) -> int:
+def shorten(searches: SearchArray, tables: TableArray, line: Ints, keys: Words) -> int:
     """Skip every stretch of a line that one move can replace. Return the new length."""
     search = searches[0]
     table, child = search.table, search.children[0]

@@ -5,9 +5,9 @@ from easthaven_agents.kernels.lines import first_step
 from easthaven_agents.kernels.rivals import best_move
 from easthaven_env.engine import table as t
 from easthaven_env.engine.chance import list_allowed
-from easthaven_env.engine.jit import inline, kernel, routine
+from easthaven_env.engine.jit import Array, inline, kernel, routine
 from easthaven_env.engine.machine import as_int
-from easthaven_env.engine.table import Array, Table
+from easthaven_env.engine.table import Table
 
 
 @routine

@@ -9,9 +9,9 @@ import numpy as np
 from easthaven_agents.kernels import exits as x
 from easthaven_env.engine import table as t
 from easthaven_env.engine.chance import shuffle
-from easthaven_env.engine.jit import inline, routine
+from easthaven_env.engine.jit import Array, inline, routine
 from easthaven_env.engine.machine import as_int, lowest_bit
-from easthaven_env.engine.table import CARDS, COLUMNS, Array, Table
+from easthaven_env.engine.table import CARDS, COLUMNS, Table
 
 _STRIDE = 2**40 - 87  # A prime above any number of rounds, so that it steps through them all.
 

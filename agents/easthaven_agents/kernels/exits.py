@@ -12,9 +12,9 @@ from easthaven_agents.kernels.network import LAYERS, Weights, value, whole_lines
 from easthaven_env.engine import pruning as p
 from easthaven_env.engine import table as t
 from easthaven_env.engine.chance import GAMMA, mix
-from easthaven_env.engine.jit import inline, routine
+from easthaven_env.engine.jit import Array, inline, routine
 from easthaven_env.engine.machine import aligned, as_int, copy, count_bits, highest_bit
-from easthaven_env.engine.table import ACTIONS, BASE, CARDS, COLUMNS, TABLE, Array, Table
+from easthaven_env.engine.table import ACTIONS, BASE, CARDS, COLUMNS, TABLE, Table
 
 MAX_NODES = 8192
 NETWORK_WORK = 40  # A position costs 1 to reach, and this much more to show the network.

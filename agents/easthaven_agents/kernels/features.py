@@ -37,9 +37,9 @@ import numpy as np
 from easthaven_agents.kernels.outlook import at_least, describe_outlook
 from easthaven_env.engine import observe as o
 from easthaven_env.engine import table as t
-from easthaven_env.engine.jit import inline, routine
+from easthaven_env.engine.jit import Array, inline, routine
 from easthaven_env.engine.machine import as_int, count_bits, highest_bit, lowest_bit
-from easthaven_env.engine.table import BASE, CARDS, CLUBS, COLUMNS, Array, Table
+from easthaven_env.engine.table import BASE, CARDS, CLUBS, COLUMNS, Table
 
 CARD_FACTS, COLUMN_FACTS, TABLE_FACTS, MOVE_FACTS = 64, 32, 64, 16
 COLUMN_RULES, TABLE_RULES = slice(26, 29), slice(9, 12)  # The facts that name unusual rules.

@@ -3,9 +3,9 @@
 from easthaven_agents.kernels.exits import filler_worth, must_fill, strands_the_stock
 from easthaven_env.engine import table as t
 from easthaven_env.engine.chance import list_allowed
-from easthaven_env.engine.jit import inline, kernel, routine
+from easthaven_env.engine.jit import Array, inline, kernel, routine
 from easthaven_env.engine.machine import as_int, highest_bit
-from easthaven_env.engine.table import Array, Table
+from easthaven_env.engine.table import Table
 
 # Dealing and resigning score 0, so every useful move comes first and no useless one is made.
 USELESS = -1

@@ -8,9 +8,9 @@ from easthaven_agents.kernels.network import value
 from easthaven_agents.kernels.playouts import ANY_MOVE
 from easthaven_env.engine import table as t
 from easthaven_env.engine.chance import mix, redraw, shuffle, split
-from easthaven_env.engine.jit import inline, kernel, routine
+from easthaven_env.engine.jit import Array, inline, kernel, routine
 from easthaven_env.engine.machine import as_int, copy
-from easthaven_env.engine.table import CARDS, COLUMNS, Array, Table
+from easthaven_env.engine.table import CARDS, COLUMNS, Table
 
 # An opening whose stock is set to this stands for the moment before its face-up cards were laid.
 UNDEALT = t.FULL_STOCK + COLUMNS

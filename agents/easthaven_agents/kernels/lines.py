@@ -5,9 +5,9 @@ A move that can still be made after the flip loses nothing by waiting, and may p
 
 from easthaven_agents.kernels.exits import MAX_NODES, Exits, pending_flip
 from easthaven_env.engine import table as t
-from easthaven_env.engine.jit import inline, routine
+from easthaven_env.engine.jit import Array, inline, routine
 from easthaven_env.engine.machine import as_int, copy, lowest_bit
-from easthaven_env.engine.table import Array, Table
+from easthaven_env.engine.table import Table
 
 _LONGEST = 40  # A longer line is played as it was found.
 

@@ -15,9 +15,9 @@ from easthaven_agents.kernels import features as f
 from easthaven_agents.kernels.outlook import CARD_OUTLOOK, TABLE_OUTLOOK
 from easthaven_agents.kernels.vectors import add_product, add_row, add_rows, dot, gate_row, zero_row
 from easthaven_env.engine.chance import GAMMA, mix
-from easthaven_env.engine.jit import inline, routine
+from easthaven_env.engine.jit import Array, inline, routine
 from easthaven_env.engine.machine import CACHE_LINE, aligned, as_int, count_bits
-from easthaven_env.engine.table import COLUMNS, Array, Table
+from easthaven_env.engine.table import COLUMNS, Table
 
 CARD, COLUMN, WHOLE, MOVE, LAST = 32, 48, 64, 64, 32  # Widths of the layers.
 

@@ -23,9 +23,9 @@ from easthaven_agents.kernels.network import (
     whole_lines,
 )
 from easthaven_env.engine.chance import list_allowed
-from easthaven_env.engine.jit import inline, kernel, routine
+from easthaven_env.engine.jit import Array, inline, kernel, routine
 from easthaven_env.engine.machine import as_int, count_bits, load_word
-from easthaven_env.engine.table import ACTIONS, CARDS, COLUMNS, Array
+from easthaven_env.engine.table import ACTIONS, CARDS, COLUMNS
 
 BLOCK_GAMES, BLOCK_MOVES = 16, 512
 _CARDS, _COLUMNS = BLOCK_GAMES * CARDS, BLOCK_GAMES * COLUMNS

@@ -8,9 +8,9 @@ from easthaven_agents.kernels.lines import first_step
 from easthaven_agents.kernels.network import Weights
 from easthaven_env.engine import table as t
 from easthaven_env.engine.chance import lay_out_number, mix
-from easthaven_env.engine.jit import inline, kernel, routine
+from easthaven_env.engine.jit import Array, inline, kernel, routine
 from easthaven_env.engine.machine import as_int, copy
-from easthaven_env.engine.table import COLUMNS, Array, Table
+from easthaven_env.engine.table import COLUMNS, Table
 
 MAX_EXITS = 19  # Fourteen flips and five deals.
 ANY_MOVE = np.ones(t.ACTIONS, np.uint8)

@@ -16,9 +16,9 @@ from easthaven_agents.kernels.network import Weights
 from easthaven_agents.kernels.playouts import ANY_MOVE
 from easthaven_env.engine import table as t
 from easthaven_env.engine.chance import mix
-from easthaven_env.engine.jit import inline, routine
+from easthaven_env.engine.jit import Array, inline, routine
 from easthaven_env.engine.machine import copy
-from easthaven_env.engine.table import CARDS, Array, Table
+from easthaven_env.engine.table import CARDS, Table
 
 MAX_RIVALS, _MAX_DRAWS, _FIRST_LAP, _FURTHER_DRAWS = 128, 1024, 6, 4
 # By the deals left, as measured on validation deals. The network errs most late in a game.

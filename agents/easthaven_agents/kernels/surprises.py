@@ -5,9 +5,8 @@ import numpy as np
 from easthaven_agents.kernels.network import value
 from easthaven_env.engine import table as t
 from easthaven_env.engine.chance import GAMMA, mix, redraw
-from easthaven_env.engine.jit import kernel
+from easthaven_env.engine.jit import Array, kernel
 from easthaven_env.engine.machine import copy
-from easthaven_env.engine.table import Array
 
 
 @kernel

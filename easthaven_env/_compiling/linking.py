@@ -1,0 +1,106 @@
+"""Optimise a kernel once, as a whole.
+
+Left alone, Numba optimises each helper and makes machine code of it, and then does both again in
+every caller up the chain. Here a helper stops at LLVM's plain text, which only kernels link in.
+"""
+
+import functools
+import gc
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding
+from numba import types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler, Flags, compile_extra
+from numba.extending import lower_builtin, type_callable
+
+from easthaven_env._compiling.notice import announced
+
+
+class _HelperCode(JITCodeLibrary):
+    def __init__(self, codegen: Any, name: str) -> None:
+        super().__init__(codegen, name)
+        self.modules: list[str] = []
+        self.callees: list[Any] = []
+
+    def add_ir_module(self, module: Any) -> None:
+        self.modules.append(str(module))
+
+    def add_linking_library(self, library: Any) -> None:
+        self.callees.append(library)
+
+
+class _KernelCode(JITCodeLibrary):
+    def __init__(self, codegen: Any, name: str) -> None:
+        super().__init__(codegen, name)
+        self.helpers: list[_HelperCode] = []
+        self.enable_object_caching()
+
+    def add_linking_library(self, library: Any) -> None:
+        if not isinstance(library, _HelperCode):
+            super().add_linking_library(library)
+        elif library not in self.helpers:
+            self.helpers.append(library)
+            for callee in library.callees:
+                self.add_linking_library(callee)
+
+    def finalize(self) -> None:
+        helpers = binding.parse_assembly("")
+        for text in [text for helper in self.helpers for text in helper.modules]:
+            helpers.link_in(binding.parse_assembly(text))
+        names = {function.name for function in helpers.functions if not function.is_declaration}
+        self.add_llvm_module(helpers)
+        for function in self.get_defined_functions():
+            if function.name in names:
+                function.linkage = "internal"  # So that none outlives its inlining.
+        super().finalize()
+
+
+class KernelCompiler(Compiler):
+    """A `pipeline_class` for `numba.njit`."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _KernelCode(self.state.targetctx.codegen(), function.__qualname__)
+        collecting = gc.isenabled()
+        gc.disable()  # Compiling makes millions of objects, and next to no garbage.
+        try:
+            with announced():
+                return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
+
+
+def register_helper(function: Callable[..., Any], always_inline: bool) -> None:
+    """Let kernels call a function. An argument annotated `int` is always passed as 64 bits."""
+    compiled: dict[tuple[Any, ...], Any] = {}
+
+    @functools.wraps(function)
+    def signature_for(*given: Any) -> Any:
+        from numba.core.registry import cpu_target
+
+        parameters = inspect.signature(function).parameters.values()
+        arguments = tuple(
+            types.int64 if parameter.annotation is int else types.unliteral(kind)
+            for parameter, kind in zip(parameters, given, strict=True)
+        )
+        if arguments not in compiled:
+            flags = Flags()
+            flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+            flags.nrt, flags.error_model, flags.forceinline = False, "numpy", always_inline
+            contexts = cpu_target.typing_context, cpu_target.target_context
+            code = _HelperCode(contexts[1].codegen(), function.__qualname__)
+            compiled[arguments] = compile_extra(
+                *contexts, function, arguments, None, flags, {}, code
+            )
+        return compiled[arguments].signature
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        helper = compiled[signature.args]
+        context.add_linking_libs([helper.library])
+        return context.call_internal(builder, helper.fndesc, signature, arguments)
+
+    type_callable(function)(lambda _: signature_for)
+    lower_builtin(function, types.VarArg(types.Any))(emit)
