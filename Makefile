@@ -22,7 +22,8 @@ run: $(VENV)/.train
 	$(BIN)/easthaven evaluate random greedy $$out --deals validation
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 2 $(PYTEST_ARGS)
+	$(BIN)/easthaven compile
+	$(BIN)/pytest -n 2 --dist worksteal -rs $(PYTEST_ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -55,9 +56,6 @@ integration-jax: .venv-libraries/.ready
 
 integration-ray: .venv-libraries/.ready
 	.venv-libraries/bin/pytest integration/test_ray*.py $(PYTEST_ARGS)
-
-# Two versions of Numba would keep overwriting each other's cache.
-integration-lowest integration-lowest-ray: export NUMBA_CACHE_DIR = $(CURDIR)/.venv-lowest/kernels
 
 integration-lowest: .venv-lowest/.ready
 	.venv-lowest/bin/pytest $(ENV_TESTS) $(PYTEST_ARGS)

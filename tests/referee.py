@@ -217,6 +217,8 @@ def _work_left(game: Referee) -> int:
 
 def read_reference(name: str) -> list[dict[str, Any]]:
     if not REFERENCE.is_dir():
-        pytest.skip("the reference data folder ../shared/reference is absent")
+        pytest.skip(
+            "needs PySolFC's and Solvitaire's outputs in ../shared/reference, which no clone has"
+        )
     lines = (REFERENCE / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()
     return [json.loads(line) for line in lines]

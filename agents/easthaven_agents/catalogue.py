@@ -12,18 +12,18 @@ from pathlib import Path
 from typing import Any
 
 from easthaven_agents.checkpoint import NAME, Checkpoint
-from easthaven_agents.sb3_models import load_model
+from easthaven_agents.players.sb3 import load_model
 from easthaven_env import EasthavenError, Policy
 from easthaven_env._plumbing.blame import blame_user
 from easthaven_env._plumbing.checks import brief, one_of, seed_number, switch
 from easthaven_env.evaluation.policies import check_policy
 
 _CLASSES = {
-    "random": "easthaven_agents.random_agent:RandomAgent",
-    "greedy": "easthaven_agents.greedy:GreedyAgent",
-    "planner": "easthaven_agents.planner:PlannerAgent",
-    "ppo": "easthaven_agents.ppo:PpoAgent",
-    "expert": "easthaven_agents.expert:ExpertAgent",
+    "random": "easthaven_agents.players.random:RandomAgent",
+    "greedy": "easthaven_agents.players.greedy:GreedyAgent",
+    "planner": "easthaven_agents.players.planner:PlannerAgent",
+    "ppo": "easthaven_agents.players.ppo:PpoAgent",
+    "expert": "easthaven_agents.players.expert:ExpertAgent",
 }
 BUILT_IN = tuple(_CLASSES)
 """The names of the agents that ship with the package, weakest first."""

@@ -3,7 +3,6 @@
 import io
 import json
 import zipfile
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_agents.kernels.network import OUTLOOK_SHAPES, pack_weights
 from easthaven_env import ENV_ID, EasthavenError
 from easthaven_env._plumbing.checks import brief
 from easthaven_env._plumbing.files import PathLike, check_format, read_bytes, write_atomically
@@ -67,16 +65,11 @@ class Checkpoint:
             raise EasthavenError(f"{self.source} is damaged: {name} is not finite")
         return array
 
-    def card_weights(self, shapes: Mapping[str, tuple[int, ...]]) -> NDArray[np.void]:
-        """The card network's weights in the form that its kernels take."""
-        every = {**shapes, **OUTLOOK_SHAPES}
-        return pack_weights({name: self.array(f"network.{name}", every[name]) for name in every})
-
 
 def _from_version_1(header: dict[str, Any], arrays: dict[str, Any]) -> tuple[Any, Any]:
     """Its card network reads no outlook. With zeros for those weights it plays the same."""
     if header.get("network") in ("cards", "value"):
-        for name, shape in OUTLOOK_SHAPES.items():
+        for name, shape in {"card_outlook": (33, 32), "whole_outlook": (61, 64)}.items():
             arrays[f"network.{name}"] = np.zeros(shape, np.float32)
             if "adam.step.network.card_facts" in arrays:
                 for part, size in {"step": (), "exp_avg": shape, "exp_avg_sq": shape}.items():

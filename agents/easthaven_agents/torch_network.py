@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_agents import _layers
 from easthaven_agents.checkpoint import Checkpoint
+from easthaven_agents.networks import portable
 from easthaven_env import ACTIONS, OBSERVATION_SIZE, EasthavenError
 from easthaven_env._plumbing.checks import brief, require, switch, whole_number
 from easthaven_env._plumbing.files import PathLike, write_atomically
@@ -45,19 +45,19 @@ class TorchNetwork(torch.nn.Module):
         ```
     """
 
-    def __init__(self, width: int = _layers.WIDTH) -> None:
+    def __init__(self, width: int = portable.WIDTH) -> None:
         super().__init__()
         self.width = whole_number("width", width, 1, 1024)
-        for name, values in _layers.CONSTANTS.items():
+        for name, values in portable.CONSTANTS.items():
             self.register_buffer(name, torch.tensor(values), persistent=False)
-        for name, (inputs, outputs) in _layers.layer_sizes(self.width).items():
-            layer = torch.nn.Linear(inputs, outputs, bias=name not in _layers.WITHOUT_BIAS)
+        for name, (inputs, outputs) in portable.layer_sizes(self.width).items():
+            layer = torch.nn.Linear(inputs, outputs, bias=name not in portable.WITHOUT_BIAS)
             torch.nn.init.normal_(layer.weight, std=_GAINS.get(name, 1) * inputs**-0.5)
             if layer.bias is not None:
                 torch.nn.init.zeros_(layer.bias)
             self.add_module(name, layer)
         # Weights trained under standard rules then play other rules unsurprised.
-        torch.nn.init.zeros_(self.get_parameter("table.weight")[:, -_layers.RULE_FACTS :])
+        torch.nn.init.zeros_(self.get_parameter("table.weight")[:, -portable.RULE_FACTS :])
 
     @classmethod
     def load(cls, path: PathLike) -> "TorchNetwork":
@@ -102,7 +102,7 @@ class TorchNetwork(torch.nn.Module):
         """
         _check_shape("obs", obs, OBSERVATION_SIZE)
         rows = obs.reshape(-1, OBSERVATION_SIZE).to(self._like.dtype)
-        logits, values = _layers.forward(torch, self, rows, torch.relu_)
+        logits, values = portable.forward(torch, self, rows, torch.relu_)
         logits, values = logits.reshape(*obs.shape[:-1], ACTIONS), values.reshape(obs.shape[:-1])
         if masks is not None:
             _check_shape("masks", masks, ACTIONS, obs.shape[:-1])

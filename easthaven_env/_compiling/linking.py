@@ -18,6 +18,30 @@ from numba.extending import lower_builtin, type_callable
 
 from easthaven_env._compiling.notice import announced
 
+# Numba's passes for features that no kernel uses. Each would still walk every function.
+_IDLE_PASSES = {
+    "with_lifting", "inline_closure_likes", "Rewrite dynamic raises", "inline_inlinables",
+    "make_function_op_code_to_jit_function", "find_literally", "literal_unroll", "inline_overloads",
+    "LiteralPropagation", "nopython_rewrites", "dump_parfor_diagnostics",
+}  # fmt: skip
+
+
+class _LeanCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        pipelines = super().define_pipelines()
+        for pipeline in pipelines:
+            pipeline.passes = [p for p in pipeline.passes if p[0].name() not in _IDLE_PASSES]
+        return pipelines
+
+
+class _HelperFlags(Flags):
+    """Numba compares flags for every operator that it types, and lists them anew each time."""
+
+    def values(self) -> Any:
+        if "listed" not in vars(self):
+            self.listed = super().values()
+        return self.listed
+
 
 class _HelperCode(JITCodeLibrary):
     def __init__(self, codegen: Any, name: str) -> None:
@@ -46,6 +70,10 @@ class _KernelCode(JITCodeLibrary):
             for callee in library.callees:
                 self.add_linking_library(callee)
 
+    def _optimize_functions(self, module: Any) -> None:
+        """The passes over the whole kernel include these."""
+        module.data_layout = str(self.codegen.target_data)
+
     def finalize(self) -> None:
         helpers = binding.parse_assembly("")
         for text in [text for helper in self.helpers for text in helper.modules]:
@@ -58,7 +86,7 @@ class _KernelCode(JITCodeLibrary):
         super().finalize()
 
 
-class KernelCompiler(Compiler):
+class KernelCompiler(_LeanCompiler):
     """A `pipeline_class` for `numba.njit`."""
 
     def compile_extra(self, function: Callable[..., Any]) -> Any:
@@ -87,13 +115,13 @@ def register_helper(function: Callable[..., Any], always_inline: bool) -> None:
             for parameter, kind in zip(parameters, given, strict=True)
         )
         if arguments not in compiled:
-            flags = Flags()
+            flags = _HelperFlags()
             flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
             flags.nrt, flags.error_model, flags.forceinline = False, "numpy", always_inline
             contexts = cpu_target.typing_context, cpu_target.target_context
             code = _HelperCode(contexts[1].codegen(), function.__qualname__)
             compiled[arguments] = compile_extra(
-                *contexts, function, arguments, None, flags, {}, code
+                *contexts, function, arguments, None, flags, {}, code, _LeanCompiler
             )
         return compiled[arguments].signature
 

@@ -16,12 +16,18 @@ _MESSAGE = (
     "easthaven: compiling kernels, which takes some seconds. They will be cached for next time. "
     "Set EASTHAVEN_QUIET=1 to hide this line.\n"
 )
-_waited = 0.0
+_waited = _worked = 0.0
 _said = False
 
 
 def is_quiet() -> bool:
     return os.environ.get("EASTHAVEN_QUIET", "").lower() not in ("", "0", "false", "no")
+
+
+def skip() -> None:
+    """Say nothing in this process, whose user has asked for the wait."""
+    global _said
+    _said = True
 
 
 def _is_first_worker() -> bool:
@@ -42,18 +48,18 @@ def _is_first_worker() -> bool:
 
 
 def _say() -> None:
-    global _said
     if not _said and not is_quiet() and _is_first_worker():
         with suppress(OSError, ValueError, AttributeError):  # There may be no standard error.
             sys.stderr.write(_MESSAGE)
             sys.stderr.flush()
-    _said = True
+    skip()
 
 
 @contextmanager
 def announced() -> Iterator[None]:
     """Count the time inside as a wait for the compiler."""
-    global _waited
+    global _waited, _worked
+    cpu_began = time.process_time()
     began, timer = time.monotonic(), threading.Timer(PATIENCE - _waited, _say)
     timer.start()
     try:
@@ -62,3 +68,9 @@ def announced() -> Iterator[None]:
         timer.cancel()
         timer.join()
         _waited += time.monotonic() - began
+        _worked += time.process_time() - cpu_began
+
+
+def cpu_seconds() -> float:
+    """A clock of the process's CPU time that stands still while a kernel compiles."""
+    return time.process_time() - _worked

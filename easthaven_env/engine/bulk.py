@@ -96,10 +96,10 @@ def restore(
 
 
 @kernel
-def start_games(lanes: LaneArray, scratch: Shorts) -> None:
+def start_games(lanes: LaneArray) -> None:
     for row in range(len(lanes)):
         lanes[row].notes_at, lanes[row].home = ROOM * row, -1
-        begin(lanes[row], scratch)
+        begin(lanes[row])
 
 
 @kernel
@@ -198,9 +198,7 @@ def redraw(lanes: LaneArray, seeds: Words) -> None:
 
 
 @kernel
-def read_games(
-    obs: ByteRows, seeds: Words, lanes: LaneArray, grid: ByteRows, scratch: Shorts
-) -> int:
+def read_games(obs: ByteRows, seeds: Words, lanes: LaneArray, grid: ByteRows) -> int:
     """Start a game from each observation. Return `4 * row + cause` for a bad one, or 0."""
     for row in range(len(lanes)):
         lane, seen = lanes[row], obs[row]
@@ -211,7 +209,7 @@ def read_games(
             chance.redraw(lane.table, seeds[row])
         lane.reveal, lane.notes_at = shown > 0, ROOM * row
         _forget_deal(lane)
-        begin(lane, scratch)
+        begin(lane)
         # Most features repeat what others say. Where they disagree, no reading can be trusted.
         differing = 0
         for offset in range(0, o.SIZE, 8):

@@ -8,10 +8,12 @@ from easthaven_env.engine import observe as o
 from easthaven_env.engine.jit import Array, inline, routine
 from easthaven_env.engine.machine import CACHE_LINE, as_int, highest_bit
 from easthaven_env.engine.masks import (
+    allow_card_moves,
+    allow_others,
+    forbid_repeats,
     has_moves,
     history_note,
     is_allowed,
-    update_allowed,
 )
 from easthaven_env.engine.table import (
     COLUMNS,
@@ -131,14 +133,15 @@ def show_move(lane: Lane, action: int, history: Array, settings: Settings) -> fl
 
 
 @routine
-def begin(lane: Lane, scratch: Array) -> None:
+def begin(lane: Lane) -> None:
     """Start an episode from the lane's table."""
     lane.steps = 0
     lane.last_move = -1
     lane.ended = False
     lane.remembered = 0
     o.show_table(lane.obs, lane.table, lane.reveal)
-    update_allowed(lane.table, scratch, 0, scratch, lane.allowed)
+    allow_card_moves(lane.table, lane.allowed)
+    allow_others(lane.table, lane.allowed)
 
 
 @inline
@@ -164,8 +167,9 @@ def advance(
             reward += show_move(lane, action, history, settings)
         if settings.allow_repeats:
             lane.remembered = 0
-        length = as_int(lane.remembered)
-        terminated = not update_allowed(lane.table, history, length, scratch, lane.allowed)
+        allow_card_moves(lane.table, lane.allowed)
+        forbid_repeats(lane.table, history, lane.remembered, scratch, lane.allowed)
+        terminated = not allow_others(lane.table, lane.allowed)
     lane.steps += 1
     truncated = lane.steps >= settings.max_steps
     lane.ended = terminated | truncated

@@ -91,9 +91,9 @@ def take_next_deal(lane: Lane, settings: Settings, listed: Array, odds: Array) -
 
 
 @inline
-def _restart(lane: Lane, settings: Settings, scratch: Array) -> None:
+def _restart(lane: Lane, settings: Settings) -> None:
     lane.table.rules, lane.reveal = settings.rules, settings.reveal
-    begin(lane, scratch)
+    begin(lane)
 
 
 @inline
@@ -148,7 +148,6 @@ def reset_lanes(
     settings_array: SettingsArray,
     listed: TableArray,
     odds: DoubleRows,
-    scratch: Shorts,
     rows: Ints,
     orders: Bytes,
     obs: ByteRows,
@@ -165,7 +164,7 @@ def reset_lanes(
             lay_out_number(lane.table, lane.deal)
         else:
             take_next_deal(lane, settings, listed, odds)
-        _restart(lane, settings, scratch)
+        _restart(lane, settings)
         write_lane(lane, obs[index], masks[index])
 
 
@@ -252,7 +251,7 @@ def step_lanes(
             masked += illegal
         elif settings.autoreset == NEXT_STEP:
             take_next_deal(lane, settings, listed, odds)
-            _restart(lane, settings, scratch)
+            _restart(lane, settings)
         rewards[index] = reward
         flags[TERMINATED, index] = terminated
         flags[TRUNCATED, index] = truncated
@@ -262,7 +261,7 @@ def step_lanes(
             write_lane(lane, final_obs[index], final_masks[index])
             lane.last_source, lane.last_deal = lane.source, lane.deal
             take_next_deal(lane, settings, listed, odds)
-            _restart(lane, settings, scratch)
+            _restart(lane, settings)
         if len(obs):
             copy(obs[index], lane.obs)
         write_mask(lane.allowed, masks[index])

@@ -24,6 +24,12 @@ def aligned(count: int, kind: np.dtype[np.void], allocate: Any = np.zeros) -> ND
     return np.ndarray(count, kind, room, -room.ctypes.data % CACHE_LINE)
 
 
+def whole_lines(fields: list[Any]) -> np.dtype[np.void]:
+    """A record padded to whole cache lines."""
+    spare = -np.dtype(fields, align=True).itemsize % CACHE_LINE + CACHE_LINE
+    return np.dtype([*fields, ("padding", np.uint8, spare)], align=True)
+
+
 def _blocks(builder: Any, start: Any, size: int) -> list[Any]:
     """Pointers to 32-byte blocks that cover at least 32 bytes. The last may overlap."""
     offsets = [*range(0, size - 32, 32), size - 32]

@@ -40,7 +40,7 @@ def history_note(table: Table, card: int) -> int:
 
 
 @inline
-def _forbid_repeats(
+def forbid_repeats(
     table: Table, history: Array, length: int, earlier: Array, allowed: Array
 ) -> None:
     """Walk back through the history, tracking which cards lay on another support than now.
@@ -61,15 +61,17 @@ def _forbid_repeats(
 
 
 @inline
-def update_allowed(
-    table: Table, history: Array, length: int, scratch: Array, allowed: Array
-) -> bool:
-    """Fill `allowed`, and return whether it holds anything besides `resign`."""
+def allow_card_moves(table: Table, allowed: Array) -> None:
+    """Start `allowed` afresh, with the legal moves of cards."""
     movable = t.movable_cards(table)
     for column in range(COLUMNS):
         allowed[column] = movable & t.accepted_on(table, table.top[column])
     allowed[TO_FOUNDATION] = t.cards_for_foundation(table)
-    _forbid_repeats(table, history, length, scratch, allowed)
+
+
+@inline
+def allow_others(table: Table, allowed: Array) -> bool:
+    """Add `deal` and `resign` where allowed. Return whether anything besides `resign` is."""
     allowed[t.destination_of(t.DEAL)] |= t.can_deal(table) << CARDS
     others = 0
     for destination in range(t.DESTINATIONS):

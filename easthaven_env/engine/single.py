@@ -35,6 +35,12 @@ def draw_unknown(
 
 
 @kernel
+def redraw(tables: TableArray, seeds: Words) -> None:
+    for row in range(len(tables)):
+        chance.redraw(tables[row], seeds[row])
+
+
+@kernel
 def lay_out_decks(tables: TableArray, rows: Ints) -> None:
     for row in rows:
         rules.lay_out(tables[row])

@@ -1,12 +1,13 @@
 """Play each deal exactly once with a policy."""
 
-import time
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from easthaven_env._compiling.notice import cpu_seconds
 from easthaven_env._plumbing.checks import brief, switch, whole_number
 from easthaven_env._plumbing.parallel import run_tasks, task_size
 from easthaven_env.engine.lanes import ILLEGAL, PAUSE, TERMINATED, TRUNCATED
@@ -90,12 +91,10 @@ def _play(policy: Policy, settings: dict[str, Any], deals: list[Deal]) -> tuple[
     size = len(deals)
     batch = Batch(size, PAUSE, deals=deals, share_deals=True, **settings)
     obs, masks = batch.reset()
-    moves: list[list[str]] = [[] for _ in deals]
+    movers, moves = [], []
     steps, truncated = np.zeros(size, np.int64), np.zeros(size, np.bool_)
     live = np.arange(size)
     seconds = 0.0
-    if isinstance(policy, policies.BuiltInPolicy):  # Keep compiling out of its time.
-        policies.choose(policy, obs[:1].copy(), masks[:1].astype(np.bool_))
     policies.begin_games(policy, size)
     # A finished game's row stays as it was at its last move, so that its mask is never empty.
     every_row = (obs.copy(), masks.copy()) if policies.has_memory(policy) else None
@@ -104,22 +103,30 @@ def _play(policy: Policy, settings: dict[str, Any], deals: list[Deal]) -> tuple[
         if every_row:
             every_row[0][live], every_row[1][live] = shown
             shown = every_row[0].copy(), every_row[1].copy()
-        start = time.process_time()
+        start = cpu_seconds()
         chosen = policies.choose(policy, shown[0], shown[1].view(np.bool_))
-        seconds += time.process_time() - start
+        seconds += cpu_seconds() - start
         actions = np.zeros(size, np.int64)
         actions[live] = chosen[live] if every_row else chosen
         obs, masks, _, flags, _, _ = batch.step(actions)
         steps[live] += 1
         moved = live[~flags[ILLEGAL, live]]
-        for lane, action in zip(moved.tolist(), actions[moved].tolist(), strict=True):
-            moves[lane].append(MOVE_NAMES[action])
+        movers.append(moved)
+        moves.append(actions[moved])
         truncated |= flags[TRUNCATED] & ~flags[TERMINATED]
         live = live[~(flags[TERMINATED] | flags[TRUNCATED])[live]]
     home = views(obs).foundations.sum(axis=1).tolist()
-    games = zip(deals, home, steps.tolist(), truncated.tolist(), moves, strict=True)
+    lines = _lines(np.concatenate(movers), np.concatenate(moves), size)
+    games = zip(deals, home, steps.tolist(), truncated.tolist(), lines, strict=True)
     rows = [
-        Row(deal, cards == 52, cards, count, cut, count - len(line), tuple(line))
+        Row(deal, cards == 52, cards, count, cut, count - len(line), line)
         for deal, cards, count, cut, line in games
     ]
     return rows, seconds
+
+
+def _lines(movers: Any, actions: Any, games: int) -> list[tuple[str, ...]]:
+    """Each game's moves, from those of all games in the order played."""
+    names = tuple(np.array(MOVE_NAMES, object)[actions[movers.argsort(kind="stable")]].tolist())
+    ends = np.bincount(movers, minlength=games).cumsum().tolist()
+    return [names[start:end] for start, end in pairwise([0, *ends])]

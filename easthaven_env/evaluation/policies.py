@@ -25,7 +25,7 @@ called before each batch of games. Until the next such call it always gets `coun
 
 
 class BuiltInPolicy:
-    """Marks our agents: an extra call changes nothing, and their refusals need no traceback."""
+    """Marks our agents, whose refusals need no traceback."""
 
 
 def _takes(function: Any, *arguments: str) -> bool:

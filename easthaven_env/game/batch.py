@@ -1,10 +1,8 @@
 """The checked batch of games that every environment and the evaluator are built on."""
 
-import os
 import secrets
 import threading
 import warnings
-from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_env._plumbing.checks import switch, whole_number
+from easthaven_env._plumbing.threads import Crew
 from easthaven_env.engine import bulk
 from easthaven_env.engine import lanes as k
 from easthaven_env.engine.chance import GAMMA
@@ -111,7 +110,7 @@ class Batch:
         threads = max(1, min(self.num_threads, self.size // _MIN_LANES_PER_THREAD))
         self._scratch = [np.zeros(ACTIONS, np.uint16) for _ in range(threads)]
         self._spans = _spans(self.size, threads)
-        self._pool: tuple[int, ThreadPoolExecutor] | None = None
+        self._crew = Crew(threads - 1)
         self._share_outputs()
         self.started, self._unstarted = False, np.ones(self.size, np.bool_)
         self._taken = self._masked = 0
@@ -212,7 +211,7 @@ class Batch:
                     self._names[rows[given]] = np.array(starts, object)
             outputs = _outputs(len(rows))
             supply = self._settings, dealer.tables, dealer.odds
-            k.reset_lanes(lanes, *supply, self._scratch[0], rows, orders, *outputs)
+            k.reset_lanes(lanes, *supply, rows, orders, *outputs)
             if not self.started:
                 self._unstarted[rows] = False
                 self.started = not self._unstarted.any()
@@ -252,7 +251,7 @@ class Batch:
             fault, now_longest, taken, masked = results
             self._longest = longest if fault else now_longest
         if fault:
-            raise refusal(fault, actions, "env")
+            raise refusal(fault, actions, self._lanes, "env")
         self._taken += taken
         self._masked += masked
         if self._taken >= _JUDGED_ACTIONS:
@@ -266,21 +265,11 @@ class Batch:
     def _step_in_threads(self, state: tuple[Any, ...], actions: Any, outputs: Any) -> Any:
         if fault := k.find_fault(self._lanes, self._settings, actions):
             return fault, 0, 0, 0
-        # A forked child inherits the pool but not its threads.
-        if self._pool is None or self._pool[0] != os.getpid():
-            self._pool = os.getpid(), ThreadPoolExecutor(len(self._spans) - 1)
         calls: list[Any] = [
             (*state, scratch, actions, *outputs, *span)
             for scratch, span in zip(self._scratch, self._spans, strict=True)
         ]
-        mine, *others = calls
-        futures = [self._pool[1].submit(k.step_lanes, *arguments) for arguments in others]
-        try:
-            parts = [k.step_lanes(*mine), *(future.result() for future in futures)]
-        except BaseException:  # After Ctrl-C, no thread may still be writing to the lanes.
-            wait(futures)
-            raise
-        _, longest, taken, masked = zip(*parts, strict=True)
+        _, longest, taken, masked = zip(*self._crew.run(k.step_lanes, calls), strict=True)
         return 0, max(longest), sum(taken), sum(masked)
 
     def _judge_actions(self) -> None:
@@ -349,12 +338,10 @@ class Batch:
         return MOVE_NAMES[action] if action >= 0 else None
 
     def close(self) -> None:
-        if self._pool is not None and self._pool[0] == os.getpid():
-            self._pool[1].shutdown()
-        self._pool = None
+        self._crew.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_pool": None, "_lock": None, "_shared": None}
+        return self.__dict__ | {"_lock": None, "_shared": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__ = state | {"_lock": threading.Lock()}

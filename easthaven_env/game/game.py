@@ -17,6 +17,7 @@ from easthaven_env.game.observation import Observation, decode, views
 from easthaven_env.game.position import Position, Tables
 from easthaven_env.game.position_text import format_position
 from easthaven_env.game.records import Records
+from easthaven_env.game.refusals import why_forbidden
 from easthaven_env.game.rules import Rules, RulesLike
 from easthaven_env.game.settings import NO_LIMIT, Settings, make_settings
 
@@ -141,7 +142,7 @@ class Game:
         """Make a move, given as text such as `"9H>4"` or as an action number.
 
         Raises:
-            IllegalMoveError: It may not be played here.
+            IllegalMoveError: It may not be played here. The message says why.
             EasthavenError: It is not a move.
         """
         if isinstance(move, str):
@@ -149,7 +150,10 @@ class Game:
         else:
             action = whole_number("action", move, 0, ACTIONS - 1)
         if not self.action_mask()[action]:
-            raise IllegalMoveError(f"{MOVE_NAMES[action]} is not legal here")
+            name, reason = MOVE_NAMES[action], "the game is over"
+            if not self._resigned:
+                reason = why_forbidden(self.position(), self._rules, name, not self.allow_repeats)
+            raise IllegalMoveError(f"{name} is not legal here: {reason}")
         before, after = self._now, self._now.copy()
         after.step(np.array([action], np.int64))
         wiped = before.lanes["remembered"][0] > after.lanes["remembered"][0]

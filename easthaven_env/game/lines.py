@@ -9,11 +9,10 @@ import numpy as np
 from easthaven_env.engine.jit import (
     Array,
     Ints,
-    Shorts,
     kernel,
 )
 from easthaven_env.engine.machine import count_bits
-from easthaven_env.engine.masks import is_allowed, update_allowed
+from easthaven_env.engine.masks import allow_card_moves, allow_others, is_allowed
 from easthaven_env.engine.table import ACTIONS, DESTINATIONS, RESIGN, TableArray, play
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.deals import Deal, lay_out
@@ -50,15 +49,14 @@ class BadLineError(EasthavenError):
 
 
 @kernel
-def _play_lines(
-    tables: TableArray, actions: Ints, starts: Ints, scratch: Shorts, allowed: Ints, home: Ints
-) -> int:
+def _play_lines(tables: TableArray, actions: Ints, starts: Ints, allowed: Ints, home: Ints) -> int:
     """Play each line on its table, by the rules alone. Return the first illegal move, or -1."""
     for game in range(len(tables)):
         table = tables[game]
         for index in range(starts[game], starts[game + 1]):
             action = actions[index]
-            update_allowed(table, scratch, 0, scratch, allowed)
+            allow_card_moves(table, allowed)
+            allow_others(table, allowed)
             if not is_allowed(allowed, action):
                 return index
             if action != RESIGN:
@@ -85,9 +83,9 @@ def _replay(deals: Sequence[Deal], rules: Rules, lines: Sequence[str]) -> list[R
     starts = np.cumsum([0, *lengths], dtype=np.int64)
     tables, home = lay_out(deals), np.zeros(len(deals), np.int64)
     tables["rules"] = rules.bits
-    scratch, allowed = np.zeros(ACTIONS, np.uint16), np.zeros(DESTINATIONS, np.int64)
+    allowed = np.zeros(DESTINATIONS, np.int64)
     moves = tuple(_NAMES[actions].tolist())
-    if (fault := _play_lines(tables, actions, starts, scratch, allowed, home)) >= 0:
+    if (fault := _play_lines(tables, actions, starts, allowed, home)) >= 0:
         game = int(np.searchsorted(starts, fault, "right")) - 1
         raise EasthavenError(
             f"move {fault - starts[game] + 1} of {deal_label(deals[game])}, {moves[fault]}, "

@@ -66,13 +66,13 @@ class Records:
         lanes["table"], lanes["reveal"] = tables, settings["reveal"]
         if names is not None:
             lanes["source"], lanes["deal"] = NAMED, np.arange(len(lanes))
-        bulk.start_games(lanes, _scratch())
+        bulk.start_games(lanes)
         return records
 
     @classmethod
     def read(cls, obs: Observation, seeds: NDArray[np.uint64], settings: Settings) -> "Records":
         records, grid = cls._zeroed(len(obs), settings), np.empty((COLUMNS, CARDS), np.uint8)
-        row, cause = divmod(bulk.read_games(obs, seeds, records.lanes, grid, _scratch()), 4)
+        row, cause = divmod(bulk.read_games(obs, seeds, records.lanes, grid), 4)
         if cause == bulk.IMPOSSIBLE:
             raise EasthavenError(f"observation {row} does not describe a possible position")
         if cause == bulk.CONTRADICTORY:
@@ -129,7 +129,7 @@ class Records:
         results = np.empty(len(actions)), np.empty(len(actions), np.bool_)
         state = self.lanes, self.notes, self.settings, _scratch()
         if fault := bulk.step_games(*state, actions, *results):
-            raise refusal(fault, actions, "game")
+            raise refusal(fault, actions, self.lanes, "game")
         return results
 
     def children(self) -> tuple["Records", Rows, Rows]:

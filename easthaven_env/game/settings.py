@@ -11,6 +11,8 @@ from easthaven_env.engine.episode import SETTINGS
 from easthaven_env.engine.table import ACTIONS
 from easthaven_env.errors import EasthavenError, IllegalMoveError, ResetNeededError
 from easthaven_env.game.notation import MOVE_NAMES
+from easthaven_env.game.position import Position
+from easthaven_env.game.refusals import why_forbidden
 from easthaven_env.game.rewards import RewardLike, reward_weights
 from easthaven_env.game.rules import Rules, RulesLike
 
@@ -65,14 +67,17 @@ def check_actions(actions: Any, size: int, name: str = "actions") -> NDArray[np.
     return array.astype(np.int64)  # A copy, so that nothing can change it once it is checked.
 
 
-def refusal(fault: int, actions: NDArray[np.int64], row_name: str) -> EasthavenError:
+def refusal(fault: int, actions: NDArray[np.int64], lanes: Any, row_name: str) -> EasthavenError:
     """The error for what `find_fault` found."""
     row, cause = divmod(fault, 4)
     where = f" in {row_name} {row}" if len(actions) > 1 else ""
     if cause == k.ENDED:
         return ResetNeededError(f"the episode{where} has ended; call reset() first")
     if cause == k.MASKED:
-        return IllegalMoveError(f"{MOVE_NAMES[actions[row]]} is masked{where}")
+        table, move = lanes["table"][row : row + 1], MOVE_NAMES[actions[row]]
+        position, rules = Position.from_table(table, False), Rules.from_bits(table["rules"][0])
+        reason = why_forbidden(position, rules, move, lanes["remembered"][row] > 0)
+        return IllegalMoveError(f"{move} is masked{where}: {reason}")
     return EasthavenError(f"action{where} must be from 0 to {ACTIONS - 1}, not {actions[row]}")
 
 

@@ -27,6 +27,17 @@ def rate(result: dict[str, Any] | None) -> str:
     return f"{result['win_rate']:.1%} ({100 * low:.1f}-{100 * high:.1f})"
 
 
+def points(result: dict[str, Any]) -> str:
+    """A difference with its interval."""
+    figures = (100 * x for x in (result["difference"], *result["interval"]))
+    return "{:+.1f} ({:+.1f} to {:+.1f})".format(*figures)
+
+
+def p_value(result: dict[str, Any]) -> str:
+    value = result["p_value"]
+    return "-" if value is None else f"{value:.2g}" if value >= 1e-6 else "< 1e-06"
+
+
 def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 0.1 else f"{1000 * seconds:.2g} ms"
 
@@ -56,11 +67,9 @@ def comparison_table(comparisons: Sequence[dict[str, Any]]) -> Table:
         [
             f"{c['first']} vs {c['second']}",
             f"{c['games']:,}",
-            "{:+.1f} ({:+.1f} to {:+.1f})".format(
-                *(100 * x for x in (c["difference"], *c["interval"]))
-            ),
+            points(c),
             f"{c['only_first']} : {c['only_second']}",
-            f"{c['p_value']:.2g}" if c["p_value"] >= 1e-6 else "< 1e-06",
+            p_value(c),
         ]
         for c in comparisons
     ]

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from easthaven_agents.methods.results import Difference, MethodResult, points, verdict
-from easthaven_experiments.formatting import Table, rate
+from easthaven_agents.methods.results import Difference, MethodResult, verdict
+from easthaven_experiments.formatting import Table, p_value, points, rate
 
 
 def seeds_table(methods: Sequence[MethodResult], games: int) -> Table:
@@ -29,9 +29,6 @@ def methods_table(methods: Sequence[MethodResult], games: int) -> Table:
 def differences_table(differences: Sequence[Difference]) -> Table:
     header = ["Methods", "Points ahead (95% interval)", "p", "Verdict"]
     return header, [
-        [f"{d.first} vs {d.second}", points(d), _p(d.p_value), verdict(d)] for d in differences
+        [f"{d.first} vs {d.second}", points(vars(d)), p_value(vars(d)), verdict(d)]
+        for d in differences
     ]
-
-
-def _p(value: float | None) -> str:
-    return "-" if value is None else f"{value:.2g}" if value >= 1e-6 else "< 1e-06"

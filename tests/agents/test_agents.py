@@ -29,8 +29,7 @@ from helpers import (
     with_unseen_shuffled,
 )
 
-AGENTS = [*BUILT_IN[:-1], "ppo,sample=true", "expert,budget=0.05"]
-assert BUILT_IN[-1] == "expert"
+AGENTS = [name + ",budget=0.05" * (name == "expert") for name in BUILT_IN] + ["ppo,sample=true"]
 
 
 def choice(agent, game, reveal=False):
@@ -264,7 +263,13 @@ BOUNDS_CHECKED = """
 import random
 import numpy as np
 import easthaven_agents
-from easthaven_env import Game, evaluate, solve
+from easthaven_agents.networks.compiled.card_pass import CardPass
+from easthaven_agents.networks.compiled.weights import load_value_weights
+from easthaven_agents.training.self_play import self_play
+from easthaven_agents.training.surprises import surprises
+from easthaven_env import Game, Games, evaluate, solve
+from easthaven_env.game.deals import lay_out
+from easthaven_env.game.observation import read_tables
 from helpers import *
 
 rng = random.Random(0)
@@ -278,14 +283,26 @@ for name in easthaven_agents.BUILT_IN:
     agent(obs, np.ones((len(games), 418), bool))
 for game in games:
     solve(game, nodes=40_000)
+weights, masks = load_value_weights(), np.array([game.action_mask() for game in games])
+for learned in None, weights:
+    self_play(lay_out(range(6)), learned, 300)
+done = CardPass(weights, read_tables(obs), masks, keep=True)
+done.gradients(np.ones_like(done.values), np.ones_like(done.logits))
+dealt = Games("0-3")
+before = read_tables(dealt.observations())
+dealt.step([416] * 4)
+after = read_tables(dealt.observations())
+surprises(before, np.full(4, 416), after, np.arange(4, dtype="u8"), 99, weights)
+reviewed = easthaven_agents.review(evaluate(easthaven_agents.load("greedy"), "0-9"), budget=0.2)
+reviewed.costliest(1)[0].play_out(8)
 for name, rules in ("expert,budget=0.2", "standard"), ("expert,budget=0.05", "strict"):
     print([row.moves for row in evaluate(easthaven_agents.load(name), "0-9", rules).rows])
 print([row.moves for row in evaluate(easthaven_agents.load("ppo"), "0-199").rows])
 """
 
 
-def test_agents_stay_in_bounds_and_play_the_same_games_on_another_cpu(tmp_path):
-    other = {"NUMBA_BOUNDSCHECK": 1, "NUMBA_CACHE_DIR": tmp_path, "NUMBA_CPU_NAME": "generic"}
+def test_agents_stay_in_bounds_and_play_the_same_games_on_another_cpu():
+    other = {"NUMBA_BOUNDSCHECK": 1, "NUMBA_CPU_NAME": "generic"}
     plays = [("expert,budget=0.2", "0-9", "standard"), ("expert,budget=0.05", "0-9", "strict")]
     here = [evaluate(load(name), *rest).rows for name, *rest in [*plays, ("ppo", "0-199")]]
     expected = [str([row.moves for row in rows]) for rows in here]

@@ -8,8 +8,8 @@ import pytest
 
 from easthaven_agents import compare_methods, load, review
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
-from easthaven_agents.curves import Curves, band
 from easthaven_agents.methods import comparing
+from easthaven_agents.training.curves import Curves, band
 from easthaven_agents.training.progress import HELD_OUT
 from easthaven_env import EasthavenError, evaluate, save_reports
 

@@ -1,29 +1,17 @@
 from collections import Counter
 from itertools import permutations
 
-import numba
-import numpy as np
 import pytest
 
-from easthaven_agents.kernels.draws import count_draws, shuffle_unseen, take_draw
+from easthaven_agents.search.draws import draw
+from easthaven_agents.search.surveys import survey
 from easthaven_env import Game
 from helpers import build
 
 
-@numba.njit
-def _take_draws(tables, seed, cards):
-    unseen = shuffle_unseen(tables[0], np.uint64(seed), cards)
-    outcomes = count_draws(tables[0], unseen)
-    for number in range(len(tables)):
-        take_draw(tables[number], cards, unseen, number)
-    return outcomes
-
-
 def dealt(game, count, seed=0):
     """The top cards after each of the first draws of a deal, and how many outcomes it has."""
-    tables = game.tables().repeat(count)
-    outcomes = _take_draws(tables, seed, np.empty(52, np.uint8))
-    return tables["top"].tolist(), outcomes
+    return draw(game.tables(), seed, count)[0]["top"].tolist(), survey(game.tables())["outcomes"][0]
 
 
 def test_each_round_puts_every_unseen_card_in_every_place():

@@ -7,8 +7,8 @@ import pytest
 
 from easthaven_agents import load
 from easthaven_agents.checkpoint import Checkpoint
-from easthaven_agents.kernels.network import OUTLOOK_SHAPES, SHAPES
-from easthaven_agents.ppo import PpoAgent
+from easthaven_agents.networks.compiled.weights import OUTLOOK_SHAPES, SHAPES
+from easthaven_agents.players.ppo import PpoAgent
 from easthaven_env import Game, evaluate
 from easthaven_env.game.observation import read_tables
 from helpers import ALL_RULES, random_position

@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 
 from easthaven_agents import load, review, review_game
-from easthaven_agents.expert import load_value_weights
+from easthaven_agents.networks.compiled.weights import SHAPES, load_value_weights, pack_weights
 from easthaven_agents.reviewing import estimates
-from easthaven_agents.reviewing.appraiser import Appraiser, count_outcomes, draw
-from easthaven_agents.reviewing.lines import cut, cut_row, joined
+from easthaven_agents.reviewing.appraiser import Appraiser
 from easthaven_agents.reviewing.luck import measure, undealt
+from easthaven_agents.reviewing.retrace import cut, cut_row
+from easthaven_agents.search.draws import draw
+from easthaven_agents.search.surveys import joined, survey
 from easthaven_env import EasthavenError, Game, Position, Report, Rules, evaluate, parse_deals
 from easthaven_env.evaluation.report import Row
 from helpers import WINNING_DEAL, WINNING_LINE, with_unseen_shuffled
@@ -38,11 +40,8 @@ def played(deal, moves, rules="standard"):
 
 
 def wrong_weights():
-    weights = load_value_weights().copy()
     rng = np.random.default_rng(0)
-    for name in weights.dtype.names:
-        weights[name] = rng.normal(0, 0.12, weights[name].shape)
-    return weights
+    return pack_weights({name: rng.normal(0, 0.12, shape) for name, shape in SHAPES.items()})
 
 
 def arrangements(position):
@@ -93,7 +92,7 @@ def test_sampled_draws_put_each_unseen_card_in_each_place_equally_often():
 
 def test_a_single_draw_is_any_outcome_with_equal_chances(planner):
     start = next(endgames(planner.report, 1)).to_table()
-    outcomes = count_outcomes(start)[0]
+    outcomes = survey(start)["outcomes"][0]
     seeds = np.arange(100 * outcomes, dtype=np.uint64)
     drawn, _ = draw(start.repeat(len(seeds)), seeds, np.ones(len(seeds), np.int64))
     counts = np.unique(drawn["key"], return_counts=True)[1]

@@ -12,14 +12,18 @@ from sb3_contrib import MaskablePPO
 
 import runs_helpers
 from easthaven_agents import load
-from easthaven_agents.card_pass import CardPass
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
-from easthaven_agents.expert import load_value_weights
-from easthaven_agents.kernels.network import POLICY_SHAPES, VALUE_SHAPES
-from easthaven_agents.kernels.playouts import OTHER_CARDS, SAME_CARDS
+from easthaven_agents.networks.compiled.card_pass import CardPass
+from easthaven_agents.networks.compiled.weights import (
+    POLICY_SHAPES,
+    VALUE_SHAPES,
+    load_value_weights,
+    stored_weights,
+)
 from easthaven_agents.training.games import TrainingGames
 from easthaven_agents.training.network import CardNetwork
 from easthaven_agents.training.policy import CardPolicy
+from easthaven_agents.training.self_play import OTHER_CARDS, SAME_CARDS, self_play
 from easthaven_agents.training.settings import Settings
 from easthaven_agents.training.trainer import Trainer
 from easthaven_agents.training.value import ValueSettings, play_round, train_value
@@ -90,7 +94,7 @@ def test_the_compiled_gradients_are_the_slopes_of_the_outputs():
 
 
 def test_a_pass_keeps_its_layers_while_later_passes_come_and_go():
-    weights = Checkpoint.load(SHIPPED / "ppo.npz").card_weights(POLICY_SHAPES)
+    weights = stored_weights(Checkpoint.load(SHIPPED / "ppo.npz"), POLICY_SHAPES)
     obs, masks = midgames()
     first = CardPass(weights, read_tables(obs[:32]), masks[:32], keep=True)
     slopes = np.ones_like(first.values), np.ones_like(first.logits) * (first.actions >= 0)
@@ -103,7 +107,7 @@ def test_a_pass_keeps_its_layers_while_later_passes_come_and_go():
 def test_the_value_that_a_search_sees_is_the_one_that_is_trained():
     weights, network = load_value_weights(), CardNetwork(VALUE_SHAPES)
     network.load_state_dict({name: torch.tensor(weights[name][0]) for name in network})
-    choices, _ = play_round(0, 1, 1000, weights, True, 0.0)
+    choices, _ = play_round(0, 1, 1000, weights, 0.0)
     with torch.no_grad():
         chances = network.run(choices["exits"][:, 0].copy())[0].sigmoid()
     # With no decay an exit's target is the next exit's chance.
@@ -111,7 +115,7 @@ def test_the_value_that_a_search_sees_is_the_one_that_is_trained():
 
 
 def test_luck_cancels_between_siblings_that_are_shown_the_same_cards():
-    choices, _ = play_round(0, 120, 1000, load_value_weights(), True, 0.5)
+    choices, _ = play_round(0, 120, 1000, load_value_weights(), 0.5)
     gaps = np.diff(choices["chances"])[:, 0]
     same, other = (gaps[choices["sibling"] == kind] for kind in (SAME_CARDS, OTHER_CARDS))
     assert len(same) > len(other) > 50 and 0 < same.std() < other.std() / 2
@@ -201,7 +205,7 @@ def test_mixed_games_use_every_preset():
 def test_the_luck_taken_from_rewards_has_mean_zero():
     settings, agent, taken = Settings(steps=1, num_envs=512), load("greedy"), []
     plain, adjusted = TrainingGames(settings), TrainingGames(settings)
-    adjusted.critic = Checkpoint.load(SHIPPED / "ppo.npz").card_weights(POLICY_SHAPES)
+    adjusted.critic = stored_weights(Checkpoint.load(SHIPPED / "ppo.npz"), POLICY_SHAPES)
     for games in plain, adjusted:
         games.seed(0)
         obs = games.reset()
@@ -214,10 +218,21 @@ def test_the_luck_taken_from_rewards_has_mean_zero():
     assert abs(luck.mean()) < 3 * luck.std() / len(luck) ** 0.5
 
 
-def test_value_training_plays_the_games_asked_for_and_makes_weights_for_the_expert(tmp_path):
+def test_value_training_plays_the_games_asked_for_and_makes_weights_for_the_expert(
+    tmp_path, monkeypatch
+):
+    rounds = []
+
+    def counted(tables, weights, work):
+        rounds.append((len(tables), weights is None))
+        return self_play(tables, weights, work)
+
+    monkeypatch.setattr("easthaven_agents.training.value.self_play", counted)
     settings = ValueSettings(
         games=50, planner_games=24, round_games=24, batches_per_round=2, memory=500
     )
     train_value(settings).save(tmp_path / "value.npz")
+    assert sum(games for games, _ in rounds) == 50
+    assert sum(games for games, by_planner in rounds if by_planner) == 24
     agent = load(tmp_path / "value.npz", budget=0.01)
     assert agent.name == "expert" and evaluate(agent, "0-3").illegal_moves == 0

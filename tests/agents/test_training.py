@@ -195,24 +195,17 @@ def test_a_run_starts_from_weights_under_new_settings_and_is_scored_on_held_out_
     assert rows == [(128, report.wins), (256, report.wins)]
 
 
-def test_scoring_keeps_to_its_ration_and_changes_no_weight(tmp_path, monkeypatch):
+def test_scoring_is_as_often_as_a_run_can_afford_and_changes_no_weight(tmp_path, monkeypatch):
     settings = Settings(steps=1280, start="ppo", learning_rate=0.0001, **SMALL)
     runs.train(tmp_path / "once", settings)
     assert len(read_rows(tmp_path / "once/held_out.csv")) == 1
-    moves = []
-
-    def counted(self):
-        report = score(self)
-        moves.append(report.steps * report.games)
-        return report
-
-    score = scoring.Scorer.score
-    monkeypatch.setattr(scoring.Scorer, "score", counted)
-    monkeypatch.setattr(scoring, "_SHARE_OF_STEPS", 80)
+    monkeypatch.setattr(scoring, "_STEPS_A_GAME", 2.5)
     runs.train(tmp_path / "often", settings)
-    assert 2 < len(moves) < 10 and sum(moves) < 80 * 1280
     assert same_weights(tmp_path / "once", tmp_path / "often")
     rows = read_rows(tmp_path / "often/held_out.csv")
+    assert [(int(r["steps"]), int(r["games"])) for r in rows] == [
+        (256 * n, 100) for n in range(1, 6)
+    ]
     best = max(rows, key=lambda row: (int(row["wins"]), float(row["foundation_cards"])))
     assert Checkpoint.load(tmp_path / "often/best.npz").header["steps"] == int(best["steps"])
 

@@ -186,5 +186,5 @@ for call, bad in ((take, [5]), (take, [-6]), (games.step, [418] * 5), (env.set_s
 """
 
 
-def test_no_kernel_reads_or_writes_out_of_bounds(tmp_path):
-    run_python("-c", BOUNDS_CHECKED, NUMBA_BOUNDSCHECK=1, NUMBA_CACHE_DIR=tmp_path)
+def test_no_kernel_reads_or_writes_out_of_bounds():
+    run_python("-c", BOUNDS_CHECKED, NUMBA_BOUNDSCHECK=1)

@@ -6,12 +6,14 @@ import sys
 
 import pytest
 
+from easthaven_agents import BUILT_IN
 from easthaven_agents.advice import advise
-from easthaven_env import Game, __version__, load_reports
+from easthaven_env import PRESETS, Game, __version__, load_reports
+from easthaven_experiments.cli import names, progress
 from easthaven_experiments.studies import load_results, run_study
 from easthaven_experiments.studies.redraw import redrawn_pages
 from helpers import ROOMY, ROOT, WINNING_DEAL, WINNING_LINE, run_python
-from tabletop import STUCK
+from tabletop import STUCK, wait_for
 
 CHATTY = """
 print("importing")
@@ -143,3 +145,22 @@ def test_the_docs_tables_are_the_stored_results():
     pages = redrawn_pages(ROOT)
     assert "<!-- table: headline -->" in pages[ROOT / "README.md"]
     assert [page.name for page, text in pages.items() if page.read_text("utf-8") != text] == []
+
+
+def test_the_help_lists_the_real_agents_and_presets():
+    assert names.AGENTS.split(", ") == list(BUILT_IN)
+    assert names.PRESETS.replace(" or", ",").split(", ") == list(PRESETS)
+
+
+def test_a_long_command_prints_its_progress_into_a_pipe(monkeypatch, capsys):
+    monkeypatch.delenv("EASTHAVEN_QUIET")
+    monkeypatch.setattr(progress, "FIRST_LINE", 0.001)
+    printed = []
+
+    def is_shown():
+        printed.append(capsys.readouterr().err)
+        return "playing: 25% after" in "".join(printed)
+
+    with progress.progress_bar("playing", 8) as advance:
+        advance(2)
+        wait_for(is_shown, "a line of progress")

@@ -12,7 +12,6 @@ from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.game.position_text import format_position
 from easthaven_experiments.play import saves
 from easthaven_experiments.play.prompt import obey
-from easthaven_experiments.play.refusals import play_or_explain
 from easthaven_experiments.play.saves import SaveFile
 from easthaven_experiments.play.sitting import Sitting, is_dead_end
 from tabletop import COMMAND, PATIENCE, STUCK, TWO_FROM_A_WIN
@@ -54,12 +53,12 @@ def sit(path, deal=None, rules=None, moves="", **options):
 )
 def test_a_refusal_says_why(rules, move, reason):
     with pytest.raises(IllegalMoveError, match=reason):
-        play_or_explain(Game(GAP, rules), move)
+        Game(GAP, rules).play(move)
 
 
 def reason_against(move, game):
     with pytest.raises(IllegalMoveError) as refusal:
-        play_or_explain(game, move)
+        game.play(move)
     return str(refusal.value)
 
 

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from easthaven_agents.curves import Curves, methods_figure, picture
+from easthaven_agents.methods.curves import methods_figure
 from easthaven_agents.methods.intervals import LEVEL, Outcomes, difference_noise, mean_noise
+from easthaven_agents.training.curves import Curves
 from easthaven_env import EasthavenError
+from easthaven_env._plumbing.figures import picture
 from easthaven_env._plumbing.files import PathLike, as_path, write_atomically
 from easthaven_env.evaluation.intervals import wilson
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from easthaven_agents.catalogue import BUILT_IN, load
 from easthaven_agents.checkpoint import NAME, Checkpoint
-from easthaven_agents.curves import Curves
+from easthaven_agents.training.curves import Curves
 from easthaven_agents.training.progress import Standing, check_one_method, in_order, runs_in
 from easthaven_env import EasthavenError, Policy, Report, load_reports
 from easthaven_env._plumbing.checks import brief

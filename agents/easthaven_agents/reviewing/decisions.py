@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from easthaven_agents.expert import load_value_weights
-from easthaven_agents.reviewing.appraiser import Appraiser, deals_left
-from easthaven_agents.reviewing.lines import Lines, cut, flipping_column, is_won, joined
+from easthaven_agents.networks.compiled.weights import load_value_weights
+from easthaven_agents.reviewing.appraiser import Appraiser
 from easthaven_agents.reviewing.luck import Events
+from easthaven_agents.reviewing.retrace import Lines, cut
+from easthaven_agents.search.surveys import joined, survey
 from easthaven_env import Comparison, Game, Position, Rules
 from easthaven_env._plumbing.checks import seed_number, whole_number
 from easthaven_env.evaluation.report import Row, compare_outcomes
@@ -91,13 +92,13 @@ class Decision:
             if len(ends) > 1:
                 results.append(appraiser.play_out(ends[:1], redraws).tolist())
             else:
-                results.append(is_won(ends).tolist() * redraws)
+                results.append(survey(ends)["won"].tolist() * redraws)
         return compare_outcomes("better", "played", zip(*results, strict=True))
 
 
 def _kinds(played: Tables, better: Tables, stopped: np.ndarray) -> np.ndarray:
     """Indices into KINDS."""
-    ours, theirs = flipping_column(better), flipping_column(played)
+    ours, theirs = survey(better)["flip"], survey(played)["flip"]
     tests = [stopped, (ours < 0) & (theirs < 0), ours == theirs, theirs < 0, ours < 0]
     return np.select(tests, [5, 0, 1, 3, 4], 2)
 
@@ -110,15 +111,16 @@ def judge(
     places = [(index, line) for index, game in enumerate(games) for line in range(len(game.starts))]
     last = np.array([line == len(games[index].starts) - 1 for index, line in places])
     # A line leads to the event after its own, and a game's last line to its result.
-    glance = np.where(last, is_won(ends), np.roll(events.glance, -1))
-    played = np.where(last, is_won(ends), np.roll(events.expected, -1))
+    won = survey(ends)["won"]
+    glance = np.where(last, won, np.roll(events.glance, -1))
+    played = np.where(last, won, np.roll(events.expected, -1))
     chances, best, lines = appraiser.advise(starts)
     doubted = np.flatnonzero(chances - glance > _WORTH_A_LOOK)
-    open_ended = doubted[~is_won(best[doubted])]
+    open_ended = doubted[~survey(best)["won"][doubted]]
     more_open = np.where(abs(chances - 0.5) < abs(glance - 0.5), chances, glance)
     effort = appraiser.effort(best[open_ended], more_open[open_ended])
     chances[open_ended] = appraiser.expected(best[open_ended], effort)
-    kinds, stages = _kinds(ends, best, last), deals_left(starts).tolist()
+    kinds, stages = _kinds(ends, best, last), survey(starts)["deals_left"].tolist()
     found: list[list[Decision]] = [[] for _ in games]
     for at in doubted.tolist():
         index, line = places[at]

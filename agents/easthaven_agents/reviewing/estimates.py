@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from easthaven_agents.reviewing.appraiser import Floats
+from easthaven_agents.search.appraise import Floats
 from easthaven_env.evaluation.intervals import Z
 
 _PRIOR = 1.0  # Pulls a slope towards 1, as about four more games would.

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from easthaven_agents.kernels.hindsight import UNDEALT
-from easthaven_agents.reviewing.appraiser import Appraiser, Floats, count_outcomes
-from easthaven_agents.reviewing.lines import Lines, joined
+from easthaven_agents.reviewing.appraiser import Appraiser
+from easthaven_agents.reviewing.retrace import Lines
+from easthaven_agents.search.appraise import Floats
+from easthaven_agents.search.surveys import UNDEALT, joined, survey
 from easthaven_env.game.position import Tables
 
 
@@ -33,7 +34,7 @@ def measure(appraiser: Appraiser, exits: Tables, results: Tables) -> Events:
     effort = appraiser.effort(exits, glance)
     expected = appraiser.expected(exits, effort)
     # A mean of few draws brings noise of its own, and this share of the luck leaves the least.
-    trust = effort.draws / (effort.draws + 1 - effort.draws / count_outcomes(exits))
+    trust = effort.draws / (effort.draws + 1 - effort.draws / survey(exits)["outcomes"])
     return Events(glance, expected, trust * (appraiser.chances(results) - expected))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from easthaven_agents.reviewing.appraiser import Floats
+from easthaven_agents.search.appraise import Floats
 from easthaven_env import EasthavenError
 from easthaven_env.game.deals import Deal, positions_among
 from easthaven_env.game.verdicts import winnable_benchmark_deals

@@ -1,7 +1,6 @@
 """Review a whole report: its win rate with the luck taken out, and where it gave wins away."""
 
 import heapq
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -9,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from easthaven_agents.expert import load_value_weights
+from easthaven_agents.networks.compiled.weights import load_value_weights
 from easthaven_agents.reviewing import estimates, luck
-from easthaven_agents.reviewing.appraiser import Appraiser, Floats, check_budget
+from easthaven_agents.reviewing.appraiser import Appraiser, check_budget
 from easthaven_agents.reviewing.decisions import KINDS, Decision, judge
-from easthaven_agents.reviewing.lines import cut_row
 from easthaven_agents.reviewing.refusals import check_reviewable, warn_of_odd_luck
+from easthaven_agents.reviewing.retrace import cut_row
+from easthaven_agents.search.appraise import Floats
 from easthaven_env import Comparison, EasthavenError, Report, Rules, compare
+from easthaven_env._compiling.notice import cpu_seconds
 from easthaven_env._plumbing.checks import brief, seed_number, switch, whole_number
 from easthaven_env._plumbing.parallel import run_tasks, task_size
 from easthaven_env.evaluation.report import Row
@@ -216,12 +217,11 @@ def _review_games(
 ) -> tuple[list[ReviewRow], float]:
     appraiser = Appraiser(load_value_weights(), budget, seed)
     games = [cut_row(row, rules) for row in rows]
-    appraiser.chances(games[0].starts[:1])  # Keep compiling out of the time.
-    start = time.process_time()
+    start = cpu_seconds()
     events = luck.measure_games(appraiser, games)
     judged = judge(appraiser, rules, rows, games, events) if mistakes else [[]] * len(rows)
     reviewed = [
         ReviewRow(row.deal, row.won, total, tuple(sorted(found, key=lambda d: -d.cost)))
         for row, total, found in zip(rows, luck.totals(events, games).tolist(), judged, strict=True)
     ]
-    return reviewed, time.process_time() - start
+    return reviewed, cpu_seconds() - start

@@ -6,10 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from easthaven_agents.expert import load_value_weights
-from easthaven_agents.reviewing.appraiser import Appraiser, Floats, check_budget
-from easthaven_agents.reviewing.lines import cut, is_won, joined
+from easthaven_agents.networks.compiled.weights import load_value_weights
+from easthaven_agents.reviewing.appraiser import Appraiser, check_budget
 from easthaven_agents.reviewing.luck import undealt
+from easthaven_agents.reviewing.retrace import cut
+from easthaven_agents.search.appraise import Floats
+from easthaven_agents.search.surveys import joined, survey
 from easthaven_env import EasthavenError, Game
 from easthaven_env._plumbing.checks import brief, seed_number
 from easthaven_env.engine.table import CARDS, COLUMNS, FULL_STOCK, MAX_FACE_DOWN, UNSEEN
@@ -120,7 +122,9 @@ def _best_lines(
     for first in range(0, len(positions), _POSITIONS_AT_ONCE):
         rough, best, lines = appraiser.advise(joined(positions[first : first + _POSITIONS_AT_ONCE]))
         advice += lines
-        for at, (key, won) in enumerate(zip(best["key"].tolist(), is_won(best), strict=True)):
+        for at, (key, won) in enumerate(
+            zip(best["key"].tolist(), survey(best)["won"], strict=True)
+        ):
             if won or rough[at] == 0:
                 chances.append(float(won))
                 continue

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from easthaven_agents.sb3_models import ModelPolicy
+from easthaven_agents.players.sb3 import ModelPolicy
 from easthaven_env import MAX_EPISODE_STEPS, EasthavenError, Policy, Report, Rules, evaluate
 from easthaven_env._plumbing.checks import brief, require, switch, whole_number
 from easthaven_env._plumbing.files import PathLike, check_writable, write_atomically

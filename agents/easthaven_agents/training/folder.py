@@ -14,10 +14,11 @@ from typing import Any
 import numpy as np
 
 from easthaven_agents.checkpoint import NAME, Checkpoint
-from easthaven_agents.curves import Curves, band, new_figure, picture
+from easthaven_agents.training.curves import Curves, band, new_figure
 from easthaven_agents.training.progress import HELD_OUT, Standing
 from easthaven_agents.training.trainer import METRICS
 from easthaven_env import ENV_ID
+from easthaven_env._plumbing.figures import picture
 from easthaven_env._plumbing.files import write_atomically
 from easthaven_env.evaluation.intervals import wilson
 

@@ -6,13 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
-from easthaven_agents.card_pass import in_halves
-from easthaven_agents.kernels.network import LAYERS
-from easthaven_agents.kernels.surprises import measure_surprises
 from easthaven_agents.training.settings import MIXED, Settings
+from easthaven_agents.training.surprises import surprises
 from easthaven_env import views
-from easthaven_env.engine.machine import aligned
-from easthaven_env.engine.table import TABLE
+from easthaven_env._plumbing.threads import in_halves
 from easthaven_env.game.observation import Observation, read_tables
 from easthaven_env.sb3 import EasthavenVecEnv
 
@@ -46,7 +43,6 @@ class TrainingGames(VecEnvWrapper):
         self.num_envs = s.num_envs
         self.step_cost = 0.0
         self.critic: NDArray[np.void] | None = None
-        self._scratch = [(aligned(1, LAYERS), np.zeros(1, TABLE)) for _ in range(2)]
         self._rng = np.random.default_rng(0)
         self._clear()
 
@@ -93,16 +89,13 @@ class TrainingGames(VecEnvWrapper):
     def _luck(self, games: NDArray[np.intp], outcomes: Observation) -> NDArray[np.float32]:
         before, after = read_tables(self._obs[games]), read_tables(outcomes)
         actions, s = self._actions[games].astype(np.int64), self._settings
-        seeds, luck = self._rng.bit_generator.random_raw(len(games)), np.empty(len(games), "f4")
+        seeds = self._rng.bit_generator.random_raw(len(games))
 
-        def work(half: int, rows: slice) -> None:
-            measure_surprises(
-                before[rows], actions[rows], after[rows], seeds[rows], s.luck_draws, self.critic,
-                *self._scratch[half], luck[rows],
-            )  # fmt: skip
+        def work(half: int, rows: slice) -> Any:
+            steps = before[rows], actions[rows], after[rows]
+            return surprises(*steps, seeds[rows], s.luck_draws, self.critic)
 
-        in_halves(work, len(games), s.threads)
-        return luck
+        return np.concatenate(in_halves(work, len(games), s.threads), dtype=np.float32)
 
     def take(self) -> dict[str, float]:
         """The figures since the last call."""

@@ -8,9 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from easthaven_agents.card_pass import CardPass
-from easthaven_agents.kernels import features as f
-from easthaven_agents.kernels.network import OUTLOOK_SHAPES, pack_weights
+from easthaven_agents.networks.compiled import features as f
+from easthaven_agents.networks.compiled.card_pass import CardPass
+from easthaven_agents.networks.compiled.weights import OUTLOOK_SHAPES, pack_weights
 from easthaven_env.game.observation import Observation
 from easthaven_env.game.position import Tables
 

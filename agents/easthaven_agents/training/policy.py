@@ -10,8 +10,8 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.buffers import RolloutBuffer
 from torch import Tensor
 
-from easthaven_agents.card_pass import MASKED
-from easthaven_agents.kernels.network import POLICY_SHAPES
+from easthaven_agents.networks.compiled.card_pass import MASKED
+from easthaven_agents.networks.compiled.weights import POLICY_SHAPES
 from easthaven_agents.training.network import CardNetwork
 from easthaven_env import ACTIONS, OBSERVATION_SIZE, EasthavenError
 from easthaven_env._plumbing.checks import switch, whole_number

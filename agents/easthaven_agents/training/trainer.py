@@ -12,7 +12,8 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
-from easthaven_agents.ppo import MLP_WIDTH, PpoAgent
+from easthaven_agents.networks.flat import MLP_WIDTH
+from easthaven_agents.players.ppo import PpoAgent
 from easthaven_agents.training.devices import check_device
 from easthaven_agents.training.games import TrainingGames
 from easthaven_agents.training.optimizer import Soap, state_shapes

@@ -13,28 +13,23 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from easthaven_agents.card_pass import in_halves
 from easthaven_agents.checkpoint import Checkpoint
-from easthaven_agents.kernels.exits import workspace
-from easthaven_agents.kernels.network import VALUE_SHAPES
-from easthaven_agents.kernels.playouts import (
-    CHOICE,
-    MAX_EXITS,
-    NO_SIBLING,
-    SAME_CARDS,
-    self_play,
-)
+from easthaven_agents.networks.compiled.weights import VALUE_SHAPES
+from easthaven_agents.search.playouts import MAX_EXITS
+from easthaven_agents.search.surveys import pick
 from easthaven_agents.training.network import CardNetwork
 from easthaven_agents.training.optimizer import Soap
+from easthaven_agents.training.self_play import NO_SIBLING, PAIR, SAME_CARDS, self_play
 from easthaven_agents.training.trainer import torch_tuned, training_seed
 from easthaven_env import PRESETS
 from easthaven_env._plumbing.checks import real_number, whole_number
-from easthaven_env.engine.table import TABLE
+from easthaven_env._plumbing.threads import in_halves
+from easthaven_env.game.deals import lay_out
 
 # Mostly standard games, with enough of the others for the network to learn how they differ.
 _RULES = [PRESETS[name].bits for name in ["standard"] * 10 + ["strict", "kings"]]
 # NumPy copies a record field by field, and plain bytes at once.
-_TABLE_BYTES, _CHOICE_BYTES = (np.dtype((np.void, kind.itemsize)) for kind in (TABLE, CHOICE))
+_PAIR_BYTES = np.dtype((np.void, PAIR.itemsize))
 _DIFFERENCE_WEIGHT = 8  # About the ratio of the noise in a chance to that in a difference.
 _WHOLE_NUMBERS = {
     "games": (1, 10**10),
@@ -72,16 +67,18 @@ class ValueSettings:
 
 
 def play_round(
-    first_deal: int, games: int, budget: int, weights: NDArray[np.void], learned: bool, decay: float
+    first_deal: int, games: int, budget: int, weights: NDArray[np.void] | None, decay: float
 ) -> tuple[NDArray[np.void], NDArray[np.bool_]]:
-    """The choices in some games, with lambda-returns as chances, and which standard games won."""
-    rules = np.resize(np.array(_RULES, np.uint8), games)
-    choices, counts = np.zeros((games, MAX_EXITS), CHOICE), np.zeros(games, np.int64)
-    numbers = np.arange(first_deal, first_deal + games, dtype=np.uint64)
+    """The choices in some games, with lambda-returns as chances, and which standard games won.
+
+    With no weights, the planner plays.
+    """
+    tables = lay_out(range(first_deal, first_deal + games))
+    tables["rules"] = rules = np.resize(np.array(_RULES, np.uint8), games)
+    choices, counts = np.zeros((games, MAX_EXITS), PAIR), np.zeros(games, np.int64)
 
     def play(half: int, some: slice) -> None:
-        outputs = choices[some], counts[some]
-        self_play(numbers[some], rules[some], budget, weights, learned, workspace(), *outputs)
+        choices[some], counts[some] = self_play(tables[some], weights, budget)
 
     in_halves(play, games, threads=2)
     chosen, siblings = np.moveaxis(choices["chances"], 2, 0)
@@ -91,13 +88,13 @@ def play_round(
         chosen[:, step] += change
         siblings[:, step] += change * (choices["sibling"][:, step] == SAME_CARDS)
     played = np.arange(MAX_EXITS) < counts[:, None]
-    return choices.view(_CHOICE_BYTES)[played].view(CHOICE), won[rules == _RULES[0]]
+    return choices.view(_PAIR_BYTES)[played].view(PAIR), won[rules == _RULES[0]]
 
 
 def _backpropagate(network: CardNetwork, choices: NDArray[np.void]) -> None:
     """Cross-entropy on every exit, and a pull on the difference within each pair."""
     present = np.stack([np.ones(len(choices), np.bool_), choices["sibling"] != NO_SIBLING], axis=1)
-    logits = network.run(choices["exits"].view(_TABLE_BYTES)[present].view(TABLE))[0]
+    logits = network.run(pick(choices["exits"], present))[0]
     errors = np.zeros(present.shape, np.float32)
     errors[present] = logits.detach().sigmoid().numpy() - choices["chances"][present]
     paired = choices["sibling"][:, None] == SAME_CARDS
@@ -115,7 +112,7 @@ def train_value(
     rng = np.random.default_rng(s.seed)
     network = CardNetwork(VALUE_SHAPES, threads=2)
     optimizer = Soap(network.parameters(), s.learning_rate)
-    memory = np.zeros(s.memory, _CHOICE_BYTES)
+    memory = np.zeros(s.memory, _PAIR_BYTES)
     stored, began = 0, time.process_time()
     wins: list[bool] = []
 
@@ -128,20 +125,20 @@ def train_value(
 
     for round_number, played in enumerate(range(0, s.games, s.round_games), 1):
         learned = played >= s.planner_games
-        weights = network.packed()
+        weights = network.packed() if learned else None
         caution = s.planner_games / max(played, 1) if learned else 1.0
         choices, won = play_round(
             training_seed(s.seed, played), min(s.round_games, s.games - played),
-            s.search_budget, weights, learned, s.td_lambda + (1 - s.td_lambda) * caution,
+            s.search_budget, weights, s.td_lambda + (1 - s.td_lambda) * caution,
         )  # fmt: skip
         wins = wins[-19_600:] + won.tolist()
-        memory[np.arange(stored, stored + len(choices)) % s.memory] = choices.view(_CHOICE_BYTES)
+        memory[np.arange(stored, stored + len(choices)) % s.memory] = choices.view(_PAIR_BYTES)
         stored += len(choices)
         optimizer.param_groups[0]["lr"] = s.learning_rate * (1 - played / s.games)
         recent = min(max(stored // 4, len(choices), 1), s.memory)
         for ages in rng.integers(recent, size=(s.batches_per_round, s.batch_size)):
             optimizer.zero_grad()
-            _backpropagate(network, memory[(stored - 1 - ages) % s.memory].view(CHOICE))
+            _backpropagate(network, memory[(stored - 1 - ages) % s.memory].view(PAIR))
             optimizer.step()
         if round_number % 50 == 0:
             report(snapshot(min(played + s.round_games, s.games)))

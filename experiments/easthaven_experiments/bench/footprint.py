@@ -1,17 +1,15 @@
 """Start-up time and memory, each measured in a fresh interpreter."""
 
 import json
-import os
 import statistics
 import subprocess
 import sys
-import tempfile
-import time
 from contextlib import suppress
 from typing import Any
 
 from easthaven_env.errors import MissingExtraError
 from easthaven_experiments.bench import jax_env
+from easthaven_experiments.bench.cold_starts import seconds
 
 _FIRST_STEP = """
 import gymnasium
@@ -46,20 +44,10 @@ print(json.dumps({"bytes_per_game": each, "steps": steps, "growth_bytes": growth
 """
 
 
-def _seconds(*arguments: str, **variables: str) -> float:
-    began = time.perf_counter()
-    subprocess.run(
-        [sys.executable, *arguments], env=os.environ | variables, check=True, capture_output=True
-    )
-    return time.perf_counter() - began
-
-
 def measure_footprint(steps: int) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as cache:
-        cold, *warm = (_seconds("-c", _FIRST_STEP, NUMBA_CACHE_DIR=cache) for _ in range(6))
-    helps = [_seconds("-m", "easthaven_experiments", "--help") for _ in range(5)]
+    warm = [seconds("-c", _FIRST_STEP) for _ in range(5)]
+    helps = [seconds("-m", "easthaven_experiments", "--help") for _ in range(5)]
     figures = {
-        "first_step_cold_seconds": round(cold, 2),
         "first_step_warm_seconds": round(statistics.median(warm), 2),
         "help_seconds": round(statistics.median(helps), 2),
     }

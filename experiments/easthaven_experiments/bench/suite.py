@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from easthaven_env.errors import MissingExtraError
-from easthaven_experiments.bench import jax_env, ours, peers, search, threads
+from easthaven_experiments.bench import jax_env, ours, peers, search
 from easthaven_experiments.bench.footprint import measure_footprint
-from easthaven_experiments.bench.growth import measure_growth
 from easthaven_experiments.bench.timing import Case, describe_machine, measure
 from easthaven_experiments.formatting import Table
 
@@ -29,7 +28,7 @@ _PAIRS = (
 def run_benchmark(
     quick: bool = False, repeats: int = 9, progress: Callable[[float], object] = lambda _: None
 ) -> dict[str, Any]:
-    """`quick` takes few steps and leaves out the sweep, optional peers, threads and growth."""
+    """`quick` takes few steps and leaves out the sweep, optional peers and threads."""
     steps, single_steps = (20, 500) if quick else (200, 10_000)
     groups = [
         ours.vector_cases(batch, max(steps, single_steps // batch))
@@ -43,7 +42,7 @@ def run_benchmark(
         groups += [peers.open_spiel_cases(single_steps), peers.pgx_cases(MAIN, steps)]
         groups.append(jax_env.jax_cases(MAIN, steps))
         extras += [ours.option_cases(ours.NO_COPY, LARGE, steps, count) for count in (1, 2)]
-        extras += [search.open_spiel_children(), threads.control_cases(LARGE, steps)]
+        extras += [search.open_spiel_children()]
     skipped: list[str] = []
     cases = _available(groups, skipped)
     measured = measure(cases + _available(extras, skipped), repeats, progress)
@@ -54,8 +53,7 @@ def run_benchmark(
         "repeats": repeats,
         "skipped": skipped,
         "cases": measured[: len(cases)],
-        "extras": measured[len(cases) :],  # Results from 0.1.0 lack this and "growth".
-        "growth": [] if quick else measure_growth(),
+        "extras": measured[len(cases) :],  # Results from 0.1.0 lack this.
         "footprint": {} if quick else measure_footprint(100_000_000),
     }
 
@@ -125,7 +123,7 @@ def option_table(results: dict[str, Any]) -> Table:
 
 
 def thread_table(results: dict[str, Any]) -> Table:
-    names = VECTOR, ours.NO_COPY, *threads.CONTROLS
+    names = VECTOR, ours.NO_COPY
     pairs = [([name], (f"{name}, 2 threads", LARGE), (name, LARGE)) for name in names]
     return [f"Two threads against one, {LARGE:,} games", *_LOADS], _ratio_rows(results, pairs)
 
@@ -143,24 +141,10 @@ def search_table(results: dict[str, Any]) -> Table:
     return ["Call", "Games given", "Games made a second", "Against", "Ratio"], rows
 
 
-def growth_table(results: dict[str, Any]) -> Table:
-    rows = [
-        [
-            row["job"],
-            f"{row['size']:,}",
-            *(f"{row[size]:,.1f}" for size in ("usual", "tenfold")),
-            f"{row['tenfold'] / row['usual']:.1f}x" if row["usual"] else "-",
-        ]
-        for row in results.get("growth", [])
-    ]
-    return ["Job", "Size", "At that size", "At ten times", "Growth"], rows
-
-
 def footprint_table(results: dict[str, Any]) -> Table:
     figures = results["footprint"]
     labels = {
-        "first_step_cold_seconds": "Interpreter start to first step, nothing compiled (s)",
-        "first_step_warm_seconds": "The same with a warm cache (s)",
+        "first_step_warm_seconds": "Interpreter start to first step, with a warm cache (s)",
         "jax_first_step_seconds": "JAX env: import, compile and first step of 1,024 games (s)",
         "help_seconds": "easthaven --help (s)",
         "bytes_per_game": "Resident bytes a game, with its outputs and spaces",

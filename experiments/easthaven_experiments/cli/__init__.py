@@ -12,6 +12,7 @@ from typer.core import TyperGroup
 from easthaven_experiments.cli import (
     bench,
     compare,
+    compile,
     dataset,
     evaluate,
     hint,
@@ -70,6 +71,7 @@ _GROUPS: dict[str, list[Callable[..., None]]] = {
         replay.replay,
         review.review,
     ],
+    "Set up": [compile.compile],
     "Reproduce the project's figures": [bench.bench, study.study, study.redraw],
 }
 for _group, _commands in _GROUPS.items():

@@ -4,21 +4,23 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from easthaven_experiments.cli import names
+from easthaven_experiments.cli.progress import progress_bar as progress_bar
 from easthaven_experiments.formatting import plain
 
-AGENT_HELP = "random, greedy, planner, ppo, expert, a run folder, an SB3 .zip, or module:callable."
+AGENT_HELP = f"{names.AGENTS}, a run folder, an SB3 .zip, or module:callable."
 Deals = Annotated[
     str,
     typer.Option(help="Such as validation, benchmark, 0-999, pysol:1-500, or a file of deals."),
 ]
-RulesName = Annotated[str, typer.Option(help="standard, strict or kings.")]
+RulesName = Annotated[str, typer.Option(help=f"{names.PRESETS}.")]
 Seed = Annotated[int, typer.Option(help="Seeds whatever is random.")]
 Jobs = Annotated[int, typer.Option(help="Worker processes on this machine.")]
 Ray = Annotated[
@@ -92,9 +94,9 @@ def _playable(deals: list[Any], file: str) -> list[Any]:
     from easthaven_env.game.deals import distinct_deals, lay_out, positions_among
 
     with located(file):
-        names = distinct_deals(deals)
-        lay_out(positions_among(names))
-    return names
+        distinct = distinct_deals(deals)
+        lay_out(positions_among(distinct))
+    return distinct
 
 
 def count_deals(text: str) -> int:
@@ -136,20 +138,6 @@ def check_report_outputs(paths: Sequence[Path], games: int, overwrite: bool) -> 
     for path in paths:
         check_report_file(path, games)
         check_output(path, overwrite)
-
-
-@contextmanager
-def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
-    """A bar on standard error. Yields a function that advances it. Stray prints go there too."""
-    from rich.console import Console
-    from rich.progress import Progress, TextColumn
-
-    console = Console(stderr=True)
-    columns = TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:]
-    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    with redirect_stdout(sys.stderr), bar:
-        task = bar.add_task(plain(label).plain, total=total)
-        yield lambda amount: bar.advance(task, amount)
 
 
 def _column_groups(widths: list[int], room: int) -> list[list[int]]:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from easthaven_experiments.cli import common
+from easthaven_experiments.cli import common, names
 
 
 def compare(
@@ -19,7 +19,7 @@ def compare(
     ] = None,
     rules: Annotated[
         str | None,
-        typer.Option(help="standard, strict or kings. By default those of the runs and reports."),
+        typer.Option(help=f"{names.PRESETS}. By default those of the runs and reports."),
     ] = None,
     luck: Annotated[
         bool, typer.Option("--luck", help="Adjust every game for its luck. Slower.")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from easthaven_experiments.cli import common
+from easthaven_experiments.cli import common, names
 
 
 def dataset(
@@ -21,7 +21,7 @@ def dataset(
         str | None, typer.Option(help="The deals that an agent plays.", show_default="0-999")
     ] = None,
     rules: Annotated[
-        str | None, typer.Option(help="standard, strict or kings.", show_default="standard")
+        str | None, typer.Option(help=f"{names.PRESETS}.", show_default="standard")
     ] = None,
     allow_repeats: Annotated[
         bool, typer.Option("--allow-repeats", help="Mask by the rules alone.")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from easthaven_experiments.cli import common
+from easthaven_experiments.cli import common, names
 from easthaven_experiments.formatting import printable
 
 
@@ -15,7 +15,7 @@ def play(
         str | None,
         typer.Option(help="Such as 7, pysol:7 or a position's file. Default: resume, or random."),
     ] = None,
-    rules: Annotated[str | None, typer.Option(help="standard, strict or kings.")] = None,
+    rules: Annotated[str | None, typer.Option(help=f"{names.PRESETS}.")] = None,
     text: Annotated[bool, typer.Option("--text", help="Play in the terminal.")] = False,
     new: Annotated[bool, typer.Option("--new", help="Do not resume the saved game.")] = False,
     agent: Annotated[str, typer.Option(help="The agent that gives hints.")] = "expert",

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from easthaven_experiments.cli import common
+from easthaven_experiments.cli import common, names
 
 if TYPE_CHECKING:
     from easthaven_experiments.replay.playback import Playback
@@ -51,7 +51,7 @@ def replay(
     agent: Annotated[str | None, typer.Option(help="Whose game, in a report of several.")] = None,
     rules: Annotated[
         str | None,
-        typer.Option(help="standard, strict or kings. Default: the file's, or standard."),
+        typer.Option(help=f"{names.PRESETS}. Default: the file's, or standard."),
     ] = None,
     seconds: Annotated[float, typer.Option(help="The solver's time limit.")] = 10.0,
     gif: Gif = None,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from easthaven_experiments.cli import common
+from easthaven_experiments.cli import common, names
 
 if TYPE_CHECKING:
     from easthaven_agents import Review
@@ -30,7 +30,7 @@ def review(
     agent: Annotated[str | None, typer.Option(help="Whose games, in a report of several.")] = None,
     rules: Annotated[
         str | None,
-        typer.Option(help="standard, strict or kings. Default: the file's, or standard."),
+        typer.Option(help=f"{names.PRESETS}. Default: the file's, or standard."),
     ] = None,
     top: Annotated[int, typer.Option(help="How many of the costliest decisions to show.")] = 5,
     redraws: Annotated[
@@ -49,7 +49,7 @@ def review(
     from easthaven_env._plumbing.checks import require, whole_number
     from easthaven_env._plumbing.files import write_atomically
     from easthaven_experiments.replay import recordings
-    from easthaven_experiments.reviews import text
+    from easthaven_experiments.reviews import plots, text
 
     whole_number("--top", top, 0, MAX_TOP)
     whole_number("--redraws", redraws, 0, 10**6)
@@ -57,7 +57,7 @@ def review(
         if plot.suffix.lower() != ".png":
             raise EasthavenError(f"the name after --plot must end in .png, not {plot}")
         common.check_output(plot, overwrite)
-        plots = require("easthaven_experiments.reviews.plots", "plot")
+        require("matplotlib", "plot")
     start = None if deal is None else common.read_deal(deal)
     if start is None and (reports := _reports(file, agent, rules)):
         data = _review_reports(reports, top, redraws, budget=budget, seed=seed, jobs=jobs, ray=ray)

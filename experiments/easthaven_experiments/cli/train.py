@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from easthaven_experiments.cli import common
+from easthaven_experiments.cli import common, names
 
 DEFAULT_MINUTES = 2.0
 
@@ -80,7 +80,7 @@ def train(
         str | None, typer.Option(help="Several seeds, such as 0-4, each in a folder inside --out.")
     ] = None,
     rules: Annotated[
-        str | None, typer.Option(help="standard (the default), strict, kings or mixed.")
+        str | None, typer.Option(help=f"{names.PRESETS}; or mixed for all. Default: standard.")
     ] = None,
     start: Annotated[
         str | None, typer.Option(help="Begin from these weights: ppo, a run folder or an .npz.")

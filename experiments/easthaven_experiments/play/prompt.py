@@ -10,7 +10,7 @@ from easthaven_env._plumbing.blame import is_users
 from easthaven_env._plumbing.checks import brief
 from easthaven_env.game.move_lists import parse_moves
 from easthaven_env.game.notation import CARD_NAMES, CARD_PATTERN, text_to_card
-from easthaven_experiments.play.refusals import why_stuck
+from easthaven_env.game.refusals import why_stuck
 from easthaven_experiments.play.sitting import Sitting
 from easthaven_experiments.terminal import say, show_table
 
@@ -22,7 +22,7 @@ d, deal     deal from the stock        h, hint     ask the agent
 u, undo     take back a move           m, moves    list the legal moves
 r, redo     play it again              restart     go back to the start
 new [DEAL]  start another deal
-rules NAME  play this deal under standard, strict or kings
+rules NAME  play this deal under other rules, such as strict
 q, quit     leave; the game is saved after every move"""
 _SHORT = {"d": "deal", "u": "undo", "r": "redo", "h": "hint", "m": "moves", "?": "help"}
 _QUICK_MOVE = re.compile(rf"({CARD_PATTERN})(?:[ ,]?(f|[0-9]+))?", re.I)
@@ -31,7 +31,10 @@ _QUICK_MOVE = re.compile(rf"({CARD_PATTERN})(?:[ ,]?(f|[0-9]+))?", re.I)
 def _obvious_move(sitting: Sitting, card: str) -> str:
     moves = [move for move in sitting.game.legal_moves() if move.startswith(card)]
     if not moves:
-        raise EasthavenError(why_stuck(sitting.game, card) or f"{card} has nowhere to go")
+        raise EasthavenError(
+            why_stuck(sitting.game.position(), sitting.game.rules, card)
+            or f"{card} has nowhere to go"
+        )
     if len(moves) > 1 and f"{card}>F" not in moves:
         raise EasthavenError(f"choose one of {', '.join(moves)}")
     return moves[-1]

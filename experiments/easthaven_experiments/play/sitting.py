@@ -6,7 +6,7 @@ import shlex
 import numpy as np
 
 import easthaven_agents
-from easthaven_agents.sb3_models import ModelPolicy
+from easthaven_agents.players.sb3 import ModelPolicy
 from easthaven_env import (
     ACTIONS,
     DEAL,
@@ -22,7 +22,6 @@ from easthaven_env.game.deals import DealLike, parse_deal
 from easthaven_env.game.lines import deal_label
 from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.game.rules import RulesLike
-from easthaven_experiments.play.refusals import play_or_explain
 from easthaven_experiments.play.saves import Saved, SaveFile
 
 _RANDOM_DEALS = 1_000_000
@@ -157,7 +156,7 @@ class Sitting:
     def play(self, move: str) -> str:
         if move.strip().lower() == "resign":
             raise EasthavenError("there is no need to resign: undo, restart or start a new game")
-        play_or_explain(self.game, move)
+        self.game.play(move)
         self.undone = self.undone[1:] if self.undone[:1] == [self.last_move] else []
         self._changed()
         return ""

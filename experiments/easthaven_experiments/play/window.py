@@ -7,12 +7,12 @@ from easthaven_env import PRESETS, EasthavenError
 from easthaven_env._plumbing.blame import is_users
 from easthaven_env.game.lines import deal_label
 from easthaven_env.game.notation import SUITS
+from easthaven_env.game.refusals import why_stuck
 from easthaven_env.rendering import layout
 from easthaven_env.rendering.layout import Box, Point
 from easthaven_env.rendering.picture import Picture, draw_banner, draw_run, draw_table, outline
 from easthaven_env.rendering.screen import Screen, pygame
 from easthaven_experiments.play import panels
-from easthaven_experiments.play.refusals import why_stuck
 from easthaven_experiments.play.sitting import Sitting
 
 _SELECTED, _HINTED = "#4fd8ff", "#ff7ad9"
@@ -109,7 +109,7 @@ class Window:
             return None
         if spot.card is None:
             raise EasthavenError("a face-down card turns up by itself once it is uncovered")
-        if reason := why_stuck(self.sitting.game, spot.card):
+        if reason := why_stuck(self.sitting.game.position(), self.sitting.game.rules, spot.card):
             raise EasthavenError(reason)
         self._grip = _Grip(spot, point, point)
         self._selected = selected if selected == spot.card else None

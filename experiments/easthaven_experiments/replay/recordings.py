@@ -14,7 +14,6 @@ from easthaven_env.game.lines import deal_label
 from easthaven_env.game.move_lists import read_moves
 from easthaven_env.solver import load_solutions, solution_files, solve
 from easthaven_experiments.play import saves
-from easthaven_experiments.play.refusals import play_or_explain
 
 _FORMAT_BY_ENDING = {".json": "a report", ".jsonl": solution_files.FORMAT}
 
@@ -69,8 +68,8 @@ def _typed_game(path: Path, deal: Deal | None, rules: str) -> Recording:
         raise EasthavenError(f"{path} is a list of moves; say with --deal which deal they are for")
     game = Game(deal, rules)
     for line, move in typed:
-        with located(f"{path}: line {line}: {move} is not legal"):
-            play_or_explain(game, move)
+        with located(f"{path}: line {line}"):
+            game.play(move)
     return Recording(path.name, deal, game.rules, game.moves)
 
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from easthaven_env._plumbing import figures
+from easthaven_env._plumbing.figures import AMBER, BLUE, GREY
 from easthaven_env.game.lines import deal_label
-from easthaven_experiments import figures
-from easthaven_experiments.figures import AMBER, BLUE, GREY
 from easthaven_experiments.formatting import printable
 
 _RED = "#c53030"
@@ -34,7 +34,7 @@ def points_lost(data: dict[str, Any]) -> bytes:
         axes.set_xlabel("Deals left")
     figure.supylabel("Points lost (estimates)", fontsize="medium")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
-    return figures.png(figure)
+    return figures.picture(figure)
 
 
 def chances(data: dict[str, Any]) -> bytes:
@@ -52,4 +52,4 @@ def chances(data: dict[str, Any]) -> bytes:
     title = f"{printable(data['player'])[-24:]}, {deal_label(data['deal'])}: {data['result']}"
     axes.set_title(title, parse_math=False)
     figure.legend(loc="outside lower center", ncols=3)
-    return figures.png(figure)
+    return figures.picture(figure)

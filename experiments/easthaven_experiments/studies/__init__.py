@@ -1,12 +1,15 @@
 """The studies behind the figures in the docs. Each is a set of named parts, run one by one."""
 
+import base64
 import json
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from easthaven_env import EasthavenError
+import numpy as np
+
+from easthaven_env import EasthavenError, Report
 from easthaven_env._plumbing.checks import one_of, require
 from easthaven_env._plumbing.files import check_format, read_json, write_atomically
 
@@ -26,6 +29,16 @@ RESULTS = Path("experiments/results")
 
 Parts = dict[str, Callable[[int], Any]]
 """Each part takes the number of jobs it may use, and returns its results as JSON data."""
+
+
+def pack_wins(report: Report) -> str:
+    """Which games were won, as short text."""
+    return base64.b64encode(bytes(np.packbits([row.won for row in report.rows]))).decode()
+
+
+def unpack_wins(result: dict[str, Any]) -> list[bool]:
+    bits = np.frombuffer(base64.b64decode(result["won"]), np.uint8)
+    return np.unpackbits(bits, count=result["games"]).astype(bool).tolist()
 
 
 def load_results(root: Path, study: str) -> dict[str, Any]:

@@ -3,8 +3,10 @@
 from functools import partial
 from typing import Any
 
-from easthaven_agents import curves
+from easthaven_agents.methods.curves import methods_figure
 from easthaven_agents.methods.results import differences, method_result
+from easthaven_agents.training.curves import Curves
+from easthaven_env._plumbing import figures
 from easthaven_experiments.formatting import Table
 from easthaven_experiments.method_tables import differences_table, methods_table
 from easthaven_experiments.studies import Parts
@@ -48,7 +50,6 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
 
 def picture(results: dict[str, Any]) -> bytes:
     methods = {
-        variant: [curves.Curves(run["curve"]) for run in runs]
-        for variant, runs in _runs(results).items()
+        variant: [Curves(run["curve"]) for run in runs] for variant, runs in _runs(results).items()
     }
-    return curves.picture(curves.methods_figure(methods))
+    return figures.picture(methods_figure(methods))

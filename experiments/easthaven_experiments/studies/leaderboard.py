@@ -1,20 +1,17 @@
 """Every agent under every preset, on the benchmark deals."""
 
-import base64
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
-
 import easthaven_agents
 from easthaven_env import PRESETS, evaluate
 from easthaven_env.evaluation.report import compare_outcomes
 from easthaven_experiments.formatting import Table, comparison_table, duration, rate, results_table
-from easthaven_experiments.studies import Parts
+from easthaven_experiments.studies import Parts, pack_wins, unpack_wins
 
-AGENTS = ("random", "greedy", "ppo,sample=true", "ppo", "planner", "expert")
+AGENTS = (*easthaven_agents.BUILT_IN, "ppo,sample=true")
 EXPERT_DEALS = {"standard": "pysol:1-1000", "strict": "pysol:1-300", "kings": "pysol:1-300"}
 REVIEWED, REVIEW_BUDGET = 2000, 0.3  # Luck is measured on the first so many games of each.
 
@@ -22,13 +19,10 @@ REVIEWED, REVIEW_BUDGET = 2000, 0.3  # Luck is measured on the first so many gam
 def _play(agent: str, rules: str, jobs: int) -> dict[str, Any]:
     deals = EXPERT_DEALS[rules] if agent == "expert" else "benchmark"
     policy = easthaven_agents.load(agent)
-    evaluate(policy, 0, rules)  # Compile outside the timing.
     report = evaluate(policy, deals, rules, name=agent, jobs=jobs, batch_size=100)
-    outcomes = np.packbits([row.won for row in report.rows])
     first = replace(report, rows=report.rows[:REVIEWED])
     review = easthaven_agents.review(first, budget=REVIEW_BUDGET, mistakes=False, jobs=jobs)
-    won = base64.b64encode(outcomes.tobytes()).decode()
-    return report.summary() | {"adjusted": review.summary(), "won": won}
+    return report.summary() | {"adjusted": review.summary(), "won": pack_wins(report)}
 
 
 PARTS: Parts = {
@@ -36,9 +30,8 @@ PARTS: Parts = {
 }
 
 
-def _outcomes(result: dict[str, Any]) -> list[bool]:
-    bits = np.unpackbits(np.frombuffer(base64.b64decode(result["won"]), np.uint8))
-    return bits[: result["games"]].astype(bool).tolist()
+def _best_first(results: dict[str, Any], rules: str) -> list[dict[str, Any]]:
+    return sorted((results[f"{rules}/{a}"] for a in AGENTS), key=lambda entry: -entry["win_rate"])
 
 
 def _with_adjusted(table: Table, entries: list[dict[str, Any]]) -> Table:
@@ -61,16 +54,18 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
     """The tables of docs/agents.md, and the README's."""
     drawn = {}
     for rules in PRESETS:
-        entries = [results[f"{rules}/{agent}"] for agent in reversed(AGENTS)]
+        entries = _best_first(results, rules)
         drawn[f"leaderboard-{rules}"] = _with_adjusted(results_table(entries), entries)
         ranked = [entry for entry in entries if "," not in entry["name"]]
         pairs = [
             # Both start at pysol:1, so the shorter list is the deals that they share.
-            compare_outcomes(a["name"], b["name"], zip(_outcomes(a), _outcomes(b), strict=False))
+            compare_outcomes(
+                a["name"], b["name"], zip(unpack_wins(a), unpack_wins(b), strict=False)
+            )
             for a, b in pairwise(ranked)
         ]
         drawn[f"paired-{rules}"] = comparison_table([asdict(pair) for pair in pairs])
-    best_first = [results[f"standard/{agent}"] for agent in reversed(AGENTS) if "," not in agent]
+    best_first = [entry for entry in _best_first(results, "standard") if "," not in entry["name"]]
     headline = (
         ["Agent", "Games", "Wins (95% interval)", "Of winnable deals", "CPU a game"],
         [

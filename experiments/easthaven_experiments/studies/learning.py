@@ -1,6 +1,5 @@
 """What the training studies share: short runs, scored on validation deals."""
 
-import base64
 import tempfile
 from dataclasses import asdict
 from typing import Any
@@ -9,8 +8,9 @@ import numpy as np
 
 import easthaven_agents
 from easthaven_agents.methods.results import Played
-from easthaven_agents.sb3_models import ModelPolicy
+from easthaven_agents.players.sb3 import ModelPolicy
 from easthaven_env import evaluate
+from easthaven_experiments.studies import pack_wins, unpack_wins
 
 HELD_OUT = "2000000-2001999"
 
@@ -33,15 +33,16 @@ def train_and_score(deals: str, **settings: Any) -> dict[str, Any]:
         "trained_seconds": run.seconds,
         "scoring_seconds": sum(row["seconds"] for row in checkpoint.header["held_out"]),
         "curve": run.training,
-        "won": base64.b64encode(bytes(np.packbits([row.won for row in report.rows]))).decode(),
+        "won": pack_wins(report),
     }
 
 
 def played(run: dict[str, Any]) -> Played:
     """A stored run as a seed to compare."""
-    won = np.unpackbits(np.frombuffer(base64.b64decode(run["won"]), np.uint8), count=run["games"])
     name = f"seed {run['settings']['seed']}"
-    return Played(name, won.astype(np.float64), run["foundation_cards"], run["truncations"])
+    return Played(
+        name, np.array(unpack_wins(run), float), run["foundation_cards"], run["truncations"]
+    )
 
 
 def score_model(model: Any, deals: str = HELD_OUT) -> dict[str, Any]:

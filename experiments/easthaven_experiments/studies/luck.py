@@ -9,10 +9,10 @@ import numpy as np
 import easthaven_agents
 from easthaven_agents import Decision, Review, review
 from easthaven_env import PRESETS, Report, evaluate
-from easthaven_env._plumbing.checks import require
 from easthaven_env.evaluation.intervals import wilson
 from easthaven_experiments.formatting import Table, duration, rate
 from easthaven_experiments.replay.recordings import Recording
+from easthaven_experiments.reviews import plots
 from easthaven_experiments.reviews.findings import game_findings
 from easthaven_experiments.reviews.tables import adjusted_table
 from easthaven_experiments.studies import Parts
@@ -146,7 +146,6 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
 
 def pictures(results: dict[str, Any]) -> dict[str, bytes]:
     """The pictures of docs/luck.md, by name."""
-    plots = require("easthaven_experiments.reviews.plots", "plot")
     reports = [results[f"review/{agent}"] for agent in AGENTS]
     return {
         "luck": plots.points_lost({"reports": reports}),

@@ -1,18 +1,19 @@
 """The docs' pictures."""
 
 from itertools import cycle
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
+from easthaven_agents import BUILT_IN
+from easthaven_env._plumbing.figures import AMBER, BLUE, GREY, panels, picture
 from easthaven_experiments.bench import suite
-from easthaven_experiments.figures import AMBER, BLUE, GREY, panels, png
 
 
 def leaderboard(results: dict[str, Any], winnability: dict[str, Any]) -> bytes:
     """The agents' win rates, beside claimed human rates and the ceiling."""
-    names = ["random", "greedy", "ppo", "planner", "expert"]
-    entries = [results[f"standard/{name}"] for name in names]
+    entries = sorted((results[f"standard/{name}"] for name in BUILT_IN), key=itemgetter("win_rate"))
     rates = 100 * np.array([entry["win_rate"] for entry in entries])
     errors = np.abs(100 * np.array([entry["interval"] for entry in entries]).T - rates)
     ceiling = 100 * winnability["benchmark"]["unknown_as_lost"]["win_rate"]
@@ -35,7 +36,7 @@ def leaderboard(results: dict[str, Any], winnability: dict[str, Any]) -> bytes:
         xlim=(0, 100),
         xlabel="Wins on the benchmark deals, standard rules (%, 95% intervals)",
     )
-    return png(figure)
+    return picture(figure)
 
 
 def speed(bench: dict[str, Any]) -> bytes:
@@ -75,4 +76,4 @@ def speed(bench: dict[str, Any]) -> bytes:
     axes.set_title("Step alone. The peers, in amber, are different games.")
     axes.grid(alpha=0.25)
     figure.legend(loc="outside right center", frameon=False, fontsize=9)
-    return png(figure)
+    return picture(figure)

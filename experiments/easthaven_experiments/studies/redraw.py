@@ -8,7 +8,7 @@ from easthaven_env import EasthavenError
 from easthaven_env._plumbing.checks import require
 from easthaven_env._plumbing.files import write_atomically
 from easthaven_experiments.formatting import Table
-from easthaven_experiments.studies import RESULTS, STUDIES, ablations, load_results, luck
+from easthaven_experiments.studies import RESULTS, STUDIES, ablations, load_results, luck, plots
 
 _SLOT = re.compile(r"(<!-- table: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -37,7 +37,7 @@ def redrawn_pages(root: Path) -> dict[Path, str]:
 
 
 def redraw(root: Path) -> None:
-    plots = require(f"{__package__}.plots", "plot")
+    require("matplotlib", "plot")
     for page, text in redrawn_pages(root).items():
         write_atomically(page, text)
     results = {study: load_results(root, study) for study in STUDIES}

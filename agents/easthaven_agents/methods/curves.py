@@ -1,0 +1,41 @@
+"""Several methods' learning curves in one figure."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from easthaven_agents.training.curves import Curves, band, new_figure
+
+_DASHES = "-", "--", ":", "-."  # For when the ten colours are used up.
+
+
+def methods_figure(methods: Mapping[str, Sequence[Curves]]) -> Any:
+    """Each method's mean over its seeds, in a band from the lowest seed to the highest."""
+    titles = {"training": "Training games"}
+    if any(len(seed.held_out) > 1 for seeds in methods.values() for seed in seeds):
+        titles["held_out"] = "Held-out deals"
+    figure, row = new_figure(5 + 3 * len(titles), len(titles))
+    lines: dict[str, Any] = {}
+    for axes, (kind, title) in zip(row, titles.items(), strict=True):
+        axes.set_title(title)
+        for index, (name, seeds) in enumerate(methods.items()):
+            steps, rates = band(seeds, kind)
+            if not len(steps):
+                continue
+            steps, rates, colour = steps / 1e6, 100 * rates, f"C{index}"
+            style = "o" if len(steps) == 1 else _DASHES[index // 10 % len(_DASHES)]
+            (line,) = axes.plot(steps, rates.mean(axis=0), style, color=colour)
+            lines.setdefault(name, line)
+            low, high = rates.min(axis=0), rates.max(axis=0)
+            axes.fill_between(steps, low, high, color=colour, alpha=0.15, linewidth=0)
+        axes.set_xlim(0, None)
+    row[0].set_ylim(0, None)
+    legend = figure.legend(
+        lines.values(),
+        [f" {name}" for name in lines],  # Matplotlib hides a label that starts with _.
+        title="Mean and range of seeds",
+        loc="outside right center",
+        frameon=False,
+    )
+    for label in legend.get_texts():
+        label.set_parse_math(False)
+    return figure

@@ -1,0 +1,1 @@
+"""The networks, in the forms that play without torch."""

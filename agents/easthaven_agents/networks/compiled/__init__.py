@@ -1,0 +1,1 @@
+"""The card network on hand-made features, in compiled kernels."""

@@ -1,0 +1,356 @@
+"""The card network forwards and backwards, on many positions.
+
+Positions go through in blocks, one matrix at a time, so that the matrix stays in the nearest
+cache. Only face-up cards and allowed moves get a row. A *link* names the row of one layer that
+feeds a row of the next, with -1 for none.
+"""
+
+from typing import Annotated, Any
+
+import numpy as np
+
+from easthaven_agents.networks.compiled import features as f
+from easthaven_agents.networks.compiled import vectors as v
+from easthaven_agents.networks.compiled.weights import (
+    CARD,
+    COLUMN,
+    LAST,
+    MOVE,
+    SHAPES,
+    WHOLE,
+    Weights,
+    WeightsArray,
+)
+from easthaven_env.engine.chance import list_allowed
+from easthaven_env.engine.jit import (
+    Array,
+    ByteRows,
+    IntRows,
+    Ints,
+    SingleRows,
+    Singles,
+    inline,
+    kernel,
+    routine,
+)
+from easthaven_env.engine.machine import as_int, count_bits, load_word, whole_lines
+from easthaven_env.engine.table import ACTIONS, CARDS, COLUMNS, TableArray
+
+BLOCK_GAMES, BLOCK_MOVES = 16, 512
+_CARDS, _COLUMNS = BLOCK_GAMES * CARDS, BLOCK_GAMES * COLUMNS
+
+# Each layer's outputs or, on the way back, their gradients.
+UNITS = np.dtype(
+    [
+        ("cards", np.float32, (_CARDS, CARD)),
+        ("card_sums", np.float32, (_COLUMNS, CARD)),
+        ("columns", np.float32, (_COLUMNS, COLUMN)),
+        ("column_sums", np.float32, (BLOCK_GAMES, COLUMN)),
+        ("wholes", np.float32, (BLOCK_GAMES, WHOLE)),
+        ("value_lasts", np.float32, (BLOCK_GAMES, LAST)),
+        ("contexts", np.float32, (BLOCK_GAMES, MOVE)),  # What the table adds to each of its moves.
+        ("moves", np.float32, (BLOCK_MOVES, MOVE)),
+        ("score_lasts", np.float32, (BLOCK_MOVES, LAST)),
+    ]
+)
+BLOCK = whole_lines(
+    [
+        ("units", UNITS),
+        ("card_facts", np.int64, (2, _CARDS)),  # The second row is the outlook.
+        ("column_facts", np.int64, _COLUMNS),
+        ("table_facts", np.int64, (2, BLOCK_GAMES)),
+        ("move_facts", np.int64, BLOCK_MOVES),
+        ("card_columns", np.int16, _CARDS),
+        # The cards moved, uncovered and landed on; both columns; the game; the place in its logits.
+        ("links", np.int16, (7, BLOCK_MOVES)),
+        ("parts", np.int64, 5),
+        ("cards", np.int64),
+        ("moves", np.int64),
+        ("facts", f.FACTS),
+        ("allowed", np.uint16, ACTIONS),
+    ]
+)
+Block = Any
+_ITSELF = np.arange(BLOCK_MOVES, dtype=np.int16)  # The links between layers with the same rows.
+
+_LINKED = (
+    "column_cards whole_columns value_whole move_card move_uncovered move_landing move_source "
+    "move_destination move_whole score_move"
+)
+TRANSPOSED = np.dtype([(name, np.float32, SHAPES[name][::-1]) for name in _LINKED.split()])
+BlockArray = Annotated[Any, BLOCK, 1]
+UnitsArray = Annotated[Any, UNITS, 1]
+TransposedArray = Annotated[Any, TRANSPOSED, 1]
+
+
+@routine
+def _embed(out: Array, count: int, facts: Array, matrix: Array) -> None:
+    for row in range(count):
+        v.add_rows(out[row], facts[row], matrix)
+
+
+@routine
+def _embed_back(d_out: Array, count: int, facts: Array, d_matrix: Array) -> None:
+    for row in range(count):
+        v.add_to_rows(d_matrix, facts[row], d_out[row])
+
+
+@routine
+def _link(out: Array, count: int, inputs: Array, links: Array, matrix: Array) -> None:
+    for row in range(count):
+        if links[row] >= 0:
+            v.add_product(out[row], inputs[links[row]], matrix)
+
+
+@routine
+def _link_back(
+    d_out: Array,
+    count: int,
+    inputs: Array,
+    d_inputs: Array,
+    links: Array,
+    transposed: Array,
+    d_matrix: Array,
+) -> None:
+    for row in range(count):
+        if links[row] >= 0 and not v.is_zero(d_out, row):
+            v.add_outer(d_matrix, inputs[links[row]], d_out[row])
+    for row in range(count):
+        if links[row] >= 0:
+            v.add_product(d_inputs[links[row]], d_out[row], transposed)
+
+
+@inline
+def _zero(rows: Array, count: int) -> None:
+    for row in range(count):
+        v.zero_row(rows, row)
+
+
+@inline
+def _gate(rows: Array, count: int, outputs: Array) -> None:
+    """A rectifier: forwards with the rows themselves as `outputs`, backwards with gradients."""
+    for row in range(count):
+        v.gate_row(rows, row, outputs[row])
+
+
+@routine
+def _head(lasts: Array, count: int, inputs: Array, bias: Array, matrix: Array) -> None:
+    for row in range(count):
+        v.zero_row(lasts, row)
+        v.add_row(lasts, row, bias[0])
+        v.add_product(lasts[row], inputs[row], matrix)
+        v.rectify(lasts, row)
+
+
+@inline
+def _output_back(
+    slope: Any, row: int, lasts: Array, d_lasts: Array, out: Array, d_out: Array, d_bias: Array
+) -> None:
+    for unit in range(LAST):
+        d_out[unit, 0] += slope * lasts[row, unit]
+    for unit in range(LAST):
+        d_lasts[row, unit] = slope * out[unit, 0]
+    v.gate_row(d_lasts, row, lasts[row])
+    v.add_row(d_bias, 0, d_lasts[row])
+
+
+@routine
+def _list_moves(block: Block, game: int, table: Any, mask: Array, actions: Array) -> None:
+    count = list_allowed(mask, block.allowed)
+    for place in range(count):
+        actions[place] = block.allowed[place]
+    for place in range(count if count > 1 else 0):  # An only move needs no score.
+        row, parts = block.moves, block.parts
+        block.move_facts[row] = f.describe_move(table, block.facts, actions[place], parts)
+        for part in range(3):
+            block.links[part, row] = block.cards + parts[part] if parts[part] < CARDS else -1
+        for part in range(3, 5):
+            block.links[part, row] = COLUMNS * game + parts[part] if parts[part] < COLUMNS else -1
+        block.links[5, row], block.links[6, row] = game, place
+        block.moves += 1
+
+
+@inline
+def _list_facts(block: Block, game: int) -> None:
+    facts = block.facts
+    for slot in range(facts.count):
+        row = block.cards + slot
+        block.card_facts[0, row] = facts.card[slot]
+        block.card_facts[1, row] = facts.card_outlook[slot]
+        block.card_columns[row] = COLUMNS * game + facts.column_of[slot]
+    block.cards += facts.count
+    for column in range(COLUMNS):
+        block.column_facts[COLUMNS * game + column] = facts.column[column]
+    block.table_facts[0, game], block.table_facts[1, game] = facts.table, facts.table_outlook
+
+
+@routine
+def _encode(b: Block, games: int, w: Weights) -> None:
+    u, columns = b.units, COLUMNS * games
+    _zero(u.cards, b.cards)
+    _embed(u.cards, b.cards, b.card_facts[0], w.card_facts)
+    _embed(u.cards, b.cards, b.card_facts[1], w.card_outlook)
+    _zero(u.card_sums, columns)
+    for row in range(b.cards):
+        v.rectify(u.cards, row)
+        v.add_row(u.card_sums, b.card_columns[row], u.cards[row])
+    _zero(u.columns, columns)
+    _embed(u.columns, columns, b.column_facts, w.column_facts)
+    _link(u.columns, columns, u.card_sums, _ITSELF, w.column_cards)
+    _zero(u.column_sums, games)
+    for row in range(columns):
+        v.rectify(u.columns, row)
+        v.add_row(u.column_sums, row // COLUMNS, u.columns[row])
+    _zero(u.wholes, games)
+    _embed(u.wholes, games, b.table_facts[0], w.whole_facts)
+    _embed(u.wholes, games, b.table_facts[1], w.whole_outlook)
+    _link(u.wholes, games, u.column_sums, _ITSELF, w.whole_columns)
+    _gate(u.wholes, games, u.wholes)
+    _head(u.value_lasts, games, u.wholes, w.value_bias, w.value_whole)
+
+
+@routine
+def _encode_back(b: Block, games: int, d: Any, back: Any, g: Weights) -> None:
+    u, columns = b.units, COLUMNS * games
+    _link_back(d.value_lasts, games, u.wholes, d.wholes, _ITSELF, back.value_whole, g.value_whole)
+    _gate(d.wholes, games, u.wholes)
+    _embed_back(d.wholes, games, b.table_facts[0], g.whole_facts)
+    _embed_back(d.wholes, games, b.table_facts[1], g.whole_outlook)
+    _zero(d.column_sums, games)
+    _link_back(
+        d.wholes, games, u.column_sums, d.column_sums, _ITSELF, back.whole_columns, g.whole_columns
+    )
+    for row in range(columns):
+        v.add_row(d.columns, row, d.column_sums[row // COLUMNS])
+    _gate(d.columns, columns, u.columns)
+    _embed_back(d.columns, columns, b.column_facts, g.column_facts)
+    _zero(d.card_sums, columns)
+    _link_back(
+        d.columns, columns, u.card_sums, d.card_sums, _ITSELF, back.column_cards, g.column_cards
+    )
+    for row in range(b.cards):
+        v.add_row(d.cards, row, d.card_sums[b.card_columns[row]])
+    _gate(d.cards, b.cards, u.cards)
+    _embed_back(d.cards, b.cards, b.card_facts[0], g.card_facts)
+    _embed_back(d.cards, b.cards, b.card_facts[1], g.card_outlook)
+
+
+@routine
+def _score(b: Block, games: int, w: Weights) -> None:
+    u, count = b.units, b.moves
+    _zero(u.contexts, games)
+    _link(u.contexts, games, u.wholes, _ITSELF, w.move_whole)
+    for row in range(count):
+        v.zero_row(u.moves, row)
+        v.add_row(u.moves, row, u.contexts[b.links[5, row]])
+    _embed(u.moves, count, b.move_facts, w.move_facts)
+    _link(u.moves, count, u.cards, b.links[0], w.move_card)
+    _link(u.moves, count, u.cards, b.links[1], w.move_uncovered)
+    _link(u.moves, count, u.cards, b.links[2], w.move_landing)
+    _link(u.moves, count, u.columns, b.links[3], w.move_source)
+    _link(u.moves, count, u.columns, b.links[4], w.move_destination)
+    _gate(u.moves, count, u.moves)
+    _head(u.score_lasts, count, u.moves, w.score_bias, w.score_move)
+
+
+@routine
+def _score_back(b: Block, games: int, d: Any, back: Any, g: Weights) -> None:
+    u, count, links = b.units, b.moves, b.links
+    _zero(d.moves, count)
+    _link_back(d.score_lasts, count, u.moves, d.moves, _ITSELF, back.score_move, g.score_move)
+    _gate(d.moves, count, u.moves)
+    _embed_back(d.moves, count, b.move_facts, g.move_facts)
+    _link_back(d.moves, count, u.cards, d.cards, links[0], back.move_card, g.move_card)
+    _link_back(d.moves, count, u.cards, d.cards, links[1], back.move_uncovered, g.move_uncovered)
+    _link_back(d.moves, count, u.cards, d.cards, links[2], back.move_landing, g.move_landing)
+    _link_back(d.moves, count, u.columns, d.columns, links[3], back.move_source, g.move_source)
+    _link_back(
+        d.moves, count, u.columns, d.columns, links[4], back.move_destination, g.move_destination
+    )
+    _zero(d.contexts, games)
+    for row in range(count):
+        v.add_row(d.contexts, links[5, row], d.moves[row])
+    _link_back(d.contexts, games, u.wholes, d.wholes, _ITSELF, back.move_whole, g.move_whole)
+
+
+@kernel
+def count_allowed(masks: ByteRows, counts: Ints) -> None:
+    """Each mask's bytes must be 0 or 1."""
+    for row in range(len(masks)):
+        count = as_int(masks[row, ACTIONS - 2]) + as_int(masks[row, ACTIONS - 1])
+        for card in range(CARDS):
+            count += count_bits(load_word(masks[row], 8 * card))
+        counts[row] = count
+
+
+@kernel
+def forward(
+    tables: TableArray,
+    revealed: ByteRows,
+    masks: ByteRows,
+    weights: WeightsArray,
+    size: int,
+    blocks: BlockArray,
+    values: Singles,
+    actions: IntRows,
+    logits: SingleRows,
+) -> None:
+    """Write each table's value, its allowed actions and their logits, `size` tables to a block.
+
+    `revealed` observations and `masks` may be empty. Blocks are reused if there are too few.
+    """
+    w = weights[0]
+    for first in range(0, len(tables), size):
+        block, games = blocks[first // size % len(blocks)], min(size, len(tables) - first)
+        block.cards = block.moves = 0
+        for game in range(games):
+            row = first + game
+            f.describe(tables[row], block.facts, True)
+            if len(revealed):
+                f.describe_revealed(tables[row], revealed[row], block.facts)
+            if len(masks):
+                _list_moves(block, game, tables[row], masks[row], actions[row])
+                logits[row, 0] = 0
+            _list_facts(block, game)
+        _encode(block, games, w)
+        for game in range(games):
+            values[first + game] = v.dot(block.units.value_lasts[game], w.value_out)
+        if block.moves:
+            _score(block, games, w)
+        for move in range(block.moves):
+            score = v.dot(block.units.score_lasts[move], w.score_out)
+            logits[first + block.links[5, move], block.links[6, move]] = score
+
+
+@kernel
+def backward(
+    weights: WeightsArray,
+    transposed: TransposedArray,
+    size: int,
+    blocks: BlockArray,
+    d_values: Singles,
+    d_logits: SingleRows,
+    scratch: UnitsArray,
+    gradients: WeightsArray,
+) -> None:
+    """Add to `gradients`, given the blocks that `forward` filled and its outputs' gradients."""
+    w, back, d, g = weights[0], transposed[0], scratch[0], gradients[0]
+    for first in range(0, len(d_values), size):
+        block, games = blocks[first // size], min(size, len(d_values) - first)
+        u = block.units
+        _zero(d.cards, block.cards)
+        _zero(d.columns, COLUMNS * games)
+        _zero(d.wholes, games)
+        for move in range(block.moves):
+            slope = d_logits[first + block.links[5, move], block.links[6, move]]
+            _output_back(
+                slope, move, u.score_lasts, d.score_lasts, w.score_out, g.score_out, g.score_bias
+            )
+        if block.moves:
+            _score_back(block, games, d, back, g)
+        for game in range(games):
+            _output_back(
+                d_values[first + game], game, u.value_lasts, d.value_lasts, w.value_out,
+                g.value_out, g.value_bias,
+            )  # fmt: skip
+        _encode_back(block, games, d, back, g)

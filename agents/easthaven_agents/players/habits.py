@@ -1,0 +1,102 @@
+"""The usual advice to human players, as a score for each move."""
+
+from easthaven_agents.search.filling import filler_worth, strands_the_stock
+from easthaven_env.engine import table as t
+from easthaven_env.engine.chance import list_allowed
+from easthaven_env.engine.jit import (
+    ByteRows,
+    Ints,
+    Shorts,
+    inline,
+    kernel,
+    routine,
+)
+from easthaven_env.engine.machine import as_int, highest_bit
+from easthaven_env.engine.table import Table, TableArray
+
+# Dealing and resigning score 0, so every useful move comes first and no useless one is made.
+USELESS = -1
+_STEP = 128  # More than any filler's worth.
+
+
+@inline
+def _can_move_on(table: Table, card: int) -> bool:
+    """Whether a card, once uncovered, could go to a foundation or onto another column."""
+    found = (t.foundation_needs(table) >> card) & 1 != 0
+    for column in range(t.COLUMNS):
+        found |= t.fits(card, table.top[column])
+    return found
+
+
+@routine
+def _worth_of_leaving(table: Table, card: int, source: int) -> int:
+    """What is gained by taking a card off whatever it lies on."""
+    under = as_int(table.support[card])
+    if t.flips(table, t.action_of(card, 0)):
+        return 60 + 10 * as_int(table.face_down[source])  # The fullest column first.
+    if under >= t.CARDS:
+        return 30 if table.stock > 10 else 65  # A free column, worth more late.
+    if not t.fits(card, under):
+        return 50 + 5 * _can_move_on(table, under) + as_int(table.face_down[source])
+    return 20 if (t.foundation_needs(table) >> under) & 1 else 0
+
+
+@routine
+def _holds_others(table: Table, card: int) -> bool:
+    """Whether a card that is badly placed, and free to move, could be built on this one."""
+    for builder in t.BUILDERS[card]:
+        free = (t.movable_cards(table) & ~table.foundation) >> builder & 1
+        if free and not t.fits(builder, table.support[builder]):
+            return True
+    return False
+
+
+@routine
+def _could_use_a_space(table: Table) -> bool:
+    """Whether no column is empty, and some open run lies on a card that it does not fit."""
+    found = False
+    for column in range(t.COLUMNS):
+        if table.run[column] == 0:
+            return False
+        under = as_int(table.support[highest_bit(table.run[column])])
+        found |= under < t.CARDS or under >= t.ON_FACE_DOWN
+    return found
+
+
+@routine
+def _score(table: Table, action: int) -> int:
+    if action >= t.DEAL:
+        return 0
+    card, destination = t.card_of(action), t.destination_of(action)
+    source = t.source_column(table, card)
+    if source == t.TO_FOUNDATION:
+        onto_card = destination != t.TO_FOUNDATION and table.run[destination] != 0
+        return 1 if onto_card and _holds_others(table, card) else USELESS
+    worth = _worth_of_leaving(table, card, source)
+    frees_column = t.BASE <= table.support[card] < t.ON_FACE_DOWN
+    if strands_the_stock(table, action):
+        return USELESS - 1
+    if t.must_fill(table) and frees_column and destination != t.TO_FOUNDATION:
+        worth *= _could_use_a_space(table)  # Or it would only have to be filled again.
+    if destination == t.TO_FOUNDATION:
+        return 1 if _holds_others(table, card) else worth + 15
+    if table.run[destination] == 0:
+        under = as_int(table.support[card])
+        if worth < 50 or (under >= t.CARDS and not t.flips(table, action)):
+            return USELESS
+        # Spend an empty column late: on a high card, which has fewest other homes, or for a gain.
+        frees = under < t.CARDS and _can_move_on(table, under)
+        return 2 + card // 4 + 8 * t.flips(table, action) + 10 * frees
+    return worth if worth else USELESS
+
+
+@kernel
+def choose_greedily(tables: TableArray, masks: ByteRows, allowed: Shorts, out: Ints) -> None:
+    for row in range(len(out)):
+        best = (USELESS - 2) * _STEP
+        for action in allowed[: list_allowed(masks[row], allowed)]:
+            score = _score(tables[row], as_int(action)) * _STEP
+            if score < 0 and t.must_fill(tables[row]):  # No use in itself, but it allows the deal.
+                score += filler_worth(tables[row], as_int(action))
+            if score > best:
+                best, out[row] = score, action

@@ -1,0 +1,88 @@
+"""`ppo`: a trained MaskablePPO network, with no search. Playing needs no torch."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from easthaven_agents.checkpoint import SHIPPED, Checkpoint
+from easthaven_agents.networks import flat, portable
+from easthaven_agents.networks.compiled.card_pass import CardPass
+from easthaven_agents.networks.compiled.weights import POLICY_SHAPES, stored_weights
+from easthaven_agents.players.base import Actions, Agent
+from easthaven_env import ACTIONS, OBSERVATION_SIZE, EasthavenError, views
+from easthaven_env._plumbing.checks import brief, switch
+from easthaven_env._plumbing.files import PathLike
+from easthaven_env.engine.chance import hash_bytes
+from easthaven_env.engine.jit import (
+    ByteRows,
+    Doubles,
+    kernel,
+)
+from easthaven_env.engine.observe import PLACE
+from easthaven_env.engine.table import TableArray
+from easthaven_env.game.observation import Observation, byte_rows
+from easthaven_env.game.position import Tables
+
+
+@kernel
+def _draw(tables: TableArray, masks: ByteRows, seed: np.uint64, out: Doubles) -> None:
+    """A number between 0 and 1 for each row, fixed by the row and the seed."""
+    for row in range(len(out)):
+        bits = hash_bytes(masks[row], seed ^ tables[row].key)
+        out[row] = (np.float64(bits >> np.uint64(12)) + 0.5) / 2.0**52
+
+
+class PpoAgent(Agent):
+    """Takes the likeliest action or, with `sample=True`, draws one from the policy."""
+
+    name = "ppo"
+
+    def __init__(
+        self, seed: int = 0, sample: bool = False, path: PathLike | Checkpoint = SHIPPED / "ppo.npz"
+    ) -> None:
+        super().__init__(seed)
+        self.sample = switch("sample", sample)
+        checkpoint = path if isinstance(path, Checkpoint) else Checkpoint.load(path)
+        self._reveal = checkpoint.header["settings"].get("reveal") is True
+        self._network = checkpoint.header.get("network")
+        if self._network == "cards":
+            self._weights = stored_weights(checkpoint, POLICY_SHAPES)
+        elif self._network == "torch":
+            self._dense = portable.Player(checkpoint).logits
+        elif self._network == "mlp":
+            self._dense = flat.Player(checkpoint).logits
+        else:
+            raise EasthavenError(
+                f"{checkpoint.source} holds a {brief(self._network)} network, not a policy"
+            )
+
+    def _scores(self, observations: Any, tables: Tables, masks: Observation) -> tuple[Any, Any]:
+        """Actions and their logits, a row a game. A masked one has a logit of minus infinity."""
+        rows = byte_rows("observations", observations, OBSERVATION_SIZE)
+        if self._reveal and not views(rows).cards[:, :, PLACE].all():
+            raise EasthavenError("these weights were trained with reveal=True and need it to play")
+        logits: Any
+        if self._network == "cards":
+            done = CardPass(self._weights, tables, masks, rows if self._reveal else None)
+            actions, logits, allowed = done.actions, done.logits, done.actions >= 0
+        else:
+            actions = np.broadcast_to(np.arange(ACTIONS), masks.shape)
+            logits, allowed = self._dense(rows), masks != 0
+        return actions, np.where(allowed, np.nan_to_num(logits).astype(np.float64), -np.inf)
+
+    def logits(self, observations: Any, tables: Tables, masks: Observation) -> NDArray[np.float64]:
+        """The logit of every action, shape (batch, 418)."""
+        actions, logits = self._scores(observations, tables, masks)
+        dense = np.full((len(masks), ACTIONS + 1), -np.inf)  # Padding lands in the last column.
+        np.put_along_axis(dense, actions, logits, axis=1)
+        return dense[:, :ACTIONS]
+
+    def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
+        actions, scores = self._scores(observations, tables, masks)
+        if self.sample:
+            running = np.exp(scores - scores.max(axis=1, keepdims=True)).cumsum(axis=1)
+            draws = np.empty(len(out))
+            _draw(tables, masks, self.seed, draws)
+            scores = running >= draws[:, None] * running[:, -1:]
+        out[:] = actions[np.arange(len(out)), scores.argmax(axis=1)]

@@ -1,0 +1,55 @@
+"""Fill the kernel cache ahead of first use."""
+
+import importlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from easthaven_env import EasthavenError
+from easthaven_env._compiling import cache, notice
+from easthaven_env._plumbing.parallel import run_tasks
+from easthaven_env.engine.jit import KERNELS, signature_of
+
+
+def every_kernel() -> list[Any]:
+    """Found by reading the source, since importing every module would need every extra."""
+    for package in "easthaven_env", "easthaven_agents":
+        root = Path(importlib.import_module(package).__path__[0])
+        for source in sorted(root.rglob("*.py")):
+            if b"\n@kernel" in source.read_bytes():
+                parts = source.relative_to(root).with_suffix("").parts
+                importlib.import_module(".".join([package, *parts]))
+    return [kernel for kernel in KERNELS if kernel.__module__.startswith("easthaven_")]
+
+
+def _file_of(kernel: Any) -> Path | None:
+    return cache.KernelCache(kernel.py_func).find(signature_of(kernel), kernel.targetctx.codegen())
+
+
+def _compile_module(module: str) -> None:
+    notice.skip()
+    for kernel in every_kernel():
+        if kernel.__module__ == module:
+            kernel.compile(signature_of(kernel))
+
+
+def compile_kernels(
+    jobs: int | None, progress: Callable[[float], object]
+) -> tuple[int, list[Path]]:
+    """Return how many kernels had to be compiled, and the file of every kernel."""
+    kernels = every_kernel()
+    if not kernels:
+        raise EasthavenError("there is nothing to compile while NUMBA_DISABLE_JIT is set")
+    missing = [kernel for kernel in kernels if not _file_of(kernel)]
+    modules = sorted({kernel.__module__ for kernel in missing})
+    jobs = min(os.cpu_count() or 1, 4, len(modules) or 1) if jobs is None else jobs
+    for _ in run_tasks(_compile_module, modules, jobs):
+        progress(1 / len(modules))
+    files = [file for kernel in kernels if (file := _file_of(kernel))]
+    if len(files) < len(kernels):
+        raise EasthavenError(
+            f"cannot write the kernels to {' or '.join(map(str, cache.folders()))}; "
+            "set NUMBA_CACHE_DIR to a folder with room that you may write to"
+        )
+    return len(missing), files
