@@ -9,6 +9,7 @@ from typing import Annotated, Any, NoReturn, TypeVar, cast, get_args
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 from easthaven_env._compiling.cache import KernelCache
 from easthaven_env.errors import EasthavenError
@@ -74,9 +75,10 @@ def signature_of(compiled: Any) -> tuple[Any, ...]:
 
 def _helper(function: F, always_inline: bool) -> F:
     vars(function)["always_inline"] = always_inline  # For the fingerprint.
-    if not linking:
-        return cast(F, numba.njit(forceinline=always_inline, **_OPTIONS)(function))
-    linking.register_helper(function, always_inline)
+    if linking:
+        linking.register_helper(function, always_inline)
+    else:
+        register_jitable(forceinline=always_inline, **_OPTIONS)(function)
     return function
 
 

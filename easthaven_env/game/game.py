@@ -153,7 +153,7 @@ class Game:
             name, reason = MOVE_NAMES[action], "the game is over"
             if not self._resigned:
                 reason = why_forbidden(self.position(), self._rules, name, not self.allow_repeats)
-            raise IllegalMoveError(f"{name} is not legal here: {reason}")
+            raise IllegalMoveError(f"{name} is not legal: {reason}")
         before, after = self._now, self._now.copy()
         after.step(np.array([action], np.int64))
         wiped = before.lanes["remembered"][0] > after.lanes["remembered"][0]

@@ -10,8 +10,9 @@ pytest.importorskip("torch")
 import torch
 from sb3_contrib import MaskablePPO
 
-from easthaven_agents import _layers, load
+from easthaven_agents import load
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
+from easthaven_agents.networks import portable
 from easthaven_agents.torch_network import TorchNetwork, draw
 from easthaven_agents.training.devices import check_device
 from easthaven_agents.training.settings import Settings
@@ -59,8 +60,8 @@ def tensors(seen, rows=slice(None, None, 30)):
 
 def test_the_facts_say_what_the_mask_says():
     obs, masks = positions(20, allow_repeats=True)
-    net = _layers.SimpleNamespace(**_layers.CONSTANTS)
-    facts, inside = _layers._card_facts(np, net, views(obs.astype(np.float32)))
+    net = portable.SimpleNamespace(**portable.CONSTANTS)
+    facts, inside = portable._card_facts(np, net, views(obs.astype(np.float32)))
     is_open, in_run, ready, open_parents = (facts[..., fact] > 0 for fact in (2, 4, 6, 9))
     moves = masks[:, :416].reshape(-1, 52, 8)
     playing = masks[:, :417].any(1)
@@ -103,7 +104,7 @@ def test_it_takes_any_batch_shape_and_dtype(network, seen):
 @pytest.mark.parametrize("arguments", [{}, {"reveal": True, "rules": "strict"}], ids=str)
 def test_numpy_computes_what_torch_does_with_the_same_bits_at_any_batch_size(network, arguments):
     obs, _ = positions(10, **arguments)
-    player = _layers.Player(checkpoint_of(network, **arguments))
+    player = portable.Player(checkpoint_of(network, **arguments))
     logits = player.logits(obs)
     assert np.allclose(logits, network(torch.from_numpy(obs))[0], atol=1e-3)
     for size in 1, 7:
@@ -128,7 +129,7 @@ def test_stored_weights_keep_their_meaning():
 def test_only_weights_trained_with_reveal_read_hidden_cards(network):
     hidden, shown = (EasthavenVectorEnv(8, reveal=r).reset(seed=0)[0] for r in (False, True))
     for reveal in False, True:
-        player = _layers.Player(checkpoint_of(network, reveal=reveal))
+        player = portable.Player(checkpoint_of(network, reveal=reveal))
         assert np.array_equal(player.logits(hidden), player.logits(shown)) != reveal
 
 

@@ -156,7 +156,10 @@ class Sitting:
     def play(self, move: str) -> str:
         if move.strip().lower() == "resign":
             raise EasthavenError("there is no need to resign: undo, restart or start a new game")
-        self.game.play(move)
+        try:
+            self.game.play(move)
+        except IllegalMoveError as error:  # The player knows the move, and needs only the reason.
+            raise IllegalMoveError(str(error).partition(": ")[2]) from error
         self.undone = self.undone[1:] if self.undone[:1] == [self.last_move] else []
         self._changed()
         return ""
