@@ -14,7 +14,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint docs docs-check record-release wheel-check integration \
 	integration-libraries integration-jax integration-ray integration-lowest \
-	integration-lowest-ray integration-rllib integration-git
+	integration-lowest-ray integration-rllib integration-git integration-newest
 
 run: $(VENV)/.train
 	out=runs/$$(date +%Y%m%d-%H%M%S) && \
@@ -45,14 +45,16 @@ wheel-check: $(VENV)/.dev
 	$(BIN)/pytest integration/test_wheel.py $(PYTEST_ARGS)
 
 integration: integration-libraries integration-jax integration-ray integration-lowest \
-	integration-lowest-ray integration-rllib integration-git
+	integration-lowest-ray integration-rllib integration-git integration-newest
 
 integration-libraries: .venv-libraries/.ready
-	.venv-libraries/bin/pytest integration/test_examples.py integration/test_minari.py $(PYTEST_ARGS)
+	.venv-libraries/bin/pytest integration/test_examples.py integration/test_pages.py \
+		integration/test_minari.py $(PYTEST_ARGS)
 
 integration-jax: .venv-libraries/.ready
 	.venv-libraries/bin/python -c 'import jax'
 	.venv-libraries/bin/pytest tests/jax_env $(PYTEST_ARGS)
+	.venv-libraries/bin/pytest tests/releases tests/test_public.py -k "offered or public_module" $(PYTEST_ARGS)
 
 integration-ray: .venv-libraries/.ready
 	.venv-libraries/bin/pytest integration/test_ray*.py $(PYTEST_ARGS)
@@ -65,6 +67,10 @@ integration-lowest-ray: .venv-lowest/.ready
 
 integration-rllib: .venv-rllib/.ready
 	.venv-rllib/bin/pytest integration/test_rllib.py $(PYTEST_ARGS)
+
+integration-newest: .venv-newest/.ready .venv-gymnax/.ready
+	.venv-newest/bin/pytest integration/test_pages.py integration/test_minari.py -k "not jax" $(PYTEST_ARGS)
+	.venv-gymnax/bin/pytest integration/test_pages.py -k jax $(PYTEST_ARGS)
 
 integration-git: $(VENV)/.dev
 	TORCH_INDEX='$(TORCH_INDEX)' $(BIN)/pytest integration/test_git_install.py $(PYTEST_ARGS)
@@ -108,6 +114,18 @@ endef
 .venv-%/.ready: integration/requirements-%.txt $(PINS)
 	$(call create-with-torch,$(@D))
 	$(call install-requirements,$<)
+
+# What pip picks with no pins. gymnax is apart, since it holds other packages back. Torch keeps its
+# pin, as it is by far the largest download.
+.venv-newest/.ready: pyproject.toml
+	$(call create-with-torch,$(@D))
+	$(@D)/bin/pip $(INSTALL) $$(grep ^torch== constraints.txt) -e '.[train,plot,render,onnx,minari,ray,peers,test]'
+	@touch $@
+
+.venv-gymnax/.ready: pyproject.toml
+	$(call create,$(@D))
+	$(@D)/bin/pip $(INSTALL) -e '.[gymnax,test]'
+	@touch $@
 
 # Releases this old install only on Python 3.11. Torch keeps its pin, as it is by far the largest
 # download, and contourpy's pin needs a newer NumPy.

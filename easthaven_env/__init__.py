@@ -8,7 +8,7 @@ from easthaven_env.engine.table import ACTIONS, DEAL, RESIGN
 from easthaven_env.env import EasthavenEnv
 from easthaven_env.errors import EasthavenError, IllegalMoveError
 from easthaven_env.evaluation.evaluator import Policy, evaluate
-from easthaven_env.evaluation.report import Comparison, Report, compare
+from easthaven_env.evaluation.report import Comparison, Report, Row, compare
 from easthaven_env.evaluation.report_files import load_reports, save_reports
 from easthaven_env.game.batch import ENV_ID, MAX_EPISODE_STEPS
 from easthaven_env.game.deals import parse_deals
@@ -41,6 +41,7 @@ __all__ = [
     "Policy",
     "Position",
     "Report",
+    "Row",
     "Rules",
     "Solution",
     "action_to_text",

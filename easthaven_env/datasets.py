@@ -41,7 +41,7 @@ def dataset_folder(dataset_id: str, overwrite: bool = False) -> Path:
             f"{brief(dataset_id)} is not a Minari id; write one like easthaven/greedy-v0"
         ) from error
     try:
-        folder = Path(minari.storage.get_dataset_path(dataset_id))
+        folder = Path(minari.storage.get_dataset_path(dataset_id)).absolute()
         tempfile.TemporaryFile(dir=minari.storage.get_dataset_path()).close()
     except OSError as error:
         raise EasthavenError(f"cannot write to Minari's folder: {error}") from error
@@ -116,7 +116,7 @@ def save_dataset(
     }
     try:
         # Minari skips hidden folders, so it never lists one that a kill left behind.
-        root = minari.storage.get_dataset_path()
+        root = Path(minari.storage.get_dataset_path()).absolute()  # Minari doubles a relative one.
         with tempfile.TemporaryDirectory(".partial", ".", root) as scratch:
             new = Path(scratch, "new")
             new.mkdir()

@@ -114,3 +114,17 @@ def test_a_bad_id_is_refused(name: str) -> None:
 def test_behaviour_cloning(run_example: Callable[..., str], learn: bool) -> None:
     easthaven(f"dataset greedy easthaven/greedy-v0 --deals {'0-999' if learn else '0-49'}")
     run_example("behaviour_cloning.py", "easthaven/greedy-v0")
+
+
+def test_a_relative_folder_and_a_report_given_as_an_agent(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", "data/sets")
+    printed = easthaven("dataset greedy mine/greedy-v0 --deals 0-2")
+    assert Path(printed["folder"]) == tmp_path / "data/sets/mine/greedy-v0"
+    assert [path.name for path in (tmp_path / "data/sets").iterdir()] == ["mine"]
+    assert minari.load_dataset("mine/greedy-v0").total_episodes == 3
+    evaluate(easthaven_agents.load("greedy"), 0).save("report.json")
+    with pytest.raises(AssertionError, match="is a report, not an agent"):
+        easthaven("dataset report.json other-v0")

@@ -26,7 +26,10 @@ def only_the_signatures_that_compile_caches():
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
-    """Run the command in a scratch folder. Returns what it prints, or its error."""
+    """Run the command in a scratch folder. Returns what it prints, or its error.
+
+    Its other lines on standard error are left in `run.notes`.
+    """
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
 
@@ -36,7 +39,9 @@ def run(tmp_path, monkeypatch, capsys):
             main()
         out, err = capsys.readouterr()
         assert bool(ending.value.code) == fails, err
-        assert not fails or (err.startswith("error: ") and err.count("\n") == 1)
-        return err if fails else out
+        *run.notes, last = err.splitlines(keepends=True) + [""] * (not fails)
+        assert not fails or last.startswith("error: ")
+        assert not fails or all(line.startswith(("note: ", "warning: ")) for line in run.notes)
+        return last if fails else out
 
     return run

@@ -14,7 +14,7 @@ from easthaven_env.game.notation import CARD_NAMES
 from helpers import build
 
 COMMAND = [sys.executable, "-m", "easthaven_experiments"]
-PATIENCE = 120  # Seconds before a wait counts as a hang; a cold start may have to compile.
+PATIENCE = 60  # Seconds before a wait counts as a hang; a cold start may have to compile.
 
 TWO_FROM_A_WIN = build("KS", "KH", foundations=(13, 13, 12, 12))
 # Under strict rules nothing here can move.

@@ -16,7 +16,9 @@ from easthaven_agents.players.sb3 import load_model
 from easthaven_env import EasthavenError, Policy
 from easthaven_env._plumbing.blame import blame_user
 from easthaven_env._plumbing.checks import brief, one_of, seed_number, switch
+from easthaven_env._plumbing.files import read_start, stored_kind
 from easthaven_env.evaluation.policies import check_policy
+from easthaven_env.evaluation.report_formats import is_csv_report
 
 _CLASSES = {
     "random": "easthaven_agents.players.random:RandomAgent",
@@ -89,6 +91,10 @@ def _from_file(path: str, seed: int, trust_pickle: bool, options: dict[str, Any]
                 "as they load; if you trust its source, pass --trust-pickle (trust_pickle=True)"
             )
         return _build("SB3 model", load_model, options | {"path": path})
+    if os.path.isfile(path) and is_csv_report(read_start(path, 4096) or b""):
+        raise EasthavenError(f"{path} is a report, not an agent")
+    if (kind := stored_kind(path)) not in (None, "a checkpoint"):
+        raise EasthavenError(f"{path} is {kind}, not an agent")
     if any(member.endswith("/data.pkl") for member in members):
         raise EasthavenError(
             f"{path} was written by torch.save; load it in a module of your own, "
@@ -106,6 +112,30 @@ def _from_file(path: str, seed: int, trust_pickle: bool, options: dict[str, Any]
         raise EasthavenError(f"{path} is not a run folder: it has no {NAME}{advice}")
     is_value = Checkpoint.load(path).header.get("network") == "value"
     return _built_in("expert" if is_value else "ppo", seed, options | {"path": path})
+
+
+def _named(agent: Any, text: str, options: dict[str, Any]) -> Policy:
+    """Its report is then named for what was loaded, as on the command line."""
+    agent.name = ",".join([text, *(f"{key}={_as_typed(value)}" for key, value in options.items())])
+    return agent
+
+
+def _as_typed(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def is_fixed(name: str) -> bool:
+    """Whether a name is a built-in agent's, with any options but other weights."""
+    text, options = _split_options(name)
+    return text in _CLASSES and "path" not in options
+
+
+def weights_file(name: str) -> Path | None:
+    """The user's file that an agent is loaded from, if any."""
+    text, options = _split_options(name)
+    path = Path(options.get("path", text))
+    path = path / NAME if path.is_dir() else path
+    return path if path.is_file() and not is_fixed(name) else None
 
 
 def load(
@@ -129,7 +159,7 @@ def load(
             model trained without masks takes `mask=True`, to choose among allowed actions only.
 
     Returns:
-        A callable `(observations, masks) -> actions`.
+        A callable `(observations, masks) -> actions`. Its `name` is what was loaded.
 
     Raises:
         EasthavenError: The name, file or an option is unusable, or what it names is no policy.
@@ -145,9 +175,9 @@ def load(
         text, typed = _split_options(text)
         options = typed | options
         if text in _CLASSES:
-            return _built_in(text, seed, options)
+            return _named(_built_in(text, seed, options), text, options)
     if os.path.isdir(text) or (os.path.exists(text) and not text.endswith(".py")):
-        return _from_file(text, seed, trust_pickle, options)
+        return _named(_from_file(text, seed, trust_pickle, options), text, options)
     if text.endswith(".py") or ".py:" in text:
         raise EasthavenError(
             f"{text} names a Python file; give module:callable, with neither folders nor .py"

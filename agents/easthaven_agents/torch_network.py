@@ -158,12 +158,23 @@ class TorchNetwork(torch.nn.Module):
             (obs, torch.ones(2, ACTIONS, dtype=torch.bool)),
             input_names=["observations", "masks"],
             output_names=["logits", "values"],
-            dynamic_shapes=[{0: "batch"}, {0: torch.export.Dim.DYNAMIC}],
+            dynamic_shapes=[{0: torch.export.Dim("batch")}] * 2,
             dynamo=True,
             verbose=False,
         )
         assert program is not None
-        write_atomically(path, program.model_proto.SerializeToString())
+        write_atomically(path, _without_traces(program.model_proto).SerializeToString())
+
+
+def _without_traces(message: Any) -> Any:
+    """Clear the exporter's notes from an ONNX model: its stack traces name this machine's paths."""
+    for field, value in message.ListFields():
+        if field.name in ("metadata_props", "doc_string"):
+            message.ClearField(field.name)
+        elif field.message_type:
+            for part in [value] if hasattr(value, "ListFields") else value:
+                _without_traces(part)
+    return message
 
 
 def _check_shape(name: str, values: Any, width: int, batch: Any = None) -> None:

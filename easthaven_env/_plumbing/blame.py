@@ -10,7 +10,7 @@ _NOTE = "This came from the policy's own code, not from easthaven-env."
 
 def blame_user(error: E) -> E:
     """Mark an exception as raised by a user's code."""
-    if not isinstance(error, KeyboardInterrupt) and not is_users(error):
+    if isinstance(error, Exception | SystemExit) and not is_users(error):  # Not a signal.
         vars(error)["__notes__"] = [*getattr(error, "__notes__", ()), _NOTE]  # It may be frozen.
     return error
 

@@ -2,9 +2,11 @@
 
 import hashlib
 import importlib
+import inspect
 import math
 import numbers
 import reprlib
+import warnings
 from collections.abc import Collection
 from types import ModuleType
 from typing import Any
@@ -88,3 +90,11 @@ def require(module: str, extra: str) -> ModuleType:
         raise MissingExtraError(
             f"this needs {error.name}: run pip install '.[{extra}]' in an easthaven-env checkout"
         ) from error
+
+
+def warn(message: str) -> None:
+    """A warning that points at the caller's own code."""
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("easthaven_"):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, stacklevel=level)

@@ -1,8 +1,10 @@
 """Run tasks on a Ray cluster that is already up."""
 
+import heapq
 import logging
 import re
 import socket
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +19,8 @@ from easthaven_env.errors import EasthavenError
 _ADDRESS = re.compile(r"(?:ray://)?(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):([0-9]{1,5})")
 _CONNECT_SECONDS = 10
 _MAX_RETRIES = 5
+# Seconds before a first retry, doubled for each later one. A shortage of memory takes time to pass.
+_PAUSE, _PAUSE_FOR_MEMORY = 0.1, 4.0
 _MIN_TASKS_IN_HAND = 1024  # A queue this long also tells an autoscaler to add nodes.
 
 
@@ -53,23 +57,32 @@ def run_on_ray(
         running: dict[Any, int] = {}
         losses: Counter[int] = Counter()
 
+        resting: list[tuple[float, int]] = []  # A heap of when lost tasks may start again.
+
         def start(index: int) -> None:
             running[remote.remote(*shared, tasks[index])] = index
 
         try:
             while True:
-                for index in islice(waiting, limit - len(running)):
+                while resting and resting[0][0] <= time.monotonic():
+                    start(heapq.heappop(resting)[1])
+                for index in islice(waiting, max(limit - len(running), 0)):
                     start(index)
+                pause = max(resting[0][0] - time.monotonic(), 0) if resting else None
                 if not running:
-                    return
-                (done,), _ = ray.wait(list(running))
-                index = running.pop(done)
+                    if pause is None:
+                        return
+                    time.sleep(pause)
+                    continue
+                if not (ready := ray.wait(list(running), timeout=pause)[0]):
+                    continue
+                index = running.pop(done := ready[0])
                 try:
                     answer = ray.get(done)
                 except ray.exceptions.RayError as error:
                     losses[index] += 1
-                    _check_loss(ray, error, losses[index])
-                    start(index)
+                    pause = _pause_after(ray, error, losses[index])
+                    heapq.heappush(resting, (time.monotonic() + pause, index))
                 else:
                     yield index, outcome(answer)
         finally:
@@ -89,17 +102,19 @@ def _check_room(ray: Any, memory: int) -> None:
         )
 
 
-def _check_loss(ray: Any, error: Any, losses: int) -> None:
-    """Raise, unless the task is worth running again."""
+def _pause_after(ray: Any, error: Any, losses: int) -> float:
+    """How long a lost task rests. Raises unless it is worth running again."""
+    for_memory = isinstance(error, ray.exceptions.OutOfMemoryError)
     if isinstance(getattr(error, "cause", None), ImportError):
         raise cannot_load(error.cause) from error
     if losses > _MAX_RETRIES:
         cause = (
             "its node ran out of memory; give it less work at a time, or the node fewer CPUs"
-            if isinstance(error, ray.exceptions.OutOfMemoryError)
+            if for_memory
             else f"{type(error).__name__}; check the nodes' memory and logs"
         )
         raise EasthavenError(f"Ray gave up on a task after {losses} tries: {cause}") from error
+    return (_PAUSE_FOR_MEMORY if for_memory else _PAUSE) * 2 ** (losses - 1)
 
 
 @contextmanager

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import secrets
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +16,15 @@ from easthaven_env.errors import EasthavenError
 PathLike = str | os.PathLike[str]
 MAX_RESULT_BYTES = 2**34  # Reports and solutions.
 _MAX_PIPE_BYTES = 2**30
+_KINDS: dict[str | None, str] = {
+    "easthaven-report": "a report",
+    "easthaven-solutions": "a solver's results",
+    "easthaven-save": "a saved game",
+    "easthaven-run": "a run's settings",
+    "easthaven-study": "a study's results",
+    "easthaven-bench": "a benchmark's results",
+    "easthaven-journal": "the journal of an unfinished evaluation",
+}
 
 
 def as_path(path: Any) -> Path:
@@ -68,27 +76,6 @@ def write_atomically(path: PathLike, content: str | bytes, limit: int | None = N
 
 
 @contextmanager
-def exclusively(path: PathLike) -> Iterator[None]:
-    """Keep a second run from writing to a file or folder. Windows has no such lock."""
-    if sys.platform == "win32":
-        yield
-        return
-    import fcntl
-
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise EasthavenError(f"another run is writing to {path}") from error
-        except OSError:  # Some network file systems cannot lock.
-            pass
-        yield
-    finally:
-        os.close(descriptor)
-
-
-@contextmanager
 def _reading(path: PathLike) -> Iterator[BinaryIO]:
     try:
         with as_path(path).open("rb") as file:
@@ -122,6 +109,20 @@ def stored_format(path: PathLike) -> str | None:
     start = (read_start(path, 4096) or b"").replace(b"\0", b"")  # Zeros are UTF-16's.
     found = re.search(rb'"format"\s*:\s*"(easthaven-\w+)"', start)
     return found[1].decode() if found else None
+
+
+def stored_kind(path: PathLike) -> str | None:
+    """What one of our own files is, in words, or None for any other."""
+    start = read_start(path, 4096) if os.path.isfile(as_path(path)) else None
+    if start and start.startswith(b"PK"):
+        return "a checkpoint" if start[30:40] == b"header.npy" else None
+    return _KINDS.get(stored_format(path)) if start else None
+
+
+def refuse_stored(path: PathLike, wanted: str) -> None:
+    """Name a file of ours for what it is, rather than let its reader call it damaged."""
+    if (kind := stored_kind(path)) not in (None, wanted):
+        raise EasthavenError(f"{path} is {kind}, not {wanted}")
 
 
 def check_format(data: Any, kind: str, version: int, source: object) -> dict[str, Any]:

@@ -22,6 +22,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 _MAX_FRUITLESS_RESTARTS = 3
 _MAX_JOBS_ON_WINDOWS = 61  # It can wait on no more processes.
+_WAKE_SECONDS = 0.5  # On Windows, a wait with no timeout is deaf to Ctrl-C.
 _TASKS_A_JOB = 4
 _TASKS_ON_RAY = 256
 _packed_work: bytes
@@ -118,7 +119,7 @@ def _run_in_processes(
                     with _ctrl_c_held():
                         future = pool.submit(_run_task, tasks[waiting[-1]])
                         running[future] = waiting.pop()
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                for future in wait(running, _WAKE_SECONDS, FIRST_COMPLETED).done:
                     result = outcome(future.result())
                     restarts = 0
                     yield running.pop(future), result

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
 
 from easthaven_env._plumbing.checks import brief
-from easthaven_env._plumbing.files import PathLike, read_bytes
+from easthaven_env._plumbing.files import PathLike, read_bytes, refuse_stored
 from easthaven_env.errors import EasthavenError
 
 T = TypeVar("T")
@@ -49,6 +49,7 @@ def decode(content: bytes) -> str:
 
 def read_typed(path: PathLike, limit: int, parse: Callable[[str], T]) -> T:
     """Parse a text file of at most `limit` bytes. Errors name the file."""
+    refuse_stored(path, "a typed list or position")
     content = read_bytes(path, limit)
     with located(str(path)):
         return parse(decode(content))
@@ -63,12 +64,16 @@ def located(place: str) -> Iterator[None]:
         raise type(error)(f"{place}: {error}") from error
 
 
-def content_lines(text: str, is_title: Callable[[str], bool]) -> Iterator[Line]:
-    """The lines that say something, tidied, without comments or the titles above the first."""
+def split_lines(text: str) -> list[str]:
     if not isinstance(text, str):
         raise EasthavenError(f"expected text, not {brief(text)}")
+    return re.split(r"\r?\r?\n|\r", text)
+
+
+def content_lines(text: str, is_title: Callable[[str], bool]) -> Iterator[Line]:
+    """The lines that say something, tidied, without comments or the titles above the first."""
     titles_left = MAX_TITLE_LINES
-    for number, line in enumerate(re.split(r"\r?\r?\n|\r", text), 1):
+    for number, line in enumerate(split_lines(text), 1):
         line = _THOUSANDS_MARK.sub(",", line)  # Tidied to a space, it would make two numbers.
         line = unicodedata.normalize("NFKC", line).translate(_TIDY).replace("\t", ";")
         if _LOST_CELL.fullmatch(cell := line.strip(" ,;")):

@@ -69,25 +69,36 @@ def take(lanes: LaneArray, notes: Shorts, rows: Ints, copies: LaneArray, new_not
 
 
 @kernel
-def save(lanes: LaneArray, histories: ShortRows, copies: LaneArray, notes: Shorts) -> None:
+def save(
+    lanes: LaneArray, histories: ShortRows, copies: LaneArray, notes: Shorts, supply: int
+) -> None:
     """Copy an environment's lanes out."""
     at = 0
     for row in range(len(lanes)):
         at = _copy_game(copies[row], notes, at, lanes[row], histories[:, row])
-        copies[row].home = row
+        copies[row].home, copies[row].supply = row, supply
 
 
 @kernel
 def restore(
-    saved: LaneArray, notes: Shorts, lanes: LaneArray, histories: ShortRows, reveal: bool
+    saved: LaneArray,
+    notes: Shorts,
+    lanes: LaneArray,
+    histories: ShortRows,
+    reveal: bool,
+    supply: int,
 ) -> None:
-    """Copy lanes into an environment. Each keeps its streams only in the row that it came from."""
+    """Copy lanes into an environment. Each keeps its streams only in the row that it came from,
+    and its place in a list of deals only if the list is dealt out as it was there.
+    """
     for row in range(len(lanes)):
         lane = lanes[row]
         streams = lane.stream, lane.own_stream, lane.next_listed
         copy(lane, saved[row])
         if lane.home != row:
             lane.stream, lane.own_stream, lane.next_listed = streams
+        elif lane.supply != supply:
+            lane.next_listed = streams[2]
         for index in range(lane.remembered):
             histories[index, row] = notes[lane.notes_at + index]
         if lane.reveal != reveal:

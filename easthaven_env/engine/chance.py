@@ -26,6 +26,8 @@ from easthaven_env.engine.table import (
 
 # SplitMix64 (Steele, Lea and Flood, 2014): add GAMMA to a counter, then mix it.
 GAMMA = np.uint64(0x9E3779B97F4A7C15)
+# Any constant. It keeps a redraw's random numbers apart from those of the deal of the same number.
+_REDRAW = np.uint64(0xD1B54A32D192ED03)
 
 
 @inline
@@ -65,6 +67,11 @@ def lay_out_number(table: Table, number: np.uint64) -> None:
     lay_out(table)
 
 
+@inline
+def redraw_seed(seed: np.uint64) -> np.uint64:
+    return mix(seed ^ _REDRAW)
+
+
 @routine
 def redraw(table: Table, seed: np.uint64) -> None:
     """Shuffle the unseen cards. They start sorted, so their true order has no effect."""
@@ -73,7 +80,7 @@ def redraw(table: Table, seed: np.uint64) -> None:
         if table.support[card] == UNSEEN:
             table.deck[unseen] = card
             unseen += 1
-    shuffle(table.deck, unseen, seed)
+    shuffle(table.deck, unseen, redraw_seed(seed))
     # Spread them to their slots from the back, so that none is overwritten before it has moved.
     for slot in range(CARDS - 1, -1, -1):
         if is_hidden(table, slot):

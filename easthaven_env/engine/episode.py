@@ -49,7 +49,8 @@ LANE = np.dtype(
         ("deal", np.uint64),
         ("last_deal", np.uint64),  # Of the episode that SAME_STEP has just replaced.
         ("notes_at", np.int64),  # Outside an environment: where the history starts in `notes`.
-        ("home", np.int64),  # Outside an environment: the row whose streams these are, or -1.
+        ("home", np.int32),  # Outside an environment: the row whose streams these are, or -1.
+        ("supply", np.uint32),  # And there, a hash of the list that `next_listed` counts in.
     ],
     align=True,
 )

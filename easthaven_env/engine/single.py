@@ -5,13 +5,16 @@ import numpy as np
 from easthaven_env.engine import chance, observe
 from easthaven_env.engine import table as rules
 from easthaven_env.engine.jit import (
+    Array,
     ByteRows,
     Bytes,
     IntRows,
     Ints,
     Words,
     kernel,
+    routine,
 )
+from easthaven_env.engine.machine import as_int
 from easthaven_env.engine.table import CARDS, COLUMNS, TableArray
 
 
@@ -21,15 +24,36 @@ def lay_out_numbers(tables: TableArray, rows: Ints, numbers: Words) -> None:
         chance.lay_out_number(tables[rows[index]], numbers[index])
 
 
+@routine
+def _hides_these(number: np.uint64, slots: Array, unknown: int, deck: Array) -> bool:
+    """Whether the deal of this number has just the `unknown` cards in those slots."""
+    for card in range(CARDS):
+        deck[card] = card
+    chance.shuffle(deck, CARDS, number)
+    for slot in slots:
+        unknown ^= 1 << as_int(deck[slot])
+    return unknown == 0
+
+
 @kernel
 def draw_unknown(
     tables: TableArray, slots: Ints, cards: Bytes, seeds: Words, scratch: Bytes
 ) -> None:
-    """Shuffle `cards` into those slots of each table's deck."""
+    """Shuffle `cards` into those slots of each table's deck. `scratch` holds a deck.
+
+    Easthaven-v0 has frozen this shuffle, which shares its random numbers with the deal of the same
+    number. On a position from that very deal it would show the true cards, so there it uses others.
+    """
+    unknown = 0
+    for card in cards:
+        unknown |= 1 << as_int(card)
     for row in range(len(tables)):
+        seed = seeds[row]
+        if _hides_these(seed, slots, unknown, scratch):
+            seed = chance.redraw_seed(seed)
         for index in range(len(cards)):
             scratch[index] = cards[index]
-        chance.shuffle(scratch, len(cards), seeds[row])
+        chance.shuffle(scratch, len(cards), seed)
         for index in range(len(cards)):
             tables[row].deck[slots[index]] = scratch[index]
 
@@ -72,8 +96,3 @@ def read(obs: ByteRows, tables: TableArray, grid: ByteRows) -> int:
         if not observe.read_table(obs[row], tables[row], grid):
             return row
     return -1
-
-
-@kernel
-def shuffle(cards: Bytes, seed: np.uint64) -> None:
-    chance.shuffle(cards, len(cards), seed)

@@ -11,6 +11,7 @@ from easthaven_env.errors import EasthavenError
 from easthaven_env.evaluation.intervals import mcnemar, paired_interval, wilson
 from easthaven_env.evaluation.report_formats import document, write_document
 from easthaven_env.game.deals import Deal, describe_deals
+from easthaven_env.game.lines import deal_label
 from easthaven_env.game.rules import Rules
 from easthaven_env.game.verdicts import shipped_verdict
 
@@ -148,17 +149,28 @@ class Report:
         write_document(path, document([report_entry(self)], []))
 
     def __repr__(self) -> str:
-        (low, high), summary = self.interval, self.summary()
+        (low, high), deals = self.interval, describe_deals([row.deal for row in self.rows])
+        if self.games == 1:  # `evaluate(policy, 100)` may have been meant as 100 games.
+            deals = f"{deal_label(self.rows[0].deal)} alone"
+        notes = {
+            "cards revealed": self.reveal,
+            "repeats allowed": self.allow_repeats,
+            f"{self.illegal_moves:,} masked moves": self.illegal_moves,
+            f"{self.truncations:,} truncated at {self.max_episode_steps:,} steps": self.truncations,
+        }
         return (
             f"{self.name}: {self.wins} of {self.games} won, {self.win_rate:.1%} (95% interval "
-            f"{low:.1%} to {high:.1%}) on {summary['deals']}, {self.rules.name} rules"
-        )
+            f"{low:.1%} to {high:.1%}) on {deals}, {self.rules.name} rules"
+        ) + "".join(f", {note}" for note, shown in notes.items() if shown)
 
 
 def report_entry(report: Report) -> dict[str, Any]:
     """A report as plain data, with its rows."""
-    rows = [vars(row) | {"moves": " ".join(row.moves)} for row in report.rows]
-    return report.summary() | {"rows": rows}
+    return report.summary() | {"rows": [row_data(row) for row in report.rows]}
+
+
+def row_data(row: Row) -> dict[str, Any]:
+    return vars(row) | {"moves": " ".join(row.moves)}
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,7 @@ def _read_row(data: Data, deal: Deal, game: Replayed, limit: int, has_moves: boo
     return row
 
 
-def _read_rows(rows: list[Data], rules: Rules, limit: int) -> tuple[Row, ...]:
+def read_rows(rows: list[Data], rules: Rules, limit: int) -> tuple[Row, ...]:
     row: Data = {}
     read = []
     try:
@@ -123,7 +123,7 @@ def _read_report(data: dict[str, Any]) -> Report:
         switch("reveal", data["reveal"]),
         limit,
         real_number("seconds", data["seconds"], 0, 1e300),
-        _read_rows(data["rows"], rules, limit),
+        read_rows(data["rows"], rules, limit),
     )
 
 

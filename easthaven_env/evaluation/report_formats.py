@@ -16,6 +16,7 @@ from easthaven_env._plumbing.files import (
     parse_json,
     read_bytes,
     read_start,
+    refuse_stored,
     write_atomically,
 )
 from easthaven_env._plumbing.typed_text import decode, located
@@ -56,6 +57,7 @@ def write_document(path: PathLike, data: Data) -> None:
 
 def read_document(path: PathLike) -> Data:
     """What `write_document` wrote, by the file's content. A CSV's rows also give their `line`."""
+    refuse_stored(path, "a report")
     start = read_start(path, _HEAD_BYTES)
     if start is not None and not is_csv_report(start) and b"{" not in start:  # It may be huge.
         raise EasthavenError(f"{path} is not a report: it is not JSON, nor CSV with our header")

@@ -2,14 +2,14 @@
 
 import secrets
 import threading
-import warnings
+import zlib
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.checks import switch, whole_number
+from easthaven_env._plumbing.checks import switch, warn, whole_number
 from easthaven_env._plumbing.threads import Crew
 from easthaven_env.engine import bulk
 from easthaven_env.engine import lanes as k
@@ -50,6 +50,10 @@ _UNMASKED = (
     f"nearly all of the last {_JUDGED_ACTIONS:,} actions were masked and moved no card. A learner "
     "must choose within info['action_mask'], as MaskablePPO does: "
     "see docs/integrations.md#learners-without-masks"
+)
+_NONE_IS_A_LIMIT = (
+    f"max_episode_steps=None keeps the limit of {MAX_EPISODE_STEPS} steps, where in 0.1.0 it meant "
+    f"no limit; pass -1 for none, or {MAX_EPISODE_STEPS}"
 )
 
 Masks = NDArray[np.int8]
@@ -95,6 +99,8 @@ class Batch:
         self.dealer = Dealer(deals, deal_order, deal_weights, share_deals)
         self._autoreset = autoreset
         self._lock = threading.Lock()
+        if max_episode_steps is None:
+            warn(_NONE_IS_A_LIMIT)
         self.configure(reward, on_illegal, max_episode_steps)
 
         self._rows = np.arange(self.size)
@@ -277,7 +283,7 @@ class Batch:
         self._taken = self._masked = 0
         if unmasked and self._may_warn:
             self._may_warn = False
-            warnings.warn(_UNMASKED, stacklevel=4)
+            warn(_UNMASKED)
 
     def get_state(self) -> Games:
         self.require_started()
@@ -285,11 +291,14 @@ class Batch:
             settings = self._settings.copy()
             settings["autoreset"] = k.PAUSE
             state = Records.blank(self.size, bulk.count_notes(self._lanes, self._rows), settings)
-            bulk.save(self._lanes, self._histories, state.lanes, state.notes)
+            bulk.save(self._lanes, self._histories, state.lanes, state.notes, self._supply())
             if self.report_deal:
                 state.names = _name_all(self._lanes, self._names)
                 state.lanes["source"], state.lanes["deal"] = NAMED, self._rows
         return as_games(state)
+
+    def _supply(self) -> int:
+        return zlib.crc32(self._settings["list_stride"].tobytes(), self.dealer.checksum)
 
     def set_state(self, games: Games) -> None:
         state = records_of(games)
@@ -307,7 +316,9 @@ class Batch:
         with self._alone():
             self._longest = max(self._longest, int(saved["remembered"].max()))
             self._make_room(self._longest)
-            bulk.restore(saved, state.notes, self._lanes, self._histories, self.reveal)
+            bulk.restore(
+                saved, state.notes, self._lanes, self._histories, self.reveal, self._supply()
+            )
             if self.report_deal:
                 self._keep_names(_name_all(saved, state.names))
             self.started = True

@@ -2,10 +2,19 @@
 
 import re
 
+from easthaven_env._plumbing.checks import warn
 from easthaven_env._plumbing.files import PathLike
-from easthaven_env._plumbing.typed_text import content_lines, located, read_typed, resembles, words
+from easthaven_env._plumbing.typed_text import (
+    Line,
+    content_lines,
+    located,
+    read_typed,
+    resembles,
+    words,
+)
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.deals import MAX_DEALS, Deal, parse_deals
+from easthaven_env.game.deal_tables import deal_column
+from easthaven_env.game.deals import MAX_DEALS, SET_NAMES, Deal, check_separators, parse_deals
 
 __all__ = ["parse_deal_list", "read_deal_list"]
 
@@ -13,12 +22,12 @@ MAX_BYTES = 2**24
 
 _PREFIXES = re.compile(r"\b(?:(?:deal|game):? (?=[0-9]|pysol)|(pysol)(?:fc)? ?:? ?(?=[0-9]))", re.I)
 _TABLE_HEAD = re.compile(r"[^,;0-9]+(?:[,;][^ ,;0-9][^,;0-9]*)+")
-_SETS = "benchmark", "benchmark-winnable", "validation", "train"
+_AS_FLOAT = re.compile(r"(?<![0-9.])([0-9]{1,15})\.0(?![0-9.])")  # As pandas writes it.
 _NUMBERED = re.compile(r"(?:\w+:)?[0-9]+(?:-[0-9]+)?")
 
 
 def read_deal_list(path: PathLike) -> list[Deal]:
-    """Read a file of deals, in any common encoding.
+    """Read a file of deals, or a table's column `deal`, in any common encoding.
 
     Args:
         path: A file of at most 16 MiB and 1,000,000 deals.
@@ -36,7 +45,7 @@ def read_deal_list(path: PathLike) -> list[Deal]:
 def parse_deal_list(text: str) -> list[Deal]:
     """Like `read_deal_list`, for text."""
     lines: dict[Deal, int] = {}
-    for number, line in content_lines(text, _is_title):
+    for number, line in _without_heading(list(content_lines(deal_column(text), _is_title))):
         with located(f"line {number}"):
             try:
                 deals = _deals(line)
@@ -57,11 +66,25 @@ def parse_deal_list(text: str) -> list[Deal]:
     return list(lines)
 
 
+def _without_heading(lines: list[Line]) -> list[Line]:
+    """`validation` alone is that set, but above numbered deals it is their title."""
+    if (
+        len(lines) > 1
+        and lines[0].text.lower() == "validation"
+        and lines[1].text.lower() not in SET_NAMES
+    ):
+        warn(f"line {lines[0].number}, validation, is read as a title; the set is validation[:]")
+        return lines[1:]
+    return lines
+
+
 def _deals(line: str) -> list[Deal]:
     if "stock" in line.lower():
         return parse_deals(line)
     if _TABLE_HEAD.fullmatch(line):
-        raise EasthavenError("this looks like a table; keep only its column of deals")
+        raise EasthavenError("this looks like a table; head its column of deals with `deal`")
+    check_separators(line, lenient=False)
+    line = _AS_FLOAT.sub(r"\1", line)
     line = _PREFIXES.sub(lambda prefix: "pysol:" if prefix[1] else "", line)
     return parse_deals(line.replace(";", ", "))
 
@@ -75,4 +98,8 @@ def _is_title(line: str) -> bool:
         return False
     if _NUMBERED.fullmatch(parts[-1]) or re.search(r"[a-z]:?[0-9]", parts[0], re.I):
         return False
-    return not (_PREFIXES.match(line) or resembles(parts[0], *_SETS))
+    if _PREFIXES.match(line) or re.match(r"[a-z-]+ ?\[[0-9 ]*:", line, re.I):
+        return False
+    if resembles(parts[0], "benchmark", "benchmark-winnable"):
+        return parts[-1].lower() in ("deals", "games", "set", "list")
+    return not all(resembles(part, "validation", "benchmark") for part in parts)

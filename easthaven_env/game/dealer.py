@@ -1,5 +1,7 @@
 """An environment's supply of deals: which ones, and in what order."""
 
+import zlib
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,6 +53,11 @@ class Dealer:
                 raise EasthavenError("deal_weights need a set of deals and deal_order='random'")
             self.deal_weights = _check_weights(deal_weights, len(self.names))
             self.odds = _odds(self.deal_weights)
+
+    @cached_property
+    def checksum(self) -> int:
+        """Tells one list of deals from another."""
+        return zlib.crc32(self.tables["deck"].tobytes())
 
     def first_places(self, rows: NDArray[np.int64]) -> Any:
         """Where in the list these games start."""

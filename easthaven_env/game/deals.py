@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.checks import brief, whole_number
+from easthaven_env._plumbing.checks import brief, one_of, warn, whole_number
 from easthaven_env.engine import single
-from easthaven_env.engine.table import CARDS, COLUMNS, TABLE
+from easthaven_env.engine.lanes import FIRST_TRAINING_DEAL
+from easthaven_env.engine.table import CARDS, TABLE
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.position import Position, Tables
+from easthaven_env.game.position import Position, Tables, tables_of
 from easthaven_env.game.position_text import format_position, parse_position
 from easthaven_env.game.verdicts import winnable_benchmark_deals
 
@@ -28,19 +29,21 @@ BENCHMARK = "pysol:1-10000"
 VALIDATION = "2000000-2009999"
 TRAIN = "train"
 _NAMED_SETS = {"benchmark": BENCHMARK, "validation": VALIDATION}
+SET_NAMES = TRAIN, "validation", "benchmark", "benchmark-winnable"
 _LIMITS = {"": (0, 2**64 - 1), "pysol:": (1, 10**20), "pysol:ms": (1, 2**33 - 1)}
 _FIRST_MERSENNE_GAME = 32000
 _RANGE = re.compile(r"(pysol:ms|pysol:|)([0-9]{1,30})(?:-(?:\1)?([0-9]{1,30}))?")
-# 1,234 may be one deal or two, and so may 1 000. 0-99,100-199 can only be two ranges.
+# 1,234 may be one deal or two. 0-99,100-199 can only be two ranges.
 _THOUSANDS = re.compile(
     r"(?<![0-9,])[0-9]{1,3}(?:[,\u00a0\u2009\u202f][0-9]{3})+(?![0-9]|,[0-9])"
     r"|(?<![0-9])[0-9]{1,3}[,\s]0[0-9]{2}(?![0-9])"
 )
 _BETWEEN_RANGES = re.compile(r"(-[0-9]+),(?=[0-9]+-)")
+_PART = re.compile(r"([a-z-]+)\[([0-9]{0,18}):([0-9]{0,18})\]")
 
 
 def _parse_range(
-    text: str, examples: str = "7, pysol:7, 0-999, pysol:1-500, validation or benchmark"
+    text: str, examples: str = "7, pysol:7, 0-999, pysol:1-500, validation[:100] or benchmark"
 ) -> tuple[str, range]:
     match = _RANGE.fullmatch(text.strip().lower())
     if not match:
@@ -99,25 +102,54 @@ def parse_deal(deal: DealLike) -> Deal:
     return _name(prefix, numbers[0])
 
 
+def check_separators(text: str, lenient: bool) -> None:
+    """Refuse a thousands separator. If `lenient`, only warn where a comma could part two deals."""
+    for number in _THOUSANDS.finditer(_BETWEEN_RANGES.sub(r"\1;", text)):
+        advice = "write numbers without separators, and put a space after a comma between deals"
+        if not (lenient and re.fullmatch(r"[0-9]+(,[1-9][0-9]*)+", number[0])):
+            raise EasthavenError(f"{brief(number[0])} could be one number or two; {advice}")
+        warn(f"{brief(number[0])} is read as separate deals, not as one number; {advice}")
+
+
+def _named_set(name: str) -> Sequence[Deal]:
+    if name == TRAIN:
+        return range(int(FIRST_TRAINING_DEAL), 2**63)
+    if name == "benchmark-winnable":
+        return winnable_benchmark_deals()
+    prefix, numbers = _parse_range(_NAMED_SETS[one_of("set of deals", name, SET_NAMES)])
+    return [_name(prefix, number) for number in numbers]
+
+
+def _part_of(name: str, first: str, end: str) -> Sequence[Deal]:
+    whole = _named_set(name)
+    start, stop = int(first or 0), int(end or len(whole))
+    if name == TRAIN and not end:
+        raise EasthavenError("train is endless, so a part of it needs an end, as in train[:100]")
+    if not start < stop <= len(whole):
+        raise EasthavenError(
+            f"{name}[{first}:{end}] is empty or too long; {name} has {len(whole):,} deals"
+        )
+    return whole[start:stop]
+
+
 def _expand(deals: Any) -> Iterable[Deal]:
     if not isinstance(deals, str) or _is_position(deals):
         yield parse_deal(deals)
         return
-    if number := _THOUSANDS.search(_BETWEEN_RANGES.sub(r"\1;", deals)):
-        raise EasthavenError(
-            f"{brief(number[0])} could be one number or two; "
-            "write numbers without separators, and put a space after a comma between deals"
-        )
-    for word in re.sub(r"\s*([-:])\s*", r"\1", deals).replace(",", " ").lower().split():
+    check_separators(deals, lenient=True)
+    tight = re.sub(r" ?([-:\[]) ?| (\])", r"\1\2", " ".join(deals.split()))
+    for word in tight.replace(",", " ").lower().split():
         if word == TRAIN:
             raise EasthavenError(
                 "train is an endless stream, which only an environment's deals can be, and alone; "
-                "to score or list deals, use validation"
+                "write train[:1000] for a part of it, and to score, use validation"
             )
-        if word == "benchmark-winnable":
-            yield from winnable_benchmark_deals()
+        if part := _PART.fullmatch(word):
+            yield from _part_of(*part.groups())
+        elif word in SET_NAMES:
+            yield from _named_set(word)
         else:
-            prefix, numbers = _parse_range(_NAMED_SETS.get(word, word))
+            prefix, numbers = _parse_range(word)
             yield from (_name(prefix, number) for number in numbers)
 
 
@@ -126,7 +158,8 @@ def parse_deals(deals: DealsLike) -> list[Deal]:
 
     Args:
         deals: Text such as `"0-999"`, `"pysol:1-500, 7"`, `"validation"`, `"benchmark"` or
-            `"benchmark-winnable"`; one deal, layout or position; or any iterable of these.
+            `"benchmark-winnable"`; a part of a named set, such as `"validation[:100]"` or
+            `"train[100:200]"`; one deal, layout or position; or any iterable of these.
 
     Returns:
         The standard name of each, in order: an `int` for one of our deals, otherwise text.
@@ -223,17 +256,5 @@ def lay_out(deals: Sequence[Deal], seeds: NDArray[np.uint64] | None = None) -> T
         tables["deck"][rows] = np.frombuffer(b"".join(decks.values()), np.uint8).reshape(-1, CARDS)
         single.lay_out_decks(tables, rows)
     for text, same in positions.items():
-        position = parse_position(text)
-        tables[same] = position.to_table() if seeds is None else _drawn(position, seeds[same])
-    return tables
-
-
-def _drawn(position: Position, seeds: NDArray[np.uint64]) -> Tables:
-    """`position.to_table(seed)` for each seed."""
-    tables = position.to_table(0).repeat(len(seeds))
-    piles = [(range(column, CARDS, COLUMNS), pile) for column, pile in enumerate(position.columns)]
-    piles.append((range(CARDS - len(position.stock), CARDS), position.stock))
-    unknown = [slots[i] for slots, pile in piles for i, card in enumerate(pile) if card is None]
-    cards = np.sort(tables["deck"][0, unknown])
-    single.draw_unknown(tables, np.array(unknown, np.int64), cards, seeds, cards.copy())
+        tables[same] = tables_of(parse_position(text), None if seeds is None else seeds[same])
     return tables

@@ -1,16 +1,18 @@
 """One game, without Gymnasium: for tools and people."""
 
 import copy
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.checks import seed_number, switch, whole_number
+from easthaven_env._plumbing.checks import require, seed_number, switch, whole_number
+from easthaven_env._plumbing.files import PathLike
 from easthaven_env.engine import observe, single
 from easthaven_env.engine.table import ACTIONS, ALL_CARDS, RESIGN, TABLE
-from easthaven_env.errors import EasthavenError, IllegalMoveError
+from easthaven_env.errors import EasthavenError, IllegalMoveError, MissingExtraError
 from easthaven_env.game.deals import DealLike, lay_out, parse_deal
 from easthaven_env.game.notation import MOVE_NAMES, text_to_action
 from easthaven_env.game.observation import Observation, decode, views
@@ -219,6 +221,25 @@ class Game:
     def __str__(self) -> str:
         return self.to_text(reveal=False)
 
+    def save_gif(self, path: PathLike, delay: float = 0.5, reveal: bool = False) -> None:
+        """Write the game so far as an animated GIF. It needs the `render` extra.
+
+        Args:
+            path: A `.gif` file, which is replaced whole or not at all.
+            delay: Seconds a move, from 0 to 60.
+            reveal: Show the face-down cards.
+
+        Raises:
+            EasthavenError: The game has over 1,000 moves, or the file cannot be written.
+        """
+        _rendering("gif").save_game(self, path, delay, reveal)
+
+    def _repr_png_(self) -> bytes | None:
+        """A notebook shows this, if the `render` extra is there."""
+        with suppress(MissingExtraError):
+            return _rendering("picture").draw_table(self)._repr_png_()
+        return None
+
     def __repr__(self) -> str:
         position, count = self.position(), len(self._turns)
         state = "won" if self.won else "lost" if self.over else "in play"
@@ -226,6 +247,10 @@ class Game:
             f"<Game, {self._rules.name}, {state}: {count} move{'s' * (count != 1)}, "
             f"{sum(position.foundations)} on the foundations, {len(position.stock)} in the stock>"
         )
+
+
+def _rendering(module: str) -> Any:
+    return require(f"easthaven_env.rendering.{module}", "render")
 
 
 @cache

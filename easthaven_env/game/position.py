@@ -154,27 +154,30 @@ class Position:
         Raises:
             EasthavenError: Two or more cards are unknown, and there is no seed.
         """
-        named = set(self._cards())
-        spare = np.array([c for c, name in enumerate(CARD_NAMES) if name not in named], np.uint8)
-        if len(spare) > 1:
-            if seed is None:
-                raise EasthavenError(
-                    f"{len(spare)} cards of the position are unknown, and this needs them all: "
-                    "name the stock's cards, and write face-down ones like [4S]"
-                )
-            single.shuffle(spare, np.uint64(seed_number(seed)))
-        draw = iter(spare.tolist())
+        return tables_of(self, None if seed is None else np.array([seed_number(seed)], np.uint64))
 
-        def numbers(cards: Cards) -> list[int]:
-            return [next(draw) if card is None else CARD_NUMBERS[card] for card in cards]
 
-        tables = np.zeros(1, TABLE)
-        face_up = np.full((COLUMNS, CARDS), CARDS, np.int64)
-        deck = tables["deck"][0]
-        for column, (cards, down) in enumerate(zip(self.columns, self.face_down, strict=True)):
-            deck[column::COLUMNS][:down] = numbers(cards[:down])
-            face_up[column, : len(cards) - down] = numbers(cards[down:])
-        deck[CARDS - len(self.stock) :] = numbers(self.stock)
-        tables["face_down"], tables["stock"] = self.face_down, len(self.stock)
-        single.arrange(tables, face_up, np.array(self.foundations, np.int64))
-        return tables
+def tables_of(position: Position, seeds: NDArray[np.uint64] | None) -> Tables:
+    """A position's record for each seed, which draws its unknown cards. With none, one record."""
+    named = set(position._cards())
+    spare = np.array([c for c, name in enumerate(CARD_NAMES) if name not in named], np.uint8)
+    if len(spare) > 1 and seeds is None:
+        raise EasthavenError(
+            f"{len(spare)} cards of the position are unknown, and this needs them all: "
+            "name the stock's cards, and write face-down ones like [4S]"
+        )
+    tables, face_up = np.zeros(1, TABLE), np.full((COLUMNS, CARDS), CARDS, np.int64)
+    hidden: dict[int, str | None] = {}  # By slot of the deck.
+    for column, (cards, down) in enumerate(zip(position.columns, position.face_down, strict=True)):
+        hidden |= {COLUMNS * height + column: card for height, card in enumerate(cards[:down])}
+        face_up[column, : len(cards) - down] = [CARD_NUMBERS[str(card)] for card in cards[down:]]
+    hidden |= dict(enumerate(position.stock, CARDS - len(position.stock)))
+    numbers = [spare[0] if card is None else CARD_NUMBERS[card] for card in hidden.values()]
+    tables["deck"][0, list(hidden)] = numbers
+    tables["face_down"], tables["stock"] = position.face_down, len(position.stock)
+    single.arrange(tables, face_up, np.array(position.foundations, np.int64))
+    if seeds is not None:
+        tables = tables.repeat(len(seeds))
+        unknown = np.array([slot for slot, card in hidden.items() if card is None], np.int64)
+        single.draw_unknown(tables, unknown, spare, seeds, np.empty(CARDS, np.uint8))
+    return tables

@@ -4,7 +4,12 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 
 from easthaven_env._plumbing.checks import one_of, switch
-from easthaven_env.engine.table import DEAL_WITH_EMPTY_COLUMN, FOUNDATION_RETURNS, KINGS_ONLY
+from easthaven_env.engine.table import (
+    DEAL_WITH_EMPTY_COLUMN,
+    FOUNDATION_RETURNS,
+    KINGS_ONLY,
+    SWITCHES,
+)
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,11 @@ class Rules:
         for name, preset in PRESETS.items():
             if preset == self:
                 return name
-        return "+".join(name for name, on in asdict(self).items() if on)
+        return _switches_on(self)
+
+
+def _switches_on(rules: Rules) -> str:
+    return "+".join(name for name, on in asdict(rules).items() if on)
 
 
 RulesLike = Rules | str | Mapping[str, bool]
@@ -82,4 +91,5 @@ PRESETS = {
     "strict": Rules(foundation_returns=False, deal_with_empty_column=False),
     "kings": Rules(foundation_returns=False, kings_only=True),
 }
-_BY_NAME = {rules.name: rules for rules in map(Rules.from_bits, range(8))}
+# Files hold these names, so they must not depend on which mixes are presets.
+_BY_NAME = {_switches_on(r) or "strict": r for r in map(Rules.from_bits, range(2**SWITCHES))}

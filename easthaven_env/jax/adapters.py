@@ -1,7 +1,9 @@
 """gymnax's interface to the JAX env, and `evaluate`'s interface to a JAX policy."""
 
 import dataclasses
+import secrets
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import jax
@@ -14,7 +16,7 @@ from easthaven_env._plumbing.checks import brief, require, seed_number, switch
 from easthaven_env.engine.table import ACTIONS
 from easthaven_env.errors import EasthavenError
 from easthaven_env.evaluation.policies import Policy
-from easthaven_env.game.observation import observation_space
+from easthaven_env.game.observation import OBSERVATION_SIZE, observation_space
 from easthaven_env.jax.autoreset import auto_reset
 from easthaven_env.jax.env import Env, State, checked_env, make
 
@@ -109,12 +111,24 @@ def _spaces() -> Any:
     return require("gymnax.environments.spaces", "gymnax")
 
 
+_SIZES = 1, 4, 16, 64, 256, 1024
+
+
+@cache
+def _weights_version() -> Any:
+    """Part of `jit`'s cache key. Without it, `jit` would reuse a trace that holds older weights."""
+    return jax.make_user_context()
+
+
 def as_policy(function: Callable[..., Any], seed: int | None = None) -> Policy:
     """Make a JAX function a policy that `evaluate` can score quickly.
 
     `evaluate` shows a policy fewer rows as games end, and `jit` would compile for each count. This
-    pads every batch to a power of four. A policy with memory always gets the same count, and needs
-    no wrapping.
+    pads every batch to a power of four, up to 1,024 rows at a time. A policy with memory always
+    gets the same count, and needs no wrapping.
+
+    The policy keeps the weights that the function closes over as they are at this call. After more
+    training, call this again.
 
     Args:
         function: `(observations[B, 438], masks[B, 418]) -> actions[B]`, which is jitted here. Each
@@ -138,18 +152,30 @@ def as_policy(function: Callable[..., Any], seed: int | None = None) -> Policy:
     """
     if not callable(function):
         raise EasthavenError(f"as_policy needs a function, not {brief(function)}")
-    compiled = jax.jit(function)
     rng = None if seed is None else np.random.default_rng(seed_number(seed))
+    compiled, version = jax.jit(function), secrets.randbits(62)
 
-    def policy(observations: Any, masks: Any) -> Any:
+    def inputs(observations: Any, masks: Any, key: int) -> tuple[Any, ...]:
+        return observations, masks, *([] if rng is None else [jax.random.key(key)])
+
+    with _weights_version()(version):  # Tracing reads the weights, so do it all now.
+        for size in _SIZES:
+            blank = np.zeros((size, OBSERVATION_SIZE), np.uint8), np.ones((size, ACTIONS), np.bool_)
+            compiled.lower(*inputs(*blank, 0))
+
+    def choose(observations: Any, masks: Any) -> Any:
         count = len(masks)
-        padded = 4 ** (((count - 1).bit_length() + 1) // 2)
-        rows = np.arange(padded) % count
-        keys = () if rng is None else (jax.random.key(int(rng.integers(2**31))),)
-        actions = np.asarray(compiled(observations[rows], masks[rows], *keys))
+        padded = next(size for size in _SIZES if size >= count)
+        rows, key = np.arange(padded) % count, 0 if rng is None else int(rng.integers(2**31))
+        with _weights_version()(version):
+            actions = np.asarray(compiled(*inputs(observations[rows], masks[rows], key)))
         if actions.shape != (padded,):
             raise EasthavenError(f"the policy gave shape {actions.shape} for {padded} rows")
         return actions[:count]
+
+    def policy(observations: Any, masks: Any) -> Any:
+        parts = (slice(first, first + _SIZES[-1]) for first in range(0, len(masks), _SIZES[-1]))
+        return np.concatenate([choose(observations[part], masks[part]) for part in parts])
 
     policy.__name__ = getattr(function, "__name__", "jax")
     return policy

@@ -10,7 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from easthaven_env.jax import table as t
-from easthaven_env.jax.batching import on_cpu, with_batch_form
+from easthaven_env.jax.batching import on_cpu, usual_promotion, with_batch_form
 from easthaven_env.jax.env import Env, State, checked_env
 
 
@@ -48,6 +48,7 @@ def auto_reset(env: Env) -> Callable[[State, ArrayLike, Array], tuple[State, Out
 
 
 @partial(jax.jit, static_argnums=0)
+@usual_promotion()
 def _step_and_reset(env: Env, state: State, action: ArrayLike, key: Array) -> tuple[State, Outcome]:
     state = env.step(state, action)
     outcome = Outcome(*(getattr(state, name) for name in Outcome._fields))

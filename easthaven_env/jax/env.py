@@ -1,6 +1,7 @@
 """Episodes: rewards, endings and the step limit around the rules in `table.py`."""
 
 import dataclasses
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,7 @@ from easthaven_env.game.rules import Rules, RulesLike
 from easthaven_env.game.settings import MAX_EPISODE_STEPS
 from easthaven_env.jax import repeats
 from easthaven_env.jax import table as t
+from easthaven_env.jax.batching import usual_promotion
 from easthaven_env.jax.host import from_records
 
 MAX_STEPS_WITH_BAN = 100_000  # Each game keeps two bytes for every step of the limit.
@@ -60,6 +62,22 @@ class State:
         return dataclasses.replace(self, **changes)
 
 
+def _teach_flax() -> None:
+    """Flax serialises only the classes that it has been told of."""
+    from flax import serialization
+
+    def restore(state: State, stored: dict[str, Any]) -> State:
+        return State(**serialization.from_state_dict(vars(state), stored))
+
+    serialization.register_serialization_state(
+        State, lambda state: serialization.to_state_dict(vars(state)), restore, override=True
+    )
+
+
+with suppress(ImportError):
+    _teach_flax()
+
+
 @dataclasses.dataclass(frozen=True)
 class Env:
     """`Easthaven-v0` as pure functions. Build one with `make`.
@@ -81,6 +99,7 @@ class Env:
     max_episode_steps: int
 
     @partial(jax.jit, static_argnums=0)
+    @usual_promotion()
     def init(self, key: Array) -> State:
         """Start one game on a random deal.
 
@@ -108,6 +127,7 @@ class Env:
         return self._begin_all(from_records(lay_out(parse_deals(deals)), self.rules))
 
     @partial(jax.jit, static_argnums=0)
+    @usual_promotion()
     def step(self, state: State, action: ArrayLike, key: Array | None = None) -> State:
         """Take one action in one game. Use `jax.vmap` for a batch.
 
@@ -159,6 +179,7 @@ class Env:
         )
 
     @partial(jax.jit, static_argnums=0)
+    @usual_promotion()
     def redraw(self, state: State, key: Array) -> State:
         """Shuffle the face-down and stock cards of one game, for a fair search.
 
@@ -177,7 +198,7 @@ class Env:
 
     @property
     def _history_size(self) -> int:
-        return 0 if self.allow_repeats else self.max_episode_steps
+        return 1 if self.allow_repeats else self.max_episode_steps  # Orbax saves no empty array.
 
     def _checked(self, state: State, action: ArrayLike) -> Array:
         _require_one_game(state)
@@ -186,7 +207,7 @@ class Env:
             raise EasthavenError(
                 f"an action must be one whole number, not {action.dtype} of shape {action.shape}"
             )
-        if len(state._history.notes) < self._history_size:
+        if not self.allow_repeats and len(state._history.notes) < self._history_size:
             raise EasthavenError("this state comes from an env with other arguments")
         return action.astype(int)
 
@@ -209,6 +230,7 @@ class Env:
         return jax.tree.map(lambda part: jnp.where(sharded, part, part), state)
 
     @partial(jax.jit, static_argnums=0)
+    @usual_promotion()
     def _begin_all(self, tables: t.Table) -> State:
         return jax.vmap(self._begin)(tables)
 

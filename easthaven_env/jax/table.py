@@ -197,7 +197,8 @@ def _hidden_slots(table: Table) -> Array:
 
 def redraw(table: Table, key: Array) -> Table:
     """Shuffle the unseen cards. The result does not depend on their true order."""
-    order, hidden = shuffled_deck(key), _hidden_slots(table)
+    # Another key than the one given, which may be the key that dealt this game.
+    order, hidden = shuffled_deck(jax.random.fold_in(key, 0x52ED4A77)), _hidden_slots(table)
     unseen_first = order[jnp.argsort(table.cards[order] != 0)]
     drawn = pick(unseen_first, jnp.cumsum(hidden) - 1)
     return table._replace(deck=jnp.where(hidden, drawn, table.deck))

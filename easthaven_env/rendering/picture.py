@@ -3,10 +3,15 @@
 import math
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
+from easthaven_env._plumbing.checks import as_array, brief
+from easthaven_env.errors import EasthavenError
+from easthaven_env.game import Game, Games
 from easthaven_env.game.notation import CARD_NAMES, CARD_NUMBERS, SUITS
+from easthaven_env.game.observation import OBSERVATION_SIZE, decode
 from easthaven_env.game.position import Position
 from easthaven_env.rendering import cards, layout
 from easthaven_env.rendering.cards import GOLD, PAPER, Image, ImageDraw, font
@@ -92,8 +97,27 @@ def draw_banner(picture: Picture, title: str, note: str) -> None:
     draw.text((x, y + 38), note, PAPER, font(18), "ms")
 
 
+def _position_of(shown: Any) -> Position:
+    if isinstance(shown, Position):
+        return shown
+    if isinstance(shown, Game):
+        return shown.position()
+    obs = shown.observations() if isinstance(shown, Games) else getattr(shown, "observation", shown)
+    shape = np.shape(obs) if isinstance(obs, list) else tuple(getattr(obs, "shape", ()))
+    if shape[-1:] != (OBSERVATION_SIZE,):
+        raise EasthavenError(
+            f"draw_table takes a Game, one observation or a Position, not {brief(shown)}; "
+            "for an env, pass its observation"
+        )
+    if (games := math.prod(shape[:-1])) != 1:
+        raise EasthavenError(
+            f"draw_table draws one game, not {games:,}; pick one, as in games[0] or observations[0]"
+        )
+    return decode(as_array("an observation", obs).reshape(-1))
+
+
 def draw_table(
-    position: Position,
+    position: Any,
     last_move: str | None = None,
     caption: Sequence[str] = (),
     lifted: Sequence[str] = (),
@@ -101,14 +125,21 @@ def draw_table(
     """Draw a position, as `render_mode="rgb_array"` does. It needs the `render` extra.
 
     Args:
-        position: From `Game.position()` or an env's. Face-down cards that it names are shown.
+        position: A `Game`, one observation, a `Position`, or a `Games` or JAX state of one game.
+            Hidden cards are shown only if a position or an observation names them.
         last_move: A move such as `"9H>4"` or `"deal"`, whose cards are outlined.
         caption: Short lines of text to write on the table.
         lifted: Cards to leave out, such as those being dragged.
 
     Returns:
         A Pillow RGB image, always of the same size.
+
+    Raises:
+        EasthavenError: It is not one game.
     """
+    if isinstance(position, Game) and position.moves and last_move is None:
+        last_move = position.moves[-1]
+    position = _position_of(position)
     picture = _empty_table().copy()
     _draw_stock(picture, len(position.stock))
     for spot in layout.spots(position):

@@ -15,12 +15,13 @@ from easthaven_env._plumbing.files import (
     as_path,
     check_format,
     check_writable,
-    exclusively,
     read_bytes,
     read_start,
+    refuse_stored,
     write_atomically,
     writing,
 )
+from easthaven_env._plumbing.locks import exclusively
 from easthaven_env._plumbing.parallel import check_jobs
 from easthaven_env._plumbing.typed_text import located
 from easthaven_env.errors import EasthavenError
@@ -88,6 +89,7 @@ def _check_lines(path: PathLike, lines: list[bytes], rules: Rules) -> list[Solut
 
 def _read(path: PathLike) -> tuple[dict[str, Any], list[Solution], int]:
     """The header, the solutions, and the bytes up to the end of the last whole line's text."""
+    refuse_stored(path, "a solver's results")
     if (start := read_start(path, 4096)) is not None:  # Before reading what may be huge.
         if b"\0" in start[:4]:
             raise EasthavenError(f"{path} is not in the {FORMAT} format, which is UTF-8 text")

@@ -1,8 +1,12 @@
 """Fill the kernel cache ahead of first use."""
 
+import functools
 import importlib
 import os
-from collections.abc import Callable
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +16,8 @@ from easthaven_env._plumbing.parallel import run_tasks
 from easthaven_env.engine.jit import KERNELS, signature_of
 
 
-def every_kernel() -> list[Any]:
+@functools.cache
+def _import_kernels() -> None:
     """Found by reading the source, since importing every module would need every extra."""
     for package in "easthaven_env", "easthaven_agents":
         root = Path(importlib.import_module(package).__path__[0])
@@ -20,6 +25,10 @@ def every_kernel() -> list[Any]:
             if b"\n@kernel" in source.read_bytes():
                 parts = source.relative_to(root).with_suffix("").parts
                 importlib.import_module(".".join([package, *parts]))
+
+
+def every_kernel() -> list[Any]:
+    _import_kernels()
     return [kernel for kernel in KERNELS if kernel.__module__.startswith("easthaven_")]
 
 
@@ -53,3 +62,32 @@ def compile_kernels(
             "set NUMBA_CACHE_DIR to a folder with room that you may write to"
         )
     return len(missing), files
+
+
+_TRAINING = "forward", "_write_values", "_draw", "backward"  # In the order of first use.
+
+
+def _training_kernels() -> list[Any]:
+    kernels = {kernel.__name__: kernel for kernel in every_kernel()}
+    return [kernels[name] for name in _TRAINING if name in kernels]
+
+
+def _compile_training() -> None:
+    for kernel in _training_kernels():
+        kernel.compile(signature_of(kernel))
+
+
+@contextmanager
+def training_kernels_ahead() -> Iterator[None]:
+    """Compile the card network on another core, while this process loads torch and the env."""
+    if (os.cpu_count() or 1) < 2 or all(map(_file_of, _training_kernels())):
+        yield
+        return
+    script = f"import {__name__}; {__name__}._compile_training()"
+    silent: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    variables = os.environ | {"EASTHAVEN_QUIET": "1"}
+    with subprocess.Popen([sys.executable, "-P", "-c", script], env=variables, **silent) as helper:
+        try:
+            yield
+        finally:
+            helper.kill()

@@ -1,5 +1,6 @@
 import json
 import shutil
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -70,7 +71,8 @@ def test_saved_reports_give_what_the_reports_do_in_any_order_of_deals(run):
     assert [(d.difference, d.p_value) for d in result.differences] == [(0, 1)] * 3
     assert result.methods[0].seeds[0].interval == reports[0].interval
     assert "no difference shown" in run("compare", "one.json", "each")
-    assert "only run folders" in run("compare", "each", "--plot", "c.png", fails=True)
+    run("compare", "each", "--plot", "c.svg")
+    assert "each seed" in Path("c.svg").read_text()
 
 
 def test_one_seed_and_unfinished_runs_are_pointed_out(run):
@@ -152,7 +154,6 @@ def mixtures(tmp_path_factory):
     sampled(0, "1-4").save(home / "other-deals.json")
     sampled(0, "0-3", rules="kings").save(home / "kings.json")
     sampled(0, "0-3", max_episode_steps=9).save(home / "short.json")
-    save_reports(home / "agents.json", [evaluate(load(a), "0-3") for a in ("greedy", "ppo")])
     return home
 
 
@@ -169,7 +170,6 @@ def mixtures(tmp_path_factory):
         ("runs two-methods", "differ in gamma"),
         ("runs twice", "both have seed 0"),
         ("formats", "two formats"),
-        ("agents.json", "greedy and ppo"),
         ("runs damaged", "seed-2/checkpoint.npz is damaged"),
         ("runs unbegun", "no seed that has been trained"),
         ("runs empty", "no run folder and no report"),
@@ -191,3 +191,37 @@ def test_bad_requests_are_refused_before_any_game(run, mixtures, monkeypatch, wo
 def test_bad_methods_are_named(methods):
     with pytest.raises(EasthavenError):
         compare_methods(methods)
+
+
+def test_differently_named_agents_in_one_file_are_different_methods():
+    names = "mine:policy", "lr0.1", "lr0.3", "runs/a/seed-0", "runs/a/seed-1", "b_1", "b_2"
+    reports = [replace(sampled(n), name=name) for n, name in enumerate(names)]
+    with tempfile.TemporaryDirectory() as folder:
+        save_reports(path := Path(folder, "mix.json"), [evaluate(load("greedy"), DEALS), *reports])
+        found = compare_methods([path]).methods
+        assert [len(method.seeds) for method in found] == [1, 1, 1, 1, 2, 2]
+        assert found[0].name.endswith("mix.json: greedy")
+        for methods in {"one": path}, [[path]]:
+            with pytest.raises(EasthavenError, match="not seeds of one method"):
+                compare_methods(methods)
+
+
+def test_compare_takes_every_agent_that_evaluate_does(run):
+    Path("first_move.py").write_text("def play(obs, masks): return masks.argmax(axis=1)")
+    shutil.copy(SHIPPED / "value.npz", "value.npz")
+    agents = "first_move:play", "expert,budget=0.001", "greedy", "value.npz,budget=0.001"
+    found = json.loads(run("compare", *agents, "--deals", DEALS, "--json", "--plot", "scores.svg"))
+    played = json.loads(run("evaluate", *agents, "--deals", DEALS, "--json"))["reports"]
+    assert [m["win_rate"] for m in found["methods"]] == [report["win_rate"] for report in played]
+    tested = {
+        (d["first"], d["second"]): d["different"] for d in found["differences"] if d["p_value"]
+    }
+    assert tested[agents[1], agents[0]] and len(tested) == 3  # Trained weights are one seed.
+    assert "first_move:play" in Path("scores.svg").read_text()
+    assert "value.npz" in run("compare", "value.npz", "--deals", "0-1")
+
+
+def test_a_method_is_tested_against_a_fixed_agent(tmp_path):
+    write_runs(tmp_path, noise=3)
+    (difference,) = compare_methods([tmp_path, "planner"], deals="validation[:100]").differences
+    assert difference.different and difference.difference > 0.3

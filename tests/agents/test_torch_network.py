@@ -137,6 +137,7 @@ def test_onnxruntime_picks_the_same_actions_at_another_batch_size(network, seen,
     runtime = pytest.importorskip("onnxruntime")
     network.export_onnx(tmp_path / "network.onnx")
     assert [path.name for path in tmp_path.iterdir()] == ["network.onnx"] and network.training
+    assert b".py" not in (tmp_path / "network.onnx").read_bytes()  # No path of this machine.
     session = runtime.InferenceSession(tmp_path / "network.onnx")
     obs, masks = seen
     actions = network.act(obs, masks)
@@ -265,6 +266,7 @@ def test_a_device_that_cannot_be_used_is_refused(name, kind, cause):
 
 def test_a_device_that_is_there_is_taken(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     assert check_device("CUDA:1", "torch") == torch.device("cuda", 1)
     assert check_device("cpu", "cards") == torch.device("cpu")
     with pytest.raises(EasthavenError, match="finds 2 of the type cuda"):

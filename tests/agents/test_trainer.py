@@ -1,6 +1,8 @@
 # ruff: noqa: E402
 import json
+import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -20,6 +22,7 @@ from easthaven_agents.networks.compiled.weights import (
     load_value_weights,
     stored_weights,
 )
+from easthaven_agents.players.expert import ExpertAgent
 from easthaven_agents.training.games import TrainingGames
 from easthaven_agents.training.network import CardNetwork
 from easthaven_agents.training.policy import CardPolicy
@@ -28,6 +31,7 @@ from easthaven_agents.training.settings import Settings
 from easthaven_agents.training.trainer import Trainer
 from easthaven_agents.training.value import ValueSettings, play_round, train_value
 from easthaven_env import PRESETS, EasthavenError, EasthavenVectorEnv, Rules, evaluate, views
+from easthaven_env._plumbing.threads import in_halves
 from easthaven_env.game.observation import read_tables
 from easthaven_env.sb3 import EasthavenVecEnv
 from helpers import mixed_actions
@@ -235,4 +239,27 @@ def test_value_training_plays_the_games_asked_for_and_makes_weights_for_the_expe
     assert sum(games for games, _ in rounds) == 50
     assert sum(games for games, by_planner in rounds if by_planner) == 24
     agent = load(tmp_path / "value.npz", budget=0.01)
-    assert agent.name == "expert" and evaluate(agent, "0-3").illegal_moves == 0
+    assert isinstance(agent, ExpertAgent) and evaluate(agent, "0-3").illegal_moves == 0
+
+
+def test_runs_in_two_threads_are_those_of_each_alone_and_leave_the_process_as_it_was():
+    def weights(seed):
+        return trained(seed=seed, steps=1024, num_envs=64).checkpoint().arrays
+
+    def state():
+        legacy = np.random.get_state()[1].tolist()  # noqa: NPY002
+        return legacy, torch.get_rng_state().tolist(), torch.get_num_threads()
+
+    before = state()
+    with ThreadPoolExecutor(2) as pool:
+        together = list(pool.map(weights, [1, 2]))
+    assert all(map(same_arrays, together, map(weights, [1, 2])))
+    assert state() == before
+    assert all(in_halves(lambda half, rows: sys.float_info.min / 2 > 0, 64, threads=2))
+
+
+def test_a_device_that_is_counted_but_unusable_is_refused(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(EasthavenError, match="cuda but cannot use it"):
+        Trainer(Settings(device="cuda", network="torch", **SMALL))

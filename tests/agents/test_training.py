@@ -129,9 +129,6 @@ def test_a_stopped_run_resumes(tmp_path, stop):
         (["--set", "batch_size=7"], "divide"),
         (["--set", "gamma"], "a name and a value"),
         (["--set", "seed=null"], "a name and a value"),
-        (["--set", "gamma=0.9", "--set", "Gamma=0.8"], "gamma is given twice"),
-        (["--seed", "1", "--set", "seed=2"], "seed is given twice"),
-        (["--steps", "128", "--set", "steps=256"], "steps is given twice"),
         (["--seed", "1", "--seeds", "0-1"], "not both"),
         (["--seeds", "0-1,1"], "listed twice"),
         (["--jobs", "2"], "--seeds"),
@@ -226,3 +223,18 @@ def test_training_meets_no_deal_that_people_evaluate_on_or_that_another_seed_mee
         for each in (Trainer.restore(later, trainer.settings), resumed):
             openings.extend(bytes(row) for _ in range(10) for row in each.model.env.reset())
     assert len(set(openings)) == len(openings) == 11_500 + 3 * 2 * 10 * 16
+
+
+def test_the_last_value_of_a_setting_counts_and_the_slip_is_named(run):
+    words = "--set", "entropy=0.5", "--set", "Entropy=0.25", "--steps", 999, "--steps", 128
+    run("train", "--out", "a", *words, *SMALL_WORDS)
+    settings = Checkpoint.load("a").header["settings"]
+    assert (settings["entropy"], settings["steps"]) == (0.25, 128)
+    assert [("--steps" in note, "entropy" in note) for note in run.notes] == [(1, 0), (0, 1)]
+
+
+def test_every_seed_named_is_trained_and_none_is_left_behind(run):
+    run("train", "--out", "a", "--seeds", "0", "--seeds", "2", "--steps", 128, *SMALL_WORDS)
+    run("train", "--out", "a/seed-2", "--resume", "--steps", 256)
+    printed = json.loads(run("train", "--out", "a", "--resume", "--json"))
+    assert [seed["steps"] for seed in printed["seeds"]] == [256, 256] and "seed-2" in run.notes[0]

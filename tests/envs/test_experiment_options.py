@@ -139,7 +139,7 @@ def test_new_deals_leave_the_single_envs_game_as_it_is():
     [
         (([],), "empty"),
         (("train, 5",), "endless"),
-        (("1-2,500",), "one number or two"),
+        (("1-2,000",), "one number or two"),
         ((str(Game()),), "unknown"),
         (("0-1", "shuffled"), "listed, random"),
         (("0-1", "listed", [1, 1]), "deal_order='random'"),
@@ -236,3 +236,25 @@ def test_a_learner_without_masks_is_warned_once():
         for _ in range(200):
             env.step(rng.integers(418, size=64))
     assert len(caught) == 1 and "docs/integrations.md" in str(caught[0].message)
+
+
+@pytest.mark.parametrize(
+    "saved_with", [{}, {"deals": "0-11"}, {"deals": "5-40", "share_deals": True}]
+)
+def test_a_state_from_another_env_leaves_each_game_its_share_of_the_deals(saved_with):
+    options = {"max_episode_steps": 1, "report_deal": True, "autoreset_mode": "SameStep"}
+    shared, other = (
+        EasthavenVectorEnv(3, deals="0-11", share_deals=True, **options),
+        EasthavenVectorEnv(3, **saved_with),
+    )
+    shared.reset(seed=0)
+    other.reset(seed=0)
+    other.reset()
+    shared.set_state(other.get_state())
+    deals = [shared.step([416] * 3)[4]["final_info"]["deal"].tolist() for _ in range(3)]
+    assert deals[1:] == [[3, 4, 5], [6, 7, 8]]
+
+
+def test_none_keeps_the_step_limit_and_says_so():
+    with pytest.warns(UserWarning, match="-1 for none"):
+        assert EasthavenVectorEnv(2, max_episode_steps=None).max_episode_steps == 500

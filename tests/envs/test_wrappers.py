@@ -8,6 +8,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from easthaven_env import ENV_ID, EasthavenError, sample_actions
 from easthaven_env.wrappers import DictMask, VectorDictMask
+from helpers import ENV
 
 LAYOUTS = {
     "tianshou": (("obs", np.uint8), ("mask", np.bool_)),
@@ -85,3 +86,14 @@ def test_wrong_arguments_are_named() -> None:
         VectorDictMask(one, "rllib")
     with pytest.raises(EasthavenError, match="not to a Dict"):
         DictMask(DictMask(one, "rllib"), "rllib")
+
+
+def test_a_wrapper_that_writes_in_place_needs_copies_as_the_docs_say():
+    def step(copy):
+        envs = gymnasium.wrappers.vector.FlattenObservation(gymnasium.make_vec(ENV, 2, copy=copy))
+        envs.reset(seed=0)
+        return envs.step([416, 416])[0]
+
+    assert step(copy=True).shape == (2, 438)
+    with pytest.raises(ValueError, match="read-only"):
+        step(copy=False)

@@ -138,3 +138,19 @@ def test_damaged_files(tmp_path, old, new, cause):
 def test_a_missing_file(tmp_path):
     with pytest.raises(EasthavenError, match="cannot read"):
         load_reports(tmp_path / "absent.json")
+
+
+def test_the_summary_says_what_would_mislead():
+    def masked(observations, masks):
+        return masks.argmin(axis=1)
+
+    assert repr(evaluate(masked, "0-1")).endswith("1,000 masked moves, 2 truncated at 500 steps")
+    greedy = easthaven_agents.load("greedy")
+    assert repr(evaluate(greedy, 100)).endswith("on deal 100 alone, standard rules")
+    assert repr(evaluate(greedy, "0-1", reveal=True)).endswith("rules, cards revealed")
+
+
+def test_a_report_is_named_for_what_was_loaded():
+    run = ROOT / "tests/releases/0.2.0/run"
+    agents = easthaven_agents.load(run), easthaven_agents.load("ppo", sample=True)
+    assert [evaluate(agent, 0).name for agent in agents] == [str(run), "ppo,sample=true"]

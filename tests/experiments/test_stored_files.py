@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from easthaven_env.solver import Limits, load_solutions, solve_to_file
 from easthaven_experiments.cli import common
 from easthaven_experiments.play.saves import Saved, SaveFile
 from easthaven_experiments.replay.recordings import read_games
-from helpers import WINNING_DEAL, WINNING_LINE, WON
+from helpers import ROOT, WINNING_DEAL, WINNING_LINE, WON
 from runs_helpers import files_in
 
 QUICK = Limits(nodes=5000)
@@ -214,8 +215,7 @@ def test_no_damage_to_a_stored_file_ends_in_a_traceback(report, tmp_path, name):
         ("play --text --save s.json --deal mine.txt", "mine.txt: 45 cards"),
         ("play --text --save s.json --rules=", "rules preset"),
         ("watch greedy --deal mine.txt --gif g.gif", "mine.txt: 45 cards"),
-        ("evaluate greedy --deals 1-2,500 --out r.json", "one number or two"),
-        ("evaluate greedy --deals 0-9 --deals 20-29", "named twice"),
+        ("evaluate greedy --deals 1-2,000 --out r.json", "one number or two"),
         ("evaluate greedy --deals train --out r.json", "use validation"),
         ("replay cut.jsonl --rules= --gif g.gif", "rules preset"),
     ],
@@ -264,3 +264,24 @@ def test_a_score_on_part_of_the_benchmark_is_noted(capsys, deals, noted):
     common.note_benchmark(parse_deals(deals))
     out, err = capsys.readouterr()
     assert not out and ("part of benchmark" in err) == noted == (err.count("\n") == 1)
+
+
+@pytest.mark.parametrize(
+    ("command", "kind"),
+    [
+        ("review run/checkpoint.npz", "a checkpoint"),
+        ("replay run", "a folder"),
+        ("evaluate report.json", "a report"),
+        ("evaluate report.csv", "a report"),
+        ("watch solutions.jsonl", "a solver's results"),
+        ("evaluate greedy --deals report.json", "a report"),
+        ("hint save.json", "a saved game"),
+        ("solve value.npz", "a checkpoint"),
+        ("compare solutions.jsonl", "a solver's results"),
+        ("compare run/settings.json", "a run's settings"),
+        ("solve 7 --out report.json", "a report"),
+    ],
+)
+def test_a_file_of_another_kind_is_called_what_it_is(run, tmp_path, command, kind):
+    shutil.copytree(ROOT / "tests/releases/0.2.0", tmp_path, dirs_exist_ok=True)
+    assert f" is {kind}" in run(*command.split(), fails=True)

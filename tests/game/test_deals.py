@@ -200,7 +200,7 @@ def test_a_position_does_not_share_the_lists_it_was_made_from():
     assert len(position.stock) == 31
 
 
-@pytest.mark.parametrize("text", ["1-2,500", "1,000", "pysol:1-10,000", "1 000", "0-1\u202f500"])
+@pytest.mark.parametrize("text", ["1,000", "pysol:1-10,000", "1 000", "0-1\u202f500"])
 def test_what_may_be_a_thousands_separator_is_refused(text):
     with pytest.raises(EasthavenError, match="one number or two"):
         parse_deals(text)
@@ -209,3 +209,47 @@ def test_what_may_be_a_thousands_separator_is_refused(text):
 def test_commas_that_can_only_separate_deals():
     texts = "1,2,3", "1-2, 500", "0-99,100-199", "7,1000"
     assert [len(parse_deals(text)) for text in texts] == [3, 3, 200, 2]
+
+
+@pytest.mark.parametrize(
+    ("text", "deals"),
+    [
+        ("100,200", [100, 200]),
+        ("7,100", [7, 100]),
+        ("1-2,500", [1, 2, 500]),
+        ("0-99,100", range(101)),
+    ],
+)
+def test_commas_separate_deals_with_a_warning_where_that_may_be_a_slip(text, deals):
+    with pytest.warns(UserWarning, match="separate deals") as caught:
+        assert parse_deals(text) == list(deals)
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("name", ["validation", "benchmark", "benchmark-winnable"])
+def test_a_part_of_a_named_set(name):
+    whole = parse_deals(name)
+    assert parse_deals(f"{name}[:100]") == whole[:100]
+    assert parse_deals(f"{name.upper()} [ 5 : 9 ], 7") == [*whole[5:9], 7]
+    assert parse_deals(f"{name}[8000:]") == whole[8000:]
+
+
+def test_a_part_of_train_is_no_scored_deal():
+    assert parse_deals("train[2:4]") == [2**32 + 2, 2**32 + 3]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("train", r"train\[:1000\]"),
+        ("train[5:]", "needs an end"),
+        ("train[:2000000]", "limit"),
+        ("validation[:10001]", "has 10,000 deals"),
+        ("validation[:0]", "empty"),
+        ("validaton[:5]", "unknown set"),
+        ("validation[-5:]", "not a deal"),
+    ],
+)
+def test_a_part_that_a_set_lacks_is_refused(text, cause):
+    with pytest.raises(EasthavenError, match=cause):
+        parse_deals(text)

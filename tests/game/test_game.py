@@ -14,6 +14,7 @@ from easthaven_env import (
     EasthavenVectorEnv,
     Game,
     IllegalMoveError,
+    Rules,
     action_to_text,
     text_to_action,
 )
@@ -206,3 +207,32 @@ def test_repr_says_how_the_game_stands_and_shows_no_hidden_card():
     assert repr(played(1)) == (
         "<Game, standard, in play: 1 move, 1 on the foundations, 31 in the stock>"
     )
+
+
+def test_every_mix_opens_by_its_switches_whatever_the_presets_are():
+    names = {
+        "strict": 0,  # No switch is on, and an empty name would be a slip.
+        "foundation_returns": 1,
+        "deal_with_empty_column": 2,
+        "foundation_returns+deal_with_empty_column": 3,
+        "kings_only": 4,
+        "foundation_returns+kings_only": 5,
+        "deal_with_empty_column+kings_only": 6,
+        "foundation_returns+deal_with_empty_column+kings_only": 7,
+    }
+    assert {name: Rules.of(name).bits for name in names} == names
+
+
+@pytest.mark.parametrize("rules", ALL_RULES, ids=lambda rules: rules.name)
+def test_every_forbidden_move_gets_a_true_reason(rules):
+    rng = random.Random(rules.bits)
+    for _ in range(4):
+        game = Game(random_position(rng), rules, allow_repeats=False)
+        while not game.over and len(game.moves) < 3:
+            game.play(rng.choice(game.legal_moves()))
+        by_rules = Game(game.position(reveal=True), rules).action_mask()
+        for action in np.flatnonzero(~game.action_mask()) if not game.over else ():
+            with pytest.raises(IllegalMoveError) as caught:
+                game.play(action)
+            assert "do not allow it" not in str(caught.value)
+            assert ("repeat" in str(caught.value)) == by_rules[action]

@@ -184,7 +184,11 @@ def test_other_ways_to_write_deals():
         ("Hard ones: 5 7\n8", "line 1: .* start it with #"),
         ("Deal 5 is hard\n8", "line 1: .* start it with #"),
         ("benchmark too\n8", "line 1: .* start it with #"),
-        ("deal,won\n7,1", "line 1: this looks like a table"),
+        ("seed,won\n7,1", "line 1: this looks like a table"),
+        ("deal,won\n7,1\n,1", "line 3: its deal is ''"),
+        ("deal,won\n1,234,1", "line 2: it has 3 cells under 2 headings"),
+        ("deal,Deal\n7,8", "could both be the deals"),
+        ("deal,won\n9007199254740993.0,1", "line 2: .* is not a deal"),
         ("7\n1.5", "line 2: '1.5' is not a deal"),
         ("My deals\n", "no deals"),
     ],
@@ -262,3 +266,39 @@ def test_the_examples_in_the_docs_are_read():
     assert parse_position(position) == EXPECTED
     assert [typed.move for typed in parse_moves(moves)] == ["AH>F", "QD>4", "deal"]
     assert len(parse_deal_list(deals)) == 602
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "deal, steps\n7001, 54\n7002, 61",
+        '"deal","steps"\n"7001","54"\n"7002","61"',
+        ",deal\n0,7001\n1,7002",
+        ",deal,top1\n0,7001.0,\n1,7002.0,0.5",
+        "deal\n7001.0\n7002.0",
+        '\ufeffSteps;Deal;Note\r\n54;7001,0;out of stock\r\n;;\r\n61;7002;"a; b"\r\n',
+        "Lost games, 3 March\n\nagent\tDeal ID\nmine\t7001\nmine\t7002",
+        "   deal  steps\n0  7001     54\n1  7002     61",
+        "| game | won |\n|---|---|\n| 7001 | 1 |\n| 7002 | 0 |",
+        "game,deal\n1,7001\n2,7002",
+        "deal,,\n7001,7002,",
+        "Deal list\n7001 7002",
+        "Deals, the hard ones\n7001, 7002",
+        "Validation deals\n7001\n7002",
+        "Training set\n7001\n7002",
+        "Benchmark deals\n7001\n7002",
+        "train\n7001\n7002",
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*is read as a title")
+def test_a_table_gives_its_column_of_deals_and_a_title_is_a_title(text):
+    assert parse_deal_list(text) == [7001, 7002]
+
+
+def test_a_title_that_could_be_more_is_pointed_out():
+    with pytest.warns(UserWarning, match="validation, is read as a title"):
+        assert parse_deal_list("validation\n7\n8") == [7, 8]
+    with pytest.warns(UserWarning, match="if this is a table"):
+        assert parse_deal_list("seed length\n7 54\n8 61") == [7, 54, 8, 61]
+    texts = "validation", "validation[:]\n7", "7\nvalidation", "benchmark\n7", "validation[:5]\n7"
+    assert [len(parse_deal_list(text)) for text in texts] == [10_000, 10_001, 10_001, 10_001, 6]

@@ -31,7 +31,7 @@ def test_evaluate_scores_a_jax_policy_with_few_compilations():
         return masks.argmax(axis=1)
 
     rows = evaluate(as_policy(first), "0-49").rows
-    assert set(shapes) <= {64, 16, 4, 1}
+    assert shapes == [1, 4, 16, 64, 256, 1024]
     assert rows == evaluate(first, "0-49").rows and len(set(shapes)) > 10
 
 
@@ -99,3 +99,38 @@ def test_the_examples_learn_and_search():
     printed = run_python(ROOT / "examples/jax_search.py", *options.split(), "--simulations", 4)
     cards = re.findall(r"([\d.]+) foundation cards, 0 illegal", printed)
     assert len(cards) == 2 and min(map(float, cards)) > 8, printed  # Random play gets under 2.
+
+
+@pytest.mark.parametrize("prepare", [lambda function: function, jax.jit], ids=["plain", "jitted"])
+def test_each_policy_keeps_the_weights_that_it_was_made_with(prepare):
+    weights = {"sign": jnp.float32(1)}
+
+    @prepare
+    def scored(observations, masks):
+        return jnp.where(masks, weights["sign"] * jnp.arange(418.0), -999).argmax(axis=1)
+
+    last = as_policy(scored)
+    weights["sign"] = jnp.float32(-1)
+    first = as_policy(scored)
+    weights["sign"] = jnp.float32(1)
+    for count in 1, 5, 1500:
+        seen = np.zeros((count, 438), np.uint8), np.ones((count, 418), bool)
+        assert (last(*seen).tolist(), first(*seen).tolist()) == ([417] * count, [0] * count)
+
+
+@pytest.mark.parametrize("allow_repeats", [False, True])
+@pytest.mark.parametrize("library", ["flax", "orbax"])
+def test_a_state_is_saved_and_plays_on_alike(library, allow_repeats, tmp_path):
+    env = make(allow_repeats=allow_repeats)
+    state, other = env.step(env.init(jax.random.key(0)), DEAL), env.init(jax.random.key(1))
+    if library == "flax":
+        serialization = pytest.importorskip("flax.serialization")
+        restored = serialization.from_bytes(other, serialization.to_bytes(state))
+    else:
+        with pytest.importorskip("orbax.checkpoint").StandardCheckpointer() as saver:
+            saver.save(tmp_path / "state", state)
+            saver.wait_until_finished()
+            restored = saver.restore(tmp_path / "state", other)
+    assert jax.tree.all(
+        jax.tree.map(np.array_equal, env.step(restored, DEAL), env.step(state, DEAL))
+    )

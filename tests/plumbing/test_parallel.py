@@ -7,13 +7,14 @@ import time
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import pytest
 
 import easthaven_agents
 from easthaven_env import EasthavenError, evaluate, views
-from easthaven_env._plumbing import parallel
+from easthaven_env._plumbing import cluster, parallel
 from easthaven_env._plumbing.cluster import check_address
 from easthaven_env._plumbing.parallel import run_tasks, task_size
 from easthaven_env.solver import solve_many
@@ -111,3 +112,29 @@ def test_a_missing_ray_names_its_extra(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setitem(sys.modules, "ray", None)
     with pytest.raises(EasthavenError, match=r"\[ray\]"):
         list(run_tasks(abs, [0], ray="auto"))
+
+
+def test_a_task_that_ray_kills_for_memory_rests_longer_each_time(monkeypatch: Any) -> None:
+    clock, starts = [0.0], []
+
+    class RayError(Exception):
+        pass
+
+    def get(reference: object) -> str:
+        if clock[0] < 20:  # A passing shortage.
+            raise RayError
+        return "done"
+
+    def sleep(seconds: float) -> None:
+        clock[0] += seconds
+
+    task = SimpleNamespace(remote=lambda *_: starts.append(clock[0]) or object())
+    ray = SimpleNamespace(
+        is_initialized=lambda: True, nodes=list, cluster_resources=dict, put=id, get=get,
+        remote=lambda **_: lambda _: task, wait=lambda running, timeout: (running, []),
+        exceptions=SimpleNamespace(RayError=RayError, OutOfMemoryError=RayError),
+    )  # fmt: skip
+    monkeypatch.setitem(sys.modules, "ray", ray)
+    monkeypatch.setattr(cluster, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=sleep))
+    assert list(run_tasks(abs, [0], ray="auto")) == [(0, "done")]
+    assert starts == [0, 4, 12, 28]

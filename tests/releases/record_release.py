@@ -16,6 +16,7 @@ import gymnasium
 import numpy as np
 from sb3_contrib import MaskablePPO
 
+import accepted
 import easthaven_agents
 import easthaven_env as eh
 from easthaven_agents.training.policy import CardPolicy
@@ -101,6 +102,7 @@ def record(modules):
     shutil.copy(CHECKOUT / "experiments/results/observation.json", "study.json")
     write_json("traces.json", {name: trace(name) for name in TRACES})
     write_json("names.json", describe_names(modules))
+    Path("accepted.json").write_text(json.dumps(accepted.record(CHECKOUT), indent=1) + "\n")
     write_json("commands.json", describe_commands())
 
 

@@ -4,6 +4,7 @@ The folders beside this file were written by `record_release.py` and are never e
 """
 
 import csv
+import functools
 import importlib.util
 import io
 import json
@@ -16,7 +17,9 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+import typer
 
+import accepted
 import easthaven_agents
 import easthaven_env as eh
 from easthaven_env.deal_lists import read_deal_list
@@ -24,12 +27,14 @@ from easthaven_env.move_lists import read_moves
 from easthaven_env.position_text import read_position
 from easthaven_env.solver import load_solutions
 from easthaven_experiments.bench.suite import speed_table
+from easthaven_experiments.cli import app
 from easthaven_experiments.play.saves import SaveFile
 from easthaven_experiments.studies import RESULTS, load_results
-from offered import describe_commands, describe_names, flag_faults, name_faults
+from offered import describe_commands, flag_faults, name_faults
 from traces import TRACES, choices, likeliest, trace
 
 HAS_JAX = importlib.util.find_spec("jaxlib")
+trace_once = functools.cache(trace)
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/names.json"))
 
 
@@ -67,16 +72,48 @@ def test_every_offered_name_and_argument_remains():
     assert [fault for name, old in names.items() for fault in name_faults(name, old)] == []
 
 
+def test_every_module_that_the_guard_checks_is_listed():
+    page = (Path(__file__).parents[2] / "docs/public.md").read_text("utf-8")
+    modules = {name.partition(":")[0] for name in stored("names.json")}
+    assert [module for module in modules if f"`{module}`" not in page] == []
+
+
 def test_every_command_and_flag_remains():
     old, new = stored("commands.json"), describe_commands()
     assert [fault for name in old for fault in flag_faults(name, old[name], new.get(name))] == []
+
+
+@pytest.mark.parametrize("kind", accepted.INPUTS)
+def test_accepted_values_mean_what_they_did(run, monkeypatch, kind):
+    if kind == "command":
+        pytest.importorskip("sb3_contrib")
+    monkeypatch.setattr(sys, "argv", [])
+    old = stored("accepted.json")["inputs"][kind]
+    assert {text: accepted.read(kind, text) for text in old} == old != {}
+
+
+def test_the_documented_examples_still_run():
+    pytest.importorskip("sb3_contrib")
+    pages = stored("accepted.json")["examples"]
+    for blocks in pages.values():
+        accepted.run_blocks(blocks, {})
+    assert sum(map(len, pages.values())) > 5
+
+
+def test_the_documented_commands_and_their_deals_are_still_understood():
+    root, lines = typer.main.get_command(app), stored("accepted.json")["commands"]
+    for name, *words in lines:
+        given = root.commands[name].make_context(name, words).params
+        assert not given.get("deals") or "." in given["deals"] or eh.parse_deals(given["deals"])
+        assert given.get("rules") in (None, "mixed") or eh.Rules.of(given["rules"])
+    assert len(lines) > 20
 
 
 @pytest.mark.parametrize("name", TRACES)
 def test_the_envs_return_the_same_bits(name):
     if name.startswith("sb3"):
         pytest.importorskip("stable_baselines3")
-    assert trace(name) == stored("traces.json")[name]
+    assert trace_once(name) == stored("traces.json")[name]
 
 
 def test_positions_and_move_lists(run):
@@ -206,27 +243,3 @@ def test_studies_and_benchmarks():
     bench = stored("bench.json")
     _, rows = speed_table(bench)
     assert {row[0] for row in rows} == {case["env"] for case in bench["cases"]}
-
-
-@pytest.mark.parametrize(
-    ("old", "fault"),
-    [
-        (["first", "second"], None),
-        (["first", "second", "*", "paired=True"], "lost the argument paired"),
-        (["second", "first"], "in that order"),
-        (["first"], "now requires second"),
-        (["first", "second=None"], "had the default"),
-    ],
-)
-def test_the_guard_notices_a_changed_signature(old, fault):
-    faults = name_faults("easthaven_env:compare", old)
-    assert fault in faults[0] if fault else not faults
-
-
-def test_the_guard_notices_a_lost_name_or_flag():
-    assert "easthaven_env:Game.play" in describe_names(["easthaven_env"])
-    assert name_faults("easthaven_env:Game.cheat", None)
-    assert name_faults("easthaven_env.nowhere:Game", None)
-    assert name_faults("easthaven_env:DEAL", "0")
-    assert flag_faults("solve", ["--out"], ["--to"]) == ["solve lost --out"]
-    assert flag_faults("solve", ["--out"], ["--out!"]) == ["solve now requires --out!"]

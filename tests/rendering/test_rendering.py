@@ -1,14 +1,16 @@
 """The picture, and how the environments hand it out."""
 
 import copy
+import io
 import subprocess
 import sys
 
 import gymnasium
 import numpy as np
 import pytest
+from PIL import Image
 
-from easthaven_env import DEAL, ENV_ID, Game
+from easthaven_env import DEAL, ENV_ID, EasthavenError, Game, Games
 from easthaven_env.game.notation import CARD_NAMES
 from easthaven_env.rendering import cards, layout
 from easthaven_env.rendering.picture import draw_table
@@ -138,3 +140,29 @@ def test_record_video(tmp_path):
     with clips.VideoFileClip(str(video)) as clip:
         before, after = (np.abs(frame - shown.astype(int)).mean() for frame in clip.iter_frames())
     assert after < before / 2
+
+
+def test_one_game_is_drawn_from_whatever_shows_it():
+    game = Game(7)
+    expected = draw_table(game.position()).tobytes()
+    for shown in game, game.observation(), game.observation().tolist(), Games(7):
+        assert draw_table(shown).tobytes() == expected
+    assert Image.open(io.BytesIO(game._repr_png_())).tobytes() == expected
+    for bad, cause in (
+        (Games("0-2"), r"games\[0\]"),
+        (7, "takes a Game"),
+        (np.zeros(438), "possible"),
+    ):
+        with pytest.raises(EasthavenError, match=cause):
+            draw_table(bad)
+
+
+def test_a_game_is_saved_as_a_gif(tmp_path):
+    game = Game(7)
+    for _ in range(3):
+        game.play("deal")
+    game.save_gif(tmp_path / "game.gif", delay=0.1)
+    with Image.open(tmp_path / "game.gif") as gif:
+        assert (gif.n_frames, gif.info["duration"], len(game.moves)) == (4, 100, 3)
+    with pytest.raises(EasthavenError, match=r"\.gif"):
+        game.save_gif(tmp_path / "game.png")

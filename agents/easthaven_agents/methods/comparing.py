@@ -78,9 +78,14 @@ class Plan:
 
     @classmethod
     def of(
-        cls, methods: MethodsLike, deals: DealsLike | None, rules: RulesLike | None, luck: bool
+        cls,
+        methods: MethodsLike,
+        deals: DealsLike | None,
+        rules: RulesLike | None,
+        luck: bool,
+        trust_pickle: bool,
     ) -> "Plan":
-        found, notes = find_seeds(methods)
+        found, notes = find_seeds(methods, trust_pickle)
         seeds = [seed for method in found.values() for seed in method]
         limits = [(seed.name, seed.report.max_episode_steps) for seed in seeds if seed.report]
         limit = _shared("step limits", limits, MAX_EPISODE_STEPS)
@@ -129,7 +134,13 @@ class Plan:
         for name, method in self.methods.items():
             reports = list(islice(in_turn, len(method)))
             played[name] = [
-                Played(seed.name, outcomes(report), report.foundation_cards, report.truncations)
+                Played(
+                    seed.name,
+                    outcomes(report),
+                    report.foundation_cards,
+                    report.truncations,
+                    seed.fixed,
+                )
                 for seed, report in zip(method, reports, strict=True)
             ]
             if len({frozenset(report.rows) for report in reports}) < len(reports):
@@ -158,6 +169,7 @@ def compare_methods(
     jobs: int = 1,
     ray: str | None = None,
     progress: Callable[[float], object] | None = None,
+    trust_pickle: bool = False,
 ) -> MethodComparison:
     """Compare ways of training, with intervals that cover both the seeds and the deals.
 
@@ -167,7 +179,9 @@ def compare_methods(
     Args:
         methods: A list of methods, or a dict of them by name. A method is a folder of run folders,
             as `easthaven train --seeds` makes; a folder of saved reports; a file with a report
-            for each seed; one run folder or built-in agent; or a list of paths and `Report`s.
+            for each seed; any agent that `load` takes; or a list of paths and `Report`s. In a file
+            or folder, reports whose names differ in more than a seed's number are of
+            different methods.
         deals: The deals that each run's last weights play. By default those of the reports if
             there are any, and otherwise `"validation"`.
         rules: The rules that they play under. By default those of the runs and reports, which
@@ -176,6 +190,7 @@ def compare_methods(
         jobs: Worker processes on this machine. Results do not depend on it.
         ray: The address of a Ray cluster to use instead.
         progress: Called with the share of the work just done.
+        trust_pickle: Allow SB3 models, whose pickles can run any code as they load.
 
     Returns:
         Each seed's rate, each method's mean, the differences, and notes on their limits.
@@ -191,4 +206,5 @@ def compare_methods(
         result.plot("curves.png")
         ```
     """
-    return Plan.of(methods, deals, rules, luck).run(jobs, ray, progress or (lambda _: None))
+    plan = Plan.of(methods, deals, rules, luck, trust_pickle)
+    return plan.run(jobs, ray, progress or (lambda _: None))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from easthaven_agents.methods.curves import methods_figure
+from easthaven_agents.methods.curves import methods_figure, scores_figure
 from easthaven_agents.methods.intervals import LEVEL, Outcomes, difference_noise, mean_noise
 from easthaven_agents.training.curves import Curves
 from easthaven_env import EasthavenError
@@ -61,7 +61,8 @@ class Difference:
         second: The other's.
         difference: The first's mean win rate less the second's.
         interval: Its 95% interval. It leaves out the seed noise of a method with one seed.
-        p_value: Two-sided. None if either method has only one seed, since no test is possible.
+        p_value: Two-sided. None if a trained method has only one seed, since no test is possible.
+            A built-in agent or a `module:callable` needs no seeds.
         different: Whether `p_value` is below 0.05. False does not show that they are equal.
     """
 
@@ -103,14 +104,20 @@ class MethodComparison:
     def plot(self, path: PathLike) -> None:
         """Draw each method's learning curve: the mean of its seeds, in a band of their range.
 
+        Where no method has a run folder, it draws the final scores.
+
         Args:
             path: A `.png`, `.svg` or `.pdf` file, which is replaced if it exists.
 
         Raises:
-            EasthavenError: If no method has a run folder, or the `plot` extra is missing.
+            EasthavenError: If the name has another ending, or the `plot` extra is missing.
         """
-        kind = picture_kind(path, self._curves)
-        write_atomically(path, picture(methods_figure(self._curves), kind))
+        kind, finals = picture_kind(path), {method.name: method for method in self.methods}
+        if any(seed.training for seeds in self._curves.values() for seed in seeds):
+            figure = methods_figure(self._curves, {n: m.win_rate for n, m in finals.items()})
+        else:
+            figure = scores_figure(finals, f"Deals {self.deals}, {self.rules} rules")
+        write_atomically(path, picture(figure, kind))
 
     def __repr__(self) -> str:
         lines = [f"Deals {self.deals}, {self.rules} rules" + ", adjusted for luck" * self.luck]
@@ -136,13 +143,10 @@ def verdict(difference: Difference) -> str:
     return "better" if difference.difference > 0 else "worse"
 
 
-def picture_kind(path: PathLike, curves: Mapping[str, Sequence[Curves]]) -> str:
-    """The format of a plot, if one can be made."""
+def picture_kind(path: PathLike) -> str:
     kind = as_path(path).suffix.lower().removeprefix(".")
     if kind not in ("png", "svg", "pdf"):
         raise EasthavenError(f"a plot's name must end in .png, .svg or .pdf, not {path}")
-    if not any(seed.training for seeds in curves.values() for seed in seeds):
-        raise EasthavenError("there is no learning curve to plot: only run folders hold them")
     return kind
 
 
@@ -153,6 +157,7 @@ class Played(NamedTuple):
     outcomes: Outcomes
     foundation_cards: float
     truncations: int
+    fixed: bool = False
 
 
 def _around(middle: float, reach: float, lowest: float) -> tuple[float, float]:
@@ -186,7 +191,8 @@ def differences(methods: Mapping[str, Sequence[Played]]) -> tuple[Difference, ..
     for earlier, later in combinations(methods, 2):
         first, second = _outcomes(methods[later]), _outcomes(methods[earlier])
         ahead, noise = float(first.mean() - second.mean()), difference_noise(first, second)
-        p_value = noise.p_value(ahead) if min(len(first), len(second)) > 1 else None
+        testable = all(len(methods[n]) > 1 or methods[n][0].fixed for n in (earlier, later))
+        p_value = noise.p_value(ahead) if testable else None
         different = p_value is not None and p_value < LEVEL
         interval = _around(ahead, noise.reach(), -1)
         found.append(Difference(later, earlier, ahead, interval, p_value, different))

@@ -27,4 +27,9 @@ def check_device(name: str, network: str) -> torch.device:
             f"this machine has no device {name}: torch {torch.__version__} finds {count} of the "
             f"type {device.type}"
         )
+    if not backend.is_available():  # type: ignore[union-attr]
+        raise EasthavenError(
+            f"torch {torch.__version__} counts the device {name} but cannot use it; "
+            "its driver may be too old for this torch"
+        )
     return device

@@ -8,8 +8,6 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from easthaven_agents.checkpoint import NAME, Checkpoint
 from easthaven_agents.training.folder import FORMAT as FORMAT
 from easthaven_agents.training.folder import VERSION as VERSION
@@ -17,12 +15,13 @@ from easthaven_agents.training.folder import Board, begin, write_plan, write_pro
 from easthaven_agents.training.progress import Standing, differences, runs_in
 from easthaven_agents.training.scoring import Scorer
 from easthaven_agents.training.settings import Settings
-from easthaven_agents.training.trainer import Trainer, torch_tuned
+from easthaven_agents.training.trainer import Trainer
 from easthaven_env import EasthavenError
 from easthaven_env._plumbing.checks import brief
-from easthaven_env._plumbing.files import PathLike, as_path, exclusively
+from easthaven_env._plumbing.files import PathLike, as_path
+from easthaven_env._plumbing.locks import LOCK, exclusively
 
-__all__ = ["resume", "train"]
+__all__ = ["Trainer", "resume", "train"]
 
 CHECKPOINT_SECONDS = 20
 _ROWS = 50  # Rows of metrics in a whole run.
@@ -34,8 +33,7 @@ Progress = Callable[[float], object]
 def _compile(settings: Settings) -> None:
     """A first run compiles its kernels, which must not use up the minutes it was given."""
     small = replace(settings, num_envs=16, rollout_steps=4, batch_size=64, start=None)
-    with torch.random.fork_rng(devices=[]):
-        Trainer(small).update()
+    Trainer(small).update()
 
 
 def advance(
@@ -55,7 +53,7 @@ def advance(
         return time.monotonic()
 
     board = Board(folder, trainer.model.num_timesteps)
-    with closing(board), torch_tuned(trainer.settings.threads):
+    with closing(board):
         scorer = Scorer(trainer, held_out)
         saved, before = save(), trainer.share_done
         if trainer.settings.minutes is not None:
@@ -117,7 +115,7 @@ def claimed(folder: Path, overwrite: bool) -> Iterator[None]:
     except OSError as error:
         raise EasthavenError(f"cannot make the folder {folder}: {error.strerror}") from error
     with exclusively(folder):
-        if any(folder.iterdir()) and not overwrite:
+        if any(path.name != LOCK for path in folder.iterdir()) and not overwrite:
             raise EasthavenError(f"{folder} is not empty; pass --resume or --overwrite")
         yield
 

@@ -19,8 +19,9 @@ from easthaven_agents.training.run import Progress
 from easthaven_agents.training.settings import Settings
 from easthaven_agents.training.trainer import Trainer
 from easthaven_env import EasthavenError
-from easthaven_env._plumbing.checks import brief, whole_number
-from easthaven_env._plumbing.files import PathLike, as_path, exclusively, write_atomically
+from easthaven_env._plumbing.checks import brief, warn, whole_number
+from easthaven_env._plumbing.files import PathLike, as_path, write_atomically
+from easthaven_env._plumbing.locks import exclusively
 from easthaven_env._plumbing.parallel import check_jobs, run_tasks
 
 __all__ = ["resume_seeds", "train_seeds"]
@@ -114,6 +115,22 @@ def _check_workers(settings: Settings, jobs: int, ray: str | None) -> None:
     list(run_tasks(run.check_settings, [settings], ray=ray))
 
 
+def _longest(runs: dict[Path, Settings]) -> dict[str, Any]:
+    """The length that brings every seed level with one that was trained further alone."""
+    lengths = {(run.steps, run.minutes) for run in runs.values()}
+    if len(lengths) < 2:
+        return {}
+    for limit, other in ("steps", "minutes"), ("minutes", "steps"):
+        if all(getattr(run, other) is None for run in runs.values()):
+            furthest = max(runs, key=lambda path: getattr(runs[path], limit))
+            length = getattr(runs[furthest], limit)
+            warn(f"{furthest} has a length of {length:,} {limit}, so the other seeds get it too")
+            return {limit: length}
+    raise EasthavenError(
+        f"the seeds in {next(iter(runs)).parent} differ in length; give --steps or --minutes"
+    )
+
+
 def _first_checkpoints(
     folder: Path, settings: Settings, seeds: list[int]
 ) -> dict[Path, Checkpoint]:
@@ -193,6 +210,8 @@ def resume_seeds(
 ) -> list[Path]:
     """Finish the runs in a folder of seeds. Complete ones are left as they are.
 
+    If one has been given a greater length than the others, they get it too.
+
     Args:
         folder: A folder of run folders.
         seeds: By default all that it holds. Any that it lacks are added, with the same settings.
@@ -219,6 +238,8 @@ def resume_seeds(
         have = {path: Standing.of(checkpoint).settings for path, checkpoint in stored.items()}
         check_one_method(have, but=("steps", "minutes"))
         chosen = [path for path in stored if wanted is None or have[path].seed in wanted]
+        if not settings.keys() & {"steps", "minutes"}:
+            settings |= _longest({path: have[path] for path in chosen})
         plans = {path: run.replanned(stored[path], settings) for path in chosen}
         for plan in plans.values():
             if Standing.of(plan).share_done < 1:

@@ -1,8 +1,6 @@
 """MaskablePPO on the compiled env, one update at a time, with a state that saves and restores."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
@@ -18,6 +16,7 @@ from easthaven_agents.training.devices import check_device
 from easthaven_agents.training.games import TrainingGames
 from easthaven_agents.training.optimizer import Soap, state_shapes
 from easthaven_agents.training.policy import CardPolicy, SmallMaskBuffer
+from easthaven_agents.training.process_state import OwnState, flush_denormals_in
 from easthaven_agents.training.settings import Settings
 from easthaven_agents.training.torch_policy import TorchPolicy
 from easthaven_env import EasthavenError, Policy
@@ -40,21 +39,19 @@ def training_seed(seed: int, progress: int) -> int:
     )
 
 
-@contextmanager
-def torch_tuned(threads: int) -> Iterator[None]:
-    """Set torch up for a small network, and leave it as it was."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    torch.set_flush_denormal(True)  # The optimiser's moments for idle units decay into them.
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)
-        torch.set_num_threads(before)
-
-
 class Trainer:
-    """A run in memory. `model` is its `MaskablePPO`."""
+    """A run in memory, as `train` and `resume` return it.
+
+    Args:
+        settings: Everything that decides the run.
+        from_start: Whether to take the weights that `settings.start` names.
+
+    Attributes:
+        model: Its `MaskablePPO`.
+        settings: Its `Settings`.
+        metrics: The rows of `metrics.csv`, as dicts.
+        seconds: The time that it has trained for.
+    """
 
     def __init__(self, settings: Settings, from_start: bool = True) -> None:
         self.settings = s = settings
@@ -68,7 +65,8 @@ class Trainer:
         }
         policy, options = kinds[s.network]
         self._env = TrainingGames(s)
-        with torch_tuned(1):  # First weights can depend on the number of threads.
+        self._state = OwnState(device)
+        with self._state.in_force():  # First weights can depend on the number of threads.
             self.model = MaskablePPO(
                 policy,
                 self._env,
@@ -84,6 +82,11 @@ class Trainer:
                 seed=s.seed if s.seed < 2**32 else training_seed(s.seed, 0) % 2**32,
                 device=device,
             )
+        if self.model.device.type != device.type:
+            raise EasthavenError(
+                f"torch cannot train on {s.device}, and would use {self.model.device}"
+            )
+        flush_denormals_in(self.model.policy.optimizer)
         self.model.set_logger(Logger(None, []))
         self._reseed()
         if from_start and s.start is not None:
@@ -93,7 +96,8 @@ class Trainer:
 
     def _reseed(self) -> None:
         seed = training_seed(self.settings.seed, self.model.num_timesteps)
-        torch.manual_seed(seed)
+        with self._state.in_force():
+            torch.manual_seed(seed)
         self._env.seed(seed)
 
     def _take_weights(self, checkpoint: Checkpoint) -> None:
@@ -108,10 +112,16 @@ class Trainer:
 
     @property
     def share_done(self) -> float:
+        """From 0 at the start of the run to 1 at its end."""
         return self.settings.share_done(self.model.num_timesteps, self.seconds)
 
     def update(self) -> None:
         """Collect one rollout and learn from it."""
+        # The card network's kernels bring their own thread, which torch's would only fight.
+        with self._state.in_force(1 if self.settings.network == "cards" else self.settings.threads):
+            self._update()
+
+    def _update(self) -> None:
         start, cpu_start = time.perf_counter(), time.process_time()
         self._scheduled = self.share_done
         self.model.ent_coef = self.settings.entropy * (1 - self._scheduled)
@@ -119,9 +129,7 @@ class Trainer:
         s, policy = self.settings, self.model.policy
         if isinstance(policy, CardPolicy) and s.luck_draws and not s.reveal:
             self._env.critic = policy.network.packed()
-        # The card network's kernels bring their own thread, which torch's would only fight.
-        with torch_tuned(1 if s.network == "cards" else s.threads):
-            self.model.learn(1, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        self.model.learn(1, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
         if not all(weight.isfinite().all() for weight in policy.parameters()):
             raise EasthavenError("training diverged; lower learning_rate or the rewards' weights")
         self.seconds += time.perf_counter() - start
@@ -160,7 +168,9 @@ class Trainer:
 
     def agent(self) -> Policy:
         """A player with the weights as they are now."""
-        return PpoAgent(path=self.checkpoint())
+        agent = PpoAgent(path=self.checkpoint())
+        agent.name = f"trainer, seed {self.settings.seed}"
+        return agent
 
     @classmethod
     def restore(cls, checkpoint: Checkpoint, settings: Settings) -> "Trainer":

@@ -19,8 +19,9 @@ from easthaven_agents.search.playouts import MAX_EXITS
 from easthaven_agents.search.surveys import pick
 from easthaven_agents.training.network import CardNetwork
 from easthaven_agents.training.optimizer import Soap
+from easthaven_agents.training.process_state import OwnState, flush_denormals_in
 from easthaven_agents.training.self_play import NO_SIBLING, PAIR, SAME_CARDS, self_play
-from easthaven_agents.training.trainer import torch_tuned, training_seed
+from easthaven_agents.training.trainer import training_seed
 from easthaven_env import PRESETS
 from easthaven_env._plumbing.checks import real_number, whole_number
 from easthaven_env._plumbing.threads import in_halves
@@ -102,7 +103,7 @@ def _backpropagate(network: CardNetwork, choices: NDArray[np.void]) -> None:
     logits.backward(torch.from_numpy(errors[present] / len(choices)))  # type: ignore[no-untyped-call]
 
 
-@torch_tuned(threads=1)
+@OwnState().in_force()
 def train_value(
     settings: ValueSettings, report: Callable[[Checkpoint], object] = lambda _: None
 ) -> Checkpoint:
@@ -112,6 +113,7 @@ def train_value(
     rng = np.random.default_rng(s.seed)
     network = CardNetwork(VALUE_SHAPES, threads=2)
     optimizer = Soap(network.parameters(), s.learning_rate)
+    flush_denormals_in(optimizer)
     memory = np.zeros(s.memory, _PAIR_BYTES)
     stored, began = 0, time.process_time()
     wins: list[bool] = []

@@ -2,8 +2,12 @@
 
 import io
 import os
+import signal
 import sys
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import takewhile
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -25,6 +29,12 @@ from easthaven_experiments.cli import (
 )
 from easthaven_experiments.formatting import printable
 
+_warned: set[str] = set()
+
+
+class _Terminated(BaseException):
+    """SIGTERM."""
+
 
 class _CodeFault(Exception):
     """Carries an exception past Typer, which takes some kinds for the end of input or output."""
@@ -32,10 +42,17 @@ class _CodeFault(Exception):
 
 class _Commands(TyperGroup):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
-        # Typer would keep the last, and drop the others' deals without a word.
-        if len([word for word in args if word.partition("=")[0] in ("--deals", "--deal")]) > 1:
-            raise typer.BadParameter("deals are named twice; give --deals once, as in '0-9, 20'")
-        return super().resolve_command(ctx, args)
+        name, command, rest = super().resolve_command(ctx, args)
+        typed = [word.partition("=")[0] for word in takewhile("--".__ne__, rest)]
+        for option in command.params if command else ():
+            takes_one = not (getattr(option, "is_flag", True) or option.multiple)
+            if takes_one and sum(word in option.opts for word in typed) > 1:
+                advice = "; to name several, write them as one, such as '0-9, 20'"
+                _warn(
+                    f"{option.opts[0]} is given more than once, and only the last counts"
+                    + advice * (option.opts[0] == "--deals")
+                )
+        return name, command, rest
 
     def invoke(self, ctx: Any) -> Any:
         try:
@@ -98,6 +115,30 @@ def _start(
     sys.path.append(os.getcwd())
 
 
+def _warn(message: object, *_: Any) -> None:
+    if (line := printable(" ".join(str(message).split()))) not in _warned:
+        _warned.add(line)
+        print("warning:", line, file=sys.stderr)
+
+
+@contextmanager
+def _as_a_command() -> Iterator[None]:
+    """Warnings are plain lines, and a scheduler's SIGTERM ends the work as Ctrl-C does."""
+
+    def interrupt(number: int, _: Any) -> None:
+        signal.signal(number, signal.SIG_DFL)  # A second one ends us at once.
+        raise _Terminated
+
+    _warned.clear()
+    before = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _warn  # type: ignore[assignment]
+            yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
 def _fail(message: str, status: int) -> NoReturn:
     print("error:", printable(" ".join(message.split())), file=sys.stderr)
     sys.exit(status)
@@ -108,7 +149,10 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a letter of some name.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = app(prog_name="easthaven", standalone_mode=False)
+        with _as_a_command():
+            status = app(prog_name="easthaven", standalone_mode=False)
+    except _Terminated:
+        _fail("terminated", 143)
     except (typer.Abort, KeyboardInterrupt):
         _fail("interrupted", 130)
     except typer.TyperException as error:

@@ -1,5 +1,7 @@
 """`easthaven compare`"""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +13,7 @@ from easthaven_experiments.cli import common, names
 def compare(
     methods: Annotated[
         list[str],
-        typer.Argument(help="For each method, a folder of seeds or of reports, or a report file."),
+        typer.Argument(help="For each: a folder of seeds or reports, a report, or any agent."),
     ],
     deals: Annotated[
         str | None,
@@ -25,12 +27,14 @@ def compare(
         bool, typer.Option("--luck", help="Adjust every game for its luck. Slower.")
     ] = False,
     plot: Annotated[
-        Path | None, typer.Option(help="Draw the learning curves in a .png, .svg or .pdf file.")
+        Path | None,
+        typer.Option(help="Draw the curves, or the scores, in a .png, .svg or .pdf file."),
     ] = None,
     jobs: common.Jobs = 1,
     ray: common.Ray = None,
     overwrite: common.Overwrite = False,
     json: common.Json = False,
+    trust_pickle: common.TrustPickle = False,
 ) -> None:
     """Compare training methods, with intervals that cover both seeds and deals."""
     from easthaven_agents.methods.comparing import Plan
@@ -38,9 +42,11 @@ def compare(
     from easthaven_env._plumbing.checks import require
     from easthaven_experiments import method_tables as tables
 
-    plan = Plan.of(methods, None if deals is None else common.read_deals(deals), rules, luck)
+    chosen = None if deals is None else common.read_deals(deals)
+    with redirect_stdout(sys.stderr):  # Importing a user's policy may print.
+        plan = Plan.of(methods, chosen, rules, luck, trust_pickle)
     if plot:
-        picture_kind(plot, plan.curves)
+        picture_kind(plot)
         common.check_output(plot, overwrite)
         require("matplotlib", "plot")
     with common.progress_bar("playing", 1) as advance:

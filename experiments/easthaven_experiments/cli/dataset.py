@@ -1,6 +1,5 @@
 """`easthaven dataset`"""
 
-import sys
 from os.path import isfile
 from typing import Annotated, Any
 
@@ -40,6 +39,7 @@ def dataset(
     It goes where Minari looks: in $MINARI_DATASETS_PATH, or else ~/.minari/datasets.
     """
     from easthaven_env import EasthavenError, Rules, evaluate
+    from easthaven_env._plumbing.checks import warn
     from easthaven_env._plumbing.files import stored_format
     from easthaven_env._plumbing.parallel import check_jobs
     from easthaven_env.datasets import dataset_folder, save_dataset
@@ -52,6 +52,8 @@ def dataset(
     if source.lower().endswith(".jsonl") or (isfile(source) and stored_format(source) == FORMAT):
         if deals is not None or rules is not None:
             raise EasthavenError(f"{source} sets the deals and the rules; leave those options out")
+        if seed or jobs != 1 or ray:
+            warn(f"{source} holds finished games, so --seed, --jobs and --ray change nothing")
         player, (lines, rules) = "the solver", _winning_lines(source)
         folder = dataset_folder(dataset_id, overwrite)
     else:
@@ -67,7 +69,7 @@ def dataset(
                 f"{source} chose only masked actions, so there is nothing to record"
             )
         if report.illegal_moves:
-            print(f"warning: left out {report.illegal_moves:,} illegal moves", file=sys.stderr)
+            warn(f"left out {report.illegal_moves:,} illegal moves")
 
     options: dict[str, Any] = {"reward": reward, "player": player, "overwrite": overwrite, **shown}
     with common.progress_bar("recording", len(lines)) as advance:

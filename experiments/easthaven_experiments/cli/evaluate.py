@@ -29,6 +29,9 @@ def evaluate(
         list[Path] | None, typer.Option(help="Save every game to a .json or .csv file. Repeatable.")
     ] = None,
     overwrite: common.Overwrite = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from the games that --out has kept so far.")
+    ] = False,
     json: common.Json = False,
     luck: Annotated[
         bool, typer.Option("--luck", help="Also give win rates with the cards' luck taken out.")
@@ -43,27 +46,32 @@ def evaluate(
     import easthaven_env
     from easthaven_agents.reviewing.appraiser import check_budget
     from easthaven_agents.reviewing.refusals import check_reviewable
+    from easthaven_env.evaluation.evaluator import game_settings
     from easthaven_env.evaluation.report_files import reports_data
+    from easthaven_experiments.cli.kept_games import kept_games
 
     chosen = common.read_deals(deals)
     luck = luck or luck_budget is not None
     budget = check_budget(1.0 if luck_budget is None else luck_budget)
     if luck:
         check_reviewable(chosen, reveal)
-    common.check_report_outputs(out or [], len(chosen) * len(agents), overwrite)
+    if resume and (not out or overwrite):
+        raise easthaven_env.EasthavenError("--resume needs --out, and cannot go with --overwrite")
+    common.check_report_outputs(out or [], len(chosen) * len(agents), overwrite or resume)
     policies = [common.load_agent(agent, seed, trust_pickle) for agent in agents]
-    options: dict[str, Any] = {"allow_repeats": allow_repeats, "reveal": reveal}
-    options |= {"batch_size": batch_size, "jobs": jobs, "ray": ray}
+    settings = game_settings(rules, allow_repeats, reveal)
+    options: dict[str, Any] = {"batch_size": batch_size, "jobs": jobs, "ray": ray} | settings
     reports = []
-    for name, policy in zip(agents, policies, strict=True):
-        with common.progress_bar(name, len(chosen)) as advance:
-            reports.append(
-                easthaven_env.evaluate(
-                    policy, chosen, rules, name=name, progress=advance, **options
+    with kept_games(out or [], agents, seed, chosen, settings, resume, overwrite) as kept:
+        for name, policy, games in zip(agents, policies, kept, strict=True):
+            with common.progress_bar(name, len(chosen)) as advance:
+                reports.append(
+                    easthaven_env.evaluate(
+                        policy, chosen, name=name, progress=advance, resume=games, **options
+                    )
                 )
-            )
-    for path in out or []:
-        easthaven_env.save_reports(path, reports)
+        for path in out or []:
+            easthaven_env.save_reports(path, reports)
     data = reports_data(reports, rows=False)
     if luck:
         options = {"budget": budget, "seed": seed, "jobs": jobs, "ray": ray, "mistakes": False}

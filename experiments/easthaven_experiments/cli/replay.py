@@ -62,12 +62,15 @@ def replay(
 ) -> None:
     """Show a recorded or solved game move by move."""
     from easthaven_env import EasthavenError, Game
+    from easthaven_env._plumbing.checks import warn
     from easthaven_experiments.replay import recordings
     from easthaven_experiments.replay.playback import Playback
 
     _check(gif, window, delay, overwrite)
     start = None if deal is None else common.read_deal(deal)
     if file is not None:
+        if seconds != 10:
+            warn(f"{file} holds finished games, so --seconds changes nothing")
         found = recordings.from_file(file, start, agent, rules)
     elif agent is not None:
         raise EasthavenError("--agent picks a game from a report; to see one play, use watch")

@@ -1,7 +1,5 @@
 """`easthaven review`"""
 
-import sys
-import warnings
 from dataclasses import asdict
 from itertools import combinations
 from pathlib import Path
@@ -78,15 +76,11 @@ def review(
 
 
 def review_with_progress(report: "Report", **options: Any) -> "Review":
-    """`easthaven_agents.review` with a progress bar, and its warnings as plain lines."""
+    """`easthaven_agents.review` with a progress bar."""
     import easthaven_agents
 
-    bar = common.progress_bar(f"reviewing {report.name}", report.games)
-    with bar as advance, warnings.catch_warnings(record=True) as caught:
-        found = easthaven_agents.review(report, progress=advance, **options)
-    for warning in caught:
-        print("warning:", common.plain(warning.message).plain, file=sys.stderr)
-    return found
+    with common.progress_bar(f"reviewing {report.name}", report.games) as advance:
+        return easthaven_agents.review(report, progress=advance, **options)
 
 
 def _reports(file: Path, agent: str | None, rules: str | None) -> list["Report"]:

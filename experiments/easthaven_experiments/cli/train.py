@@ -14,9 +14,9 @@ DEFAULT_MINUTES = 2.0
 
 
 def _given(options: dict[str, Any], words: list[str]) -> dict[str, Any]:
-    """The settings named by options of their own and by `--set`, each at most once."""
+    """The settings named by options of their own and by `--set`. The last value counts."""
     from easthaven_agents.catalogue import read_value
-    from easthaven_env._plumbing.checks import brief
+    from easthaven_env._plumbing.checks import brief, warn
     from easthaven_env.errors import EasthavenError
 
     given = {name: value for name, value in options.items() if value is not None}
@@ -26,8 +26,8 @@ def _given(options: dict[str, Any], words: list[str]) -> dict[str, Any]:
         value = text if name == "start" else read_value(text)
         if not text or value is None:
             raise EasthavenError(f"--set needs a name and a value, as in gamma=0.99: {brief(word)}")
-        if name in given:
-            raise EasthavenError(f"the setting {name} is given twice")
+        if given.get(name, value) != value:
+            warn(f"the setting {name} is given twice, and only the last, {brief(value)}, counts")
         given[name] = value
     return given
 
@@ -77,7 +77,8 @@ def train(
         int | None, typer.Option(help="Seeds the weights and deals. 0 by default.")
     ] = None,
     seeds: Annotated[
-        str | None, typer.Option(help="Several seeds, such as 0-4, each in a folder inside --out.")
+        list[str] | None,
+        typer.Option(help="Several seeds, such as 0-4, each in a folder inside --out. Repeatable."),
     ] = None,
     rules: Annotated[
         str | None, typer.Option(help=f"{names.PRESETS}; or mixed for all. Default: standard.")
@@ -108,6 +109,7 @@ def train(
     from easthaven_agents.training.settings import Settings
     from easthaven_env._plumbing.checks import one_of, require
     from easthaven_env.errors import EasthavenError
+    from easthaven_experiments.compiling import training_kernels_ahead
 
     options = {"steps": steps, "minutes": minutes, "seed": seed, "rules": rules}
     given = _given(options | {"start": start, "device": device}, settings or [])
@@ -125,21 +127,21 @@ def train(
             one_of("setting", name, [field.name for field in fields(Settings)])
     else:
         chosen = Settings.from_dict({"minutes": DEFAULT_MINUTES if unlimited else None} | given)
-    run = require("easthaven_agents.training.run", "train")
-    many = require("easthaven_agents.training.seeds", "train")
     shares: list[float] = []  # The first is the share done before this command.
-    with common.progress_bar(f"training in {folder}", 1) as show:
+    with training_kernels_ahead(), common.progress_bar(f"training in {folder}", 1) as show:
+        run = require("easthaven_agents.training.run", "train")
+        many = require("easthaven_agents.training.seeds", "train")
 
         def advance(share: float) -> None:
             shares.append(share)
             show(share)
 
         workers = {"jobs": jobs, "ray": ray, "progress": advance}
-        folders = [folder]
+        folders, listed = [folder], " ".join(seeds) if seeds else None
         if several and resume:
-            folders = many.resume_seeds(folder, seeds, **workers, **given)
+            folders = many.resume_seeds(folder, listed, **workers, **given)
         elif several:
-            folders = many.train_seeds(folder, chosen, seeds, overwrite=overwrite, **workers)
+            folders = many.train_seeds(folder, chosen, listed, overwrite=overwrite, **workers)
         elif resume:
             run.resume(folder, progress=advance, **given)
         else:

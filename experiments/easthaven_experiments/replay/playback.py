@@ -1,6 +1,5 @@
 """Show a game move by move: in the terminal, in a window, or as a GIF."""
 
-import io
 import math
 import time
 from collections.abc import Iterable, Iterator, Sized
@@ -12,18 +11,12 @@ from typing import Any
 from rich.console import Console
 
 from easthaven_env import MAX_EPISODE_STEPS, EasthavenError, Game, Policy
-from easthaven_env._plumbing.files import write_atomically
 from easthaven_env.evaluation.policies import begin_games
 from easthaven_env.game.deals import Deal
 from easthaven_env.game.lines import deal_label
 from easthaven_env.rendering.layout import HEIGHT, WIDTH
 from easthaven_experiments.play.sitting import ask
 from easthaven_experiments.terminal import say, show_table
-
-MAX_GIF_MOVES = 1000  # Every frame is held in memory. An agent's game is shorter.
-_GIF_SIZE = WIDTH * 5 // 8, HEIGHT * 5 // 8
-_GIF_COLOURS = 48
-_GIF_ENDING_SECONDS = 3
 
 
 def agent_moves(policy: Policy, game: Game) -> Iterator[str]:
@@ -100,36 +93,8 @@ class Playback:
         print(self.outcome())
 
     def to_gif(self, path: Path) -> None:
-        from easthaven_env.rendering.cards import Image
+        from easthaven_env.rendering.gif import write_gif
 
-        if isinstance(self.moves, Sized) and len(self.moves) > MAX_GIF_MOVES:
-            raise EasthavenError(f"a GIF can show at most {MAX_GIF_MOVES:,} moves")
-        frames: list[Image.Image] = []
-        palette = _palette()
-        for picture in self._pictures():
-            # One palette and no dithering, so that each frame stores only what changed.
-            small = picture.resize(_GIF_SIZE, Image.Resampling.HAMMING)
-            frames.append(small.quantize(palette=palette, dither=Image.Dither.NONE))
-        # Browsers slow down frames that are shorter than 20 ms.
-        times = [max(20, round(1000 * self.delay))] * len(frames)
-        times[-1] += 1000 * _GIF_ENDING_SECONDS
-        content = io.BytesIO()
-        frames[0].save(
-            content, "GIF", save_all=True, append_images=frames[1:], duration=times, loop=0
-        )
-        write_atomically(path, content.getvalue())
-        say(Console(), f"{self.outcome()} Wrote {path} ({content.tell() / 1000:,.0f} kB).")
-
-
-def _palette() -> Any:
-    """Colours from a table that has some of everything."""
-    from easthaven_env.rendering.cards import Image
-    from easthaven_env.rendering.picture import draw_banner, draw_run, draw_table
-
-    game = Game(7)
-    game.play("deal")
-    sample = draw_table(game.position(), "deal", ["Easthaven"])
-    draw_banner(sample, "Game won", "Easthaven")
-    draw_run(sample, ["KS", "QH", "JC", "AD"], 20, 500)
-    small = sample.resize(_GIF_SIZE, Image.Resampling.HAMMING)
-    return small.quantize(_GIF_COLOURS, Image.Quantize.MAXCOVERAGE, kmeans=4)
+        moves = len(self.moves) if isinstance(self.moves, Sized) else 0
+        size = write_gif(path, self._pictures(), moves, self.delay)
+        say(Console(), f"{self.outcome()} Wrote {path} ({size / 1000:,.0f} kB).")

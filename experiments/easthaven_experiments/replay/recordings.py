@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from easthaven_env import EasthavenError, Game, Report, Rules, load_reports
 from easthaven_env._plumbing.checks import brief
-from easthaven_env._plumbing.files import read_json, read_start, stored_format
+from easthaven_env._plumbing.files import read_json, read_start, stored_format, stored_kind
 from easthaven_env._plumbing.typed_text import located
 from easthaven_env.evaluation.report_formats import is_csv_report
 from easthaven_env.game.deals import Deal
@@ -45,6 +45,11 @@ def from_file(path: Path, deal: Deal | None, agent: str | None, rules: str | Non
 
 def read_games(path: Path, deal: Deal | None = None, rules: str | None = None) -> list[Recording]:
     """Every game in a file of any kind. `deal` and `rules` are for a list of moves."""
+    if Path(path).is_dir() or stored_kind(path) == "a checkpoint":
+        what = "a folder" if Path(path).is_dir() else "a checkpoint"
+        raise EasthavenError(
+            f"{path} is {what}, which holds no games; play some with easthaven evaluate --out"
+        )
     # By its content first, since `solve --out` and `play --save` take any name.
     kind = stored_format(path) or _FORMAT_BY_ENDING.get(path.suffix.lower())
     if kind == saves.FORMAT:

@@ -28,7 +28,8 @@ def _run(variant: str, jobs: int) -> dict[str, Any]:
     from sb3_contrib import MaskablePPO
     from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
-    from easthaven_agents.training.trainer import torch_tuned, training_seed
+    from easthaven_agents.training.process_state import OwnState
+    from easthaven_agents.training.trainer import training_seed
     from easthaven_env.sb3 import EasthavenVecEnv
 
     width = _features(variant, torch.zeros(1, OBSERVATION_SIZE)).shape[1]
@@ -46,7 +47,7 @@ def _run(variant: str, jobs: int) -> dict[str, Any]:
         "MlpPolicy", env, 1e-3, 32, 512, 1, policy_kwargs=options, seed=0, device="cpu"
     )
     env.seed(training_seed(0, 0))
-    with torch_tuned(threads=1):
+    with OwnState().in_force():
         return score_model(model.learn(STEPS)) | {"inputs": width}
 
 

@@ -1,0 +1,47 @@
+"""The Python in the docs' pages on other libraries runs, on whichever versions are installed."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+
+def run_page(name: str, learn: bool) -> dict:
+    """Run a page's Python blocks in order, and return the names that they leave."""
+    page = (Path(__file__).parent.parent / "docs" / name).read_text("utf-8")
+    code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
+    if not learn:
+        code = code.replace("400_000", "4096").replace('"validation"', '"2000000-2000009"')
+    names: dict = {}
+    exec(code, names)
+    return names
+
+
+def test_the_integrations_page(
+    learn: bool, capsys: pytest.CaptureFixture[str], tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    names = run_page("integrations.md", learn)
+    wins, games = map(int, re.findall(r"(\d+) of (\d+) won", capsys.readouterr().out)[0])
+    print(wins, "of", games, "won")
+    assert names["model"].num_timesteps >= 4096 and games == (10_000 if learn else 10)
+    if learn:  # At any length, tests/agents/test_learning.py shows that this policy learns.
+        assert wins > 0.2 * games
+    rescaled = names["obs"]
+    assert rescaled.max() == 1 and len(np.unique(rescaled)) > 2
+    (episode,) = names["dataset"]
+    assert episode.infos["action_mask"].shape == (len(episode) + 1, 418)
+    assert names["deals"] == [7]
+
+
+def test_the_network_page(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    pytest.importorskip("onnxruntime")
+    monkeypatch.chdir(tmp_path)
+    names = run_page("network.md", True)
+    assert np.array_equal(names["actions"], names["network"].act(*names["inputs"].values()))
+
+
+def test_the_jax_page() -> None:
+    names = run_page("jax.md", False)
+    assert names["rewards"].shape == (100, 1024, 1) and names["obs"][434] == 24
