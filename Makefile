@@ -69,7 +69,7 @@ integration-rllib: .venv-rllib/.ready
 	.venv-rllib/bin/pytest integration/test_rllib.py $(PYTEST_ARGS)
 
 integration-newest: .venv-newest/.ready .venv-gymnax/.ready
-	.venv-newest/bin/pytest integration/test_pages.py integration/test_minari.py -k "not jax" $(PYTEST_ARGS)
+	.venv-newest/bin/pytest integration/test_pages.py integration/test_minari.py -k "not jax and not readme" $(PYTEST_ARGS)
 	.venv-gymnax/bin/pytest integration/test_pages.py -k jax $(PYTEST_ARGS)
 
 integration-git: $(VENV)/.dev

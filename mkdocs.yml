@@ -5,6 +5,7 @@ use_directory_urls: false  # So that site/index.html opens with no server. Searc
 nav:
   - Home: index.md
   - Train an agent:
+      - Tasks: tasks.md
       - Training: training.md
       - Experiments: experiments.md
       - The torch network: network.md

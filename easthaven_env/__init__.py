@@ -1,4 +1,4 @@
-"""Easthaven solitaire as a reinforcement-learning environment. Importing it registers the env."""
+"""Easthaven solitaire as a reinforcement-learning environment. Importing it registers the envs."""
 
 import gymnasium
 
@@ -19,6 +19,8 @@ from easthaven_env.game.observation import CARD_FEATURES, OBSERVATION_SIZE, deco
 from easthaven_env.game.position import Position
 from easthaven_env.game.rules import PRESETS, Rules
 from easthaven_env.game.sampling import sample_actions
+from easthaven_env.game.tasks import TASK_ARGUMENTS as _TASK_ARGUMENTS
+from easthaven_env.game.tasks import TASKS
 from easthaven_env.solver import Solution, solve
 from easthaven_env.vector import EasthavenVectorEnv
 
@@ -31,6 +33,7 @@ __all__ = [
     "OBSERVATION_SIZE",
     "PRESETS",
     "RESIGN",
+    "TASKS",
     "Comparison",
     "EasthavenEnv",
     "EasthavenError",
@@ -58,11 +61,13 @@ __all__ = [
 ]
 
 _keep_old_paths()
-gymnasium.register(
-    ENV_ID,
-    entry_point="easthaven_env.env:EasthavenEnv",
-    vector_entry_point="easthaven_env.vector:EasthavenVectorEnv",
-    max_episode_steps=MAX_EPISODE_STEPS,
-    # The passive checker breaks after a refused first reset; the tests run the full checker.
-    disable_env_checker=True,
-)
+for _task, _arguments in _TASK_ARGUMENTS.items():
+    gymnasium.register(
+        _task,
+        entry_point="easthaven_env.env:EasthavenEnv",
+        vector_entry_point="easthaven_env.vector:EasthavenVectorEnv",
+        max_episode_steps=MAX_EPISODE_STEPS,
+        kwargs=dict(_arguments),
+        # The passive checker breaks after a refused first reset; the tests run the full checker.
+        disable_env_checker=True,
+    )

@@ -72,7 +72,7 @@ def of_deals(name: str) -> Any:
 
     def change(env: Any, value: Any) -> None:
         dealer = env._batch.dealer
-        names = "deals", "deal_order", "deal_weights", "share_deals"
+        names = "deals", "deal_order", "deal_weights", "share_deals", "level"
         arguments = {each: getattr(dealer, each) for each in names}
         if name == "deals" or (name == "deal_order" and not _same(value, "random")):
             arguments["deal_weights"] = None
@@ -102,6 +102,7 @@ class Members:
     rules = fixed("rules")
     allow_repeats = fixed("allow_repeats")
     reveal = fixed("reveal")
+    level = fixed("level")
     report_deal = fixed("report_deal")
     reward = of_steps("reward")
     on_illegal = of_steps("on_illegal")
@@ -131,7 +132,8 @@ class Members:
         Games that are under way go on as they were. A list starts from its beginning.
 
         Args:
-            deals: A set of deals, `"train"`, or `None` for the seeded sequence of all deals.
+            deals: A set of deals, `"train"`, or `None` for the seeded sequence of all deals. Those
+                whose names have no level are played at the env's own.
             deal_order: `"listed"` or `"random"`. `None` keeps the order as it is.
             deal_weights: Under `"random"`, the odds of each deal of the set. `None` is even odds.
             share_deals: Whether a batch deals a list out among its games. `None` keeps it as it is.
@@ -147,7 +149,7 @@ class Members:
         earlier = self._batch.dealer
         order = earlier.deal_order if deal_order is None else deal_order
         share = earlier.share_deals if share_deals is None else share_deals
-        self._batch.set_dealer(Dealer(deals, order, deal_weights, share, earlier))
+        self._batch.set_dealer(Dealer(deals, order, deal_weights, share, earlier.level, earlier))
 
     @property
     def render_mode(self) -> Any:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from easthaven_env._members import METADATA, Members, check_generator, make_info, shows_win
 from easthaven_env._plumbing.checks import whole_number
 from easthaven_env.engine.lanes import DISABLED
-from easthaven_env.engine.table import ACTIONS
+from easthaven_env.engine.table import ACTIONS, LEVELS
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.batch import Batch
 from easthaven_env.game.deals import DealsLike
@@ -48,6 +48,7 @@ class EasthavenEnv(Members, gymnasium.Env[Observation, SupportsIndex]):
         deal_order: A set is played as `"listed"`, or sampled at `"random"`.
         deal_weights: Under `"random"`, the odds of each deal of the set.
         report_deal: Whether a game's last `info` names its deal, under `"deal"`.
+        level: From 1 to 5, the deals in the stock. It applies to deals whose names have none.
 
     Raises:
         EasthavenError: An argument is bad.
@@ -76,6 +77,7 @@ class EasthavenEnv(Members, gymnasium.Env[Observation, SupportsIndex]):
         deal_order: str = "listed",
         deal_weights: Sequence[float] | NDArray[Any] | None = None,
         report_deal: bool = False,
+        level: int = LEVELS,
     ) -> None:
         self._batch = Batch(
             1,
@@ -89,6 +91,7 @@ class EasthavenEnv(Members, gymnasium.Env[Observation, SupportsIndex]):
             deal_order=deal_order,
             deal_weights=deal_weights,
             report_deal=report_deal,
+            level=level,
             max_episode_steps=NO_LIMIT,
         )
         self._viewer = Viewer(self._batch, render_mode)

@@ -18,7 +18,7 @@ from easthaven_env._members import (
 )
 from easthaven_env._plumbing.checks import require, switch, whole_number
 from easthaven_env.engine.lanes import SAME_STEP
-from easthaven_env.engine.table import ACTIONS
+from easthaven_env.engine.table import ACTIONS, LEVELS
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.batch import Batch, Masks
 from easthaven_env.game.deals import DealsLike
@@ -72,6 +72,7 @@ class EasthavenVecEnv(BatchMembers, VecEnv):
             `EasthavenVectorEnv`.
         full_infos: With `False`, only the games that end get a filled `info`. That is all that
             Stable-Baselines3 reads, and is faster.
+        level: From 1 to 5, the deals in the stock. It applies to deals whose names have none.
 
     Raises:
         EasthavenError: An argument is bad.
@@ -100,6 +101,7 @@ class EasthavenVecEnv(BatchMembers, VecEnv):
         num_threads: int = 1,
         render_mode: str | None = None,
         full_infos: bool = True,
+        level: int = LEVELS,
     ) -> None:
         self._batch = Batch(
             num_envs,
@@ -116,6 +118,7 @@ class EasthavenVecEnv(BatchMembers, VecEnv):
             report_deal=report_deal,
             max_episode_steps=max_episode_steps,
             num_threads=num_threads,
+            level=level,
         )
         self._viewer = Viewer(self._batch, render_mode)
         self._full_infos = switch("full_infos", full_infos)

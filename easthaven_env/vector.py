@@ -19,7 +19,7 @@ from easthaven_env._members import (
 )
 from easthaven_env._plumbing.checks import as_array, brief, one_of
 from easthaven_env.engine import lanes
-from easthaven_env.engine.table import ACTIONS
+from easthaven_env.engine.table import ACTIONS, LEVELS
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.batch import Batch, Masks
 from easthaven_env.game.deals import DealsLike
@@ -85,6 +85,7 @@ class EasthavenVectorEnv(BatchMembers, VectorEnv):
         autoreset_mode: An `AutoresetMode` or its value.
         copy: `False` is faster. A step's observations are then a read-only view of the games, and
             they and its masks hold only until the next step, reset or `set_state`.
+        level: From 1 to 5, the deals in the stock. It applies to deals whose names have none.
 
     Raises:
         EasthavenError: An argument is bad.
@@ -121,6 +122,7 @@ class EasthavenVectorEnv(BatchMembers, VectorEnv):
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         copy: bool = True,
+        level: int = LEVELS,
     ) -> None:
         if not isinstance(autoreset_mode, AutoresetMode):
             names = [mode.value for mode in _MODES]
@@ -141,6 +143,7 @@ class EasthavenVectorEnv(BatchMembers, VectorEnv):
             max_episode_steps=max_episode_steps,
             num_threads=num_threads,
             copy=copy,
+            level=level,
         )
         self._viewer = Viewer(self._batch, render_mode)
         self._mode, self._own = autoreset_mode, {}

@@ -45,3 +45,15 @@ def test_the_network_page(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> No
 def test_the_jax_page() -> None:
     names = run_page("jax.md", False)
     assert names["rewards"].shape == (100, 1024, 1) and names["obs"][434] == 24
+
+
+def test_the_readmes_stock_learner_wins_three_games_in_four_on_level_1() -> None:
+    page = (Path(__file__).parent.parent / "README.md").read_text("utf-8")
+    (code,) = [
+        block
+        for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+        if "MlpPolicy" in block
+    ]
+    names: dict = {}
+    exec(code, names)
+    assert names["model"].num_timesteps <= 100_000 and names["report"].win_rate >= 0.75

@@ -22,13 +22,16 @@ from easthaven_env.evaluation.report_formats import is_csv_report
 
 _CLASSES = {
     "random": "easthaven_agents.players.random:RandomAgent",
+    "foundation": "easthaven_agents.players.foundation:FoundationAgent",
     "greedy": "easthaven_agents.players.greedy:GreedyAgent",
     "planner": "easthaven_agents.players.planner:PlannerAgent",
     "ppo": "easthaven_agents.players.ppo:PpoAgent",
     "expert": "easthaven_agents.players.expert:ExpertAgent",
+    "solver": "easthaven_agents.players.solver:SolverAgent",
 }
-BUILT_IN = tuple(_CLASSES)
-"""The names of the agents that ship with the package, weakest first."""
+AGENTS = tuple(_CLASSES)
+BUILT_IN = tuple(name for name in AGENTS if name != "solver")
+"""The shipped agents that can play any game. `load` also takes `solver`, for open games only."""
 
 
 def _users_policy(reference: str) -> Policy:
@@ -148,15 +151,16 @@ def load(
     """Load a policy.
 
     Args:
-        name_or_path: One of `BUILT_IN`; a training run's folder or checkpoint; a `.zip` saved by
-            Stable-Baselines3 or sb3-contrib; or `module:callable`. Options may follow it, as on
-            the command line: `"expert,budget=4"`.
+        name_or_path: One of `BUILT_IN`, or `solver`; a training run's folder or checkpoint; a
+            `.zip` saved by Stable-Baselines3 or sb3-contrib; or `module:callable`. Options may
+            follow it, as on the command line: `"expert,budget=4"`.
         seed: Seeds a built-in agent's random choices.
         trust_pickle: Allow an SB3 model. Such a file holds pickles, which can run any code as they
             load. Nothing else is ever unpickled.
-        **options: `planner` and `expert` take `budget`, a multiple of their usual effort. `ppo`
-            and runs take `sample=True`, to draw actions instead of taking the likeliest. An SB3
-            model trained without masks takes `mask=True`, to choose among allowed actions only.
+        **options: `planner`, `expert` and `solver` take `budget`, a multiple of their usual
+            effort. `ppo` and runs take `sample=True`, to draw actions instead of taking the
+            likeliest. An SB3 model trained without masks takes `mask=True`, to choose among allowed
+            actions only.
 
     Returns:
         A callable `(observations, masks) -> actions`. Its `name` is what was loaded.
@@ -190,5 +194,5 @@ def load(
         raise EasthavenError(f"there is no {text}; did you mean {text}.zip?")
     raise EasthavenError(
         f"unknown agent {text!r}, and no such file or folder; "
-        f"give {', '.join(BUILT_IN)}, a run folder, an SB3 model or module:callable"
+        f"give {', '.join(AGENTS)}, a run folder, an SB3 model or module:callable"
     )

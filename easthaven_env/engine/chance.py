@@ -60,11 +60,11 @@ def shuffle(cards: Array, count: int, seed: np.uint64) -> None:
 
 
 @inline
-def lay_out_number(table: Table, number: np.uint64) -> None:
+def lay_out_number(table: Table, number: np.uint64, level: int) -> None:
     for card in range(CARDS):
         table.deck[card] = card
     shuffle(table.deck, CARDS, number)
-    lay_out(table)
+    lay_out(table, level)
 
 
 @inline

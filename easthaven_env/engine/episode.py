@@ -45,6 +45,8 @@ LANE = np.dtype(
         ("reveal", np.bool_),
         ("source", np.uint8),  # What `deal` means.
         ("last_source", np.uint8),
+        ("level", np.uint8),  # Of a NUMBERED deal.
+        ("last_level", np.uint8),
         ("own_stream", np.uint64),  # A counter unrelated to that of any other lane or seed.
         ("deal", np.uint64),
         ("last_deal", np.uint64),  # Of the episode that SAME_STEP has just replaced.
@@ -76,6 +78,8 @@ SETTINGS = np.dtype(
         ("supply", np.uint8),
         ("list_stride", np.int64),
         ("first_name", np.int64),  # Where the listed deals start among the names.
+        ("levels", np.int64),  # Of unlisted deals: three bits for each in an even mix,
+        ("mixed", np.int64),  # and how many those are.
     ],
     align=True,
 )

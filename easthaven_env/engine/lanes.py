@@ -36,7 +36,7 @@ from easthaven_env.engine.jit import (
 )
 from easthaven_env.engine.machine import CACHE_LINE, as_int, copy, prefetch
 from easthaven_env.engine.masks import is_allowed, write_mask
-from easthaven_env.engine.table import ACTIONS, TableArray, is_won
+from easthaven_env.engine.table import ACTIONS, LEVELS, TableArray, is_won
 
 NEXT_STEP, SAME_STEP, DISABLED, PAUSE = range(4)  # PAUSE leaves an ended lane as it is.
 TERMINATED, TRUNCATED, ILLEGAL, WON = range(4)  # Rows of `flags`.
@@ -86,8 +86,9 @@ def take_next_deal(lane: Lane, settings: Settings, listed: Array, odds: Array) -
         else:
             lane.stream += GAMMA
             lane.deal = mix(lane.stream)
-        lane.source = NUMBERED
-        lay_out_number(lane.table, lane.deal)
+        part = below(_draw(lane), settings.mixed) if settings.mixed > 1 else 0
+        lane.source, lane.level = NUMBERED, settings.levels >> 3 * part & 7
+        lay_out_number(lane.table, lane.deal, lane.level)
 
 
 @inline
@@ -118,9 +119,10 @@ def write_observations(lanes: LaneArray, obs: ByteRows) -> None:
 def list_deals(lanes: LaneArray, chosen: Bools, last: bool, rows: Ints, deals: Words) -> Any:
     """List the chosen lanes' deals, NUMBERED ones from the front and NAMED ones from the back.
 
-    Return where the first kind ends and the second starts.
+    Return where the first kind ends and the second starts, and whether any of the first kind has a
+    lower level.
     """
-    front, back = 0, len(rows)
+    front, back, lower = 0, len(rows), False
     for row in range(len(lanes)):
         if chosen[row]:
             lane = lanes[row]
@@ -128,10 +130,11 @@ def list_deals(lanes: LaneArray, chosen: Bools, last: bool, rows: Ints, deals: W
             if source == NUMBERED:
                 rows[front], deals[front] = row, deal
                 front += 1
+                lower |= (lane.last_level if last else lane.level) != LEVELS
             elif source == NAMED:
                 back -= 1
                 rows[back], deals[back] = row, deal
-    return front, back
+    return front, back, lower
 
 
 @kernel
@@ -160,8 +163,8 @@ def reset_lanes(
         if orders[index] == LAID_OUT:
             lane.source, lane.deal = NAMED, rows[index]
         elif orders[index] == SEEDS_DEAL and settings.supply == ANY_DEAL:
-            lane.source, lane.deal = NUMBERED, lane.stream
-            lay_out_number(lane.table, lane.deal)
+            lane.source, lane.deal, lane.level = NUMBERED, lane.stream, settings.levels
+            lay_out_number(lane.table, lane.deal, lane.level)
         else:
             take_next_deal(lane, settings, listed, odds)
         _restart(lane, settings)
@@ -259,7 +262,7 @@ def step_lanes(
         flags[WON, index] = is_won(lane.table)
         if settings.autoreset == SAME_STEP and lane.ended:
             write_lane(lane, final_obs[index], final_masks[index])
-            lane.last_source, lane.last_deal = lane.source, lane.deal
+            lane.last_source, lane.last_deal, lane.last_level = lane.source, lane.deal, lane.level
             take_next_deal(lane, settings, listed, odds)
             _restart(lane, settings)
         if len(obs):

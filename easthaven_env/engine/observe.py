@@ -7,14 +7,13 @@ of the cards it touches and nothing else.
 import numpy as np
 
 from easthaven_env.engine.jit import Array, inline, routine
-from easthaven_env.engine.machine import as_int, count_bits, erase, store_word
+from easthaven_env.engine.machine import as_int, count_bits, erase, lowest_bit, store_word
 from easthaven_env.engine.table import (
     BUILDER_SET,
     BUILDERS,
     CARDS,
     CLUBS,
     COLUMNS,
-    FOUNDATION,
     FULL_STOCK,
     MAX_FACE_DOWN,
     ON_FACE_DOWN,
@@ -42,6 +41,7 @@ SIZE = RULES_AT + SWITCHES
 # Values of PLACE besides 0, unseen, and the columns, 1 to 7.
 IN_FOUNDATION = 8
 IN_STOCK = 9
+_ON_FOUNDATION_ROW = IN_FOUNDATION << 8 * PLACE | 1 << 8 * ON_FOUNDATION
 
 
 def _row(card: int, support: int) -> int:
@@ -71,7 +71,7 @@ def show_card(obs: Array, table: Table, card: int, column: int, height: int, is_
 
 @inline
 def show_on_foundation(obs: Array, card: int) -> None:
-    store_word(obs, FEATURES * card, IN_FOUNDATION << 8 * PLACE | 1 << 8 * ON_FOUNDATION)
+    store_word(obs, FEATURES * card, _ON_FOUNDATION_ROW)
     obs[FOUNDATIONS_AT + (card & 3)] += 1
 
 
@@ -99,10 +99,12 @@ def show_table(obs: Array, table: Table, reveal: bool) -> None:
             height -= 1
             show_card(obs, table, card, column, height, height == length - 1)
             card = as_int(table.support[card])
-    if table.foundation:
-        for card in range(CARDS):
-            if table.support[card] == FOUNDATION:
-                show_on_foundation(obs, card)
+    home = table.foundation
+    for suit in range(4):
+        obs[FOUNDATIONS_AT + suit] = count_bits(home & CLUBS << suit)
+    while home:
+        store_word(obs, FEATURES * lowest_bit(home), _ON_FOUNDATION_ROW)
+        home &= home - 1
     obs[STOCK_AT] = table.stock
     for switch in range(SWITCHES):
         obs[RULES_AT + switch] = (table.rules >> switch) & 1

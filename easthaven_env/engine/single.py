@@ -19,20 +19,27 @@ from easthaven_env.engine.table import CARDS, COLUMNS, TableArray
 
 
 @kernel
-def lay_out_numbers(tables: TableArray, rows: Ints, numbers: Words) -> None:
+def lay_out_numbers(tables: TableArray, rows: Ints, numbers: Words, levels: Ints) -> None:
     for index in range(len(rows)):
-        chance.lay_out_number(tables[rows[index]], numbers[index])
+        chance.lay_out_number(tables[rows[index]], numbers[index], levels[rows[index]])
 
 
 @routine
 def _hides_these(number: np.uint64, slots: Array, unknown: int, deck: Array) -> bool:
-    """Whether the deal of this number has just the `unknown` cards in those slots."""
-    for card in range(CARDS):
-        deck[card] = card
-    chance.shuffle(deck, CARDS, number)
-    for slot in slots:
-        unknown ^= 1 << as_int(deck[slot])
-    return unknown == 0
+    """Whether this deal has, at some level, just the `unknown` cards in those slots."""
+    for level in range(rules.LEVELS, 0, -1):
+        if unknown & (1 << rules.GIVEN[level]) - 1:
+            break
+        for card in range(CARDS):
+            deck[card] = card
+        chance.shuffle(deck, CARDS, number)
+        rules.leave_out_given(deck, level)
+        hidden = 0
+        for slot in slots:
+            hidden |= 1 << as_int(deck[slot])
+        if hidden == unknown:
+            return True
+    return False
 
 
 @kernel
@@ -65,9 +72,9 @@ def redraw(tables: TableArray, seeds: Words) -> None:
 
 
 @kernel
-def lay_out_decks(tables: TableArray, rows: Ints) -> None:
+def lay_out_decks(tables: TableArray, rows: Ints, levels: Ints) -> None:
     for row in rows:
-        rules.lay_out(tables[row])
+        rules.lay_out(tables[row], levels[row])
 
 
 @kernel

@@ -20,6 +20,7 @@ CARDS = 52
 COLUMNS = 7
 MAX_FACE_DOWN = 2
 FULL_STOCK = 31
+LEVELS = 5  # Level n has n deals in its stock, so the last is the whole game.
 
 # An action is `action_of(card, destination)`, or one of the last two.
 DESTINATIONS = 8  # The columns, then the foundation.
@@ -91,6 +92,9 @@ ACCEPTED[:, BASE : BASE + COLUMNS] = [[ALL_CARDS], [KINGS]]
 _bits = random.Random(0).getrandbits
 CARD_KEY = np.array([_bits(64) | 1 for _ in range(CARDS)], np.uint64)
 SUPPORT_KEY = np.array([0 if s == UNSEEN else _bits(64) for s in range(SUPPORTS)], np.uint64)
+# By level: how many of the lowest cards start on the foundations, and their part of the key.
+GIVEN = COLUMNS * (LEVELS - np.arange(LEVELS + 1))
+GIVEN_KEY = np.array([(CARD_KEY[:n] * SUPPORT_KEY[FOUNDATION]).sum() for n in GIVEN], np.uint64)
 
 
 @inline
@@ -375,11 +379,38 @@ def put_on_foundation(table: Table, card: int) -> None:
 
 
 @routine
-def lay_out(table: Table) -> None:
-    """Start a game from `table.deck`."""
+def open_game(table: Table, level: int) -> None:
+    """Start a game whose deck is in place: 21 cards at the front, and the stock at the back."""
     for column in range(COLUMNS):
         table.face_down[column] = MAX_FACE_DOWN
     clear(table)
+    given = GIVEN[level]
+    table.foundation, table.key, table.stock = (
+        (1 << given) - 1,
+        GIVEN_KEY[level],
+        FULL_STOCK - given,
+    )
+    for card in range(GIVEN[1]):  # A loop of fixed length is vectorised.
+        table.support[card] = FOUNDATION if card < given else UNSEEN
     for column in range(COLUMNS):
         lay(table, as_int(table.deck[COLUMNS * MAX_FACE_DOWN + column]), column)
-    table.stock = FULL_STOCK
+
+
+@inline
+def leave_out_given(deck: Array, level: int) -> None:
+    """Put a whole deck, in dealing order, in place for `open_game`."""
+    given, kept = GIVEN[level], np.uint64(CARDS - 1)
+    if given:
+        for slot in range(CARDS - 1, -1, -1):
+            card = deck[slot]
+            deck[kept] = card
+            kept -= np.uint64(card >= given)
+        for slot in range(CARDS - FULL_STOCK):
+            deck[slot] = deck[slot + given]
+
+
+@inline
+def lay_out(table: Table, level: int) -> None:
+    """Start a game from all 52 cards of `table.deck`, in dealing order."""
+    leave_out_given(table.deck, level)
+    open_game(table, level)

@@ -10,7 +10,8 @@ from easthaven_env._plumbing.files import PathLike
 from easthaven_env.errors import EasthavenError
 from easthaven_env.evaluation.intervals import mcnemar, paired_interval, wilson
 from easthaven_env.evaluation.report_formats import document, write_document
-from easthaven_env.game.deals import Deal, describe_deals
+from easthaven_env.game.deals import Deal, describe_deals, describe_levels
+from easthaven_env.game.levels import split_level
 from easthaven_env.game.lines import deal_label
 from easthaven_env.game.rules import Rules
 from easthaven_env.game.verdicts import shipped_verdict
@@ -76,6 +77,15 @@ class Report:
         return len(self.rows)
 
     @property
+    def level(self) -> int | None:
+        """The level of its deals, from 1 to 5, or None if they are of several."""
+        return min(levels) if len(levels := self._levels) == 1 else None
+
+    @property
+    def _levels(self) -> set[int]:
+        return {split_level(row.deal)[0] for row in self.rows}
+
+    @property
     def wins(self) -> int:
         """The number of deals won."""
         return sum(row.won for row in self.rows)
@@ -114,7 +124,8 @@ class Report:
     def among_winnable(self) -> dict[str, Any] | None:
         """`games`, `wins`, `win_rate` and `interval` on the deals known to be winnable.
 
-        None if there were none: verdicts ship only for `benchmark` under standard rules.
+        None if there were none: verdicts ship only for `benchmark` under standard rules, and
+        below level 5 for its first 2,000 deals.
         """
         won = [r.won for r in self.rows if shipped_verdict(r.deal, self.rules) == "winnable"]
         if not won:
@@ -134,7 +145,7 @@ class Report:
             "foundation_cards steps truncations illegal_moves seconds"
         )
         deals = describe_deals([row.deal for row in self.rows])
-        head = {"name": self.name, "deals": deals, "rules": self.rules.name}
+        head = {"name": self.name, "deals": deals, "level": self.level, "rules": self.rules.name}
         return head | {figure: getattr(self, figure) for figure in figures.split()}
 
     def save(self, path: PathLike) -> None:
@@ -211,7 +222,7 @@ def compare(first: Report, second: Report) -> Comparison:
         The difference in win rate, with its interval and p-value.
 
     Raises:
-        EasthavenError: The reports differ in their deals or rules.
+        EasthavenError: The reports differ in their deals, levels or rules.
     """
     for report in (first, second):
         if not isinstance(report, Report):
@@ -219,6 +230,11 @@ def compare(first: Report, second: Report) -> Comparison:
     if first.rules != second.rules:
         raise EasthavenError(
             f"cannot compare games under {first.rules.name} and {second.rules.name} rules"
+        )
+    if first._levels != second._levels:
+        raise EasthavenError(
+            f"cannot compare games of {describe_levels(first._levels)} with games of "
+            f"{describe_levels(second._levels)}"
         )
     theirs = {row.deal: row.won for row in second.rows}
     if theirs.keys() != {row.deal for row in first.rows}:

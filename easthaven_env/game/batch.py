@@ -17,7 +17,7 @@ from easthaven_env.engine.chance import GAMMA
 from easthaven_env.engine.episode import LANE, NAMED
 from easthaven_env.engine.machine import aligned
 from easthaven_env.engine.observe import SIZE
-from easthaven_env.engine.table import ACTIONS
+from easthaven_env.engine.table import ACTIONS, LEVELS
 from easthaven_env.errors import EasthavenError, ResetNeededError
 from easthaven_env.game.dealer import Dealer
 from easthaven_env.game.deals import Deal, DealsLike, lay_out
@@ -88,6 +88,7 @@ class Batch:
         max_episode_steps: int | None = MAX_EPISODE_STEPS,
         num_threads: int = 1,
         copy: bool = True,
+        level: int = LEVELS,
     ) -> None:
         self.size = whole_number("num_envs", size, 1, MAX_ENVS)
         self.rules = Rules.of(rules)
@@ -96,7 +97,8 @@ class Batch:
         self.report_deal = switch("report_deal", report_deal)
         self.num_threads = whole_number("num_threads", num_threads, 1, 256)
         self.copy = switch("copy", copy)
-        self.dealer = Dealer(deals, deal_order, deal_weights, share_deals)
+        self.dealer = Dealer(deals, deal_order, deal_weights, share_deals, level)
+        self.level = self.dealer.level
         self._autoreset = autoreset
         self._lock = threading.Lock()
         if max_episode_steps is None:
@@ -137,7 +139,8 @@ class Batch:
         settings = make_settings(*fixed, reward, on_illegal, max_episode_steps)
         settings["autoreset"], settings["supply"] = self._autoreset, self.dealer.supply
         settings["list_stride"] = self.size if self.dealer.share_deals else 1
-        settings["first_name"] = self.size
+        settings["first_name"], settings["mixed"] = self.size, len(self.dealer.levels)
+        settings["levels"] = sum(level << 3 * part for part, level in enumerate(self.dealer.levels))
         self._settings = settings
         self.reward = reward if isinstance(reward, str) else dict(reward)
         self.on_illegal, self.max_episode_steps = on_illegal, step_limit(max_episode_steps)
@@ -185,15 +188,19 @@ class Batch:
             seeded = None if seeds is None else spread_seed(seeds, rows, self.size)
         if isinstance(options, list):
             entries = self._entries("options", options, rows).items()
-            starts = {i: deal for i, one in entries if (deal := parse_options(one)) is not None}
+            starts = {
+                i: deal
+                for i, one in entries
+                if (deal := parse_options(one, self.level)) is not None
+            }
             return self._start(rows, seeded, list(starts), list(starts.values()))
-        start = parse_options(options)
+        start = parse_options(options, self.level)
         return self._start(rows, seeded, slice(None), [] if start is None else [start] * len(rows))
 
     def reset_one(self, row: int, seed: Any, options: Options) -> tuple[Observation, Masks]:
         """Reset one lane as the single environment is reset."""
         seeded = None if seed is None else parse_seeds({0: seed})
-        start = parse_options(options)
+        start = parse_options(options, self.level)
         return self._start(self._rows[row : row + 1], seeded, [0], [] if start is None else [start])
 
     def _start(

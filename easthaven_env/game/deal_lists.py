@@ -20,10 +20,13 @@ __all__ = ["parse_deal_list", "read_deal_list"]
 
 MAX_BYTES = 2**24
 
-_PREFIXES = re.compile(r"\b(?:(?:deal|game):? (?=[0-9]|pysol)|(pysol)(?:fc)? ?:? ?(?=[0-9]))", re.I)
+_PREFIXES = re.compile(
+    r"\b(?:(?:deal|game):? (?=[0-9]|pysol|level)|(pysol)(?:fc)? ?:? ?(?=[0-9]))", re.I
+)
 _TABLE_HEAD = re.compile(r"[^,;0-9]+(?:[,;][^ ,;0-9][^,;0-9]*)+")
 _AS_FLOAT = re.compile(r"(?<![0-9.])([0-9]{1,15})\.0(?![0-9.])")  # As pandas writes it.
-_NUMBERED = re.compile(r"(?:\w+:)?[0-9]+(?:-[0-9]+)?")
+_LEVELLED = re.compile(r"level ?[0-9]+ ?: ?(?:[0-9]|pysol|train|validation|benchmark)", re.I)
+_NUMBERED = re.compile(r"(?:\w+:)*[0-9]+(?:-[0-9]+)?")
 
 
 def read_deal_list(path: PathLike) -> list[Deal]:
@@ -98,7 +101,11 @@ def _is_title(line: str) -> bool:
         return False
     if _NUMBERED.fullmatch(parts[-1]) or re.search(r"[a-z]:?[0-9]", parts[0], re.I):
         return False
-    if _PREFIXES.match(line) or re.match(r"[a-z-]+ ?\[[0-9 ]*:", line, re.I):
+    if (
+        _PREFIXES.match(line)
+        or re.match(r"[a-z-]+ ?\[[0-9 ]*:", line, re.I)
+        or _LEVELLED.match(line)
+    ):
         return False
     if resembles(parts[0], "benchmark", "benchmark-winnable"):
         return parts[-1].lower() in ("deals", "games", "set", "list")

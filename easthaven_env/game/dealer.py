@@ -9,15 +9,17 @@ from numpy.typing import NDArray
 
 from easthaven_env._plumbing.checks import as_array, one_of, switch
 from easthaven_env.engine import lanes as k
+from easthaven_env.engine.table import LEVELS
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.deals import Deal, DealsLike, is_train, lay_out, parse_deals
+from easthaven_env.game.deals import Deal, DealsLike, deals_at, lay_out, training_levels
+from easthaven_env.game.levels import check_level
 from easthaven_env.game.position import Tables
 
 DEAL_ORDERS = ("listed", "random")
 
 
 class Dealer:
-    """The four checked arguments, and what the kernels deal from. Never changed once made."""
+    """The checked arguments, and what the kernels deal from. Never changed once made."""
 
     deals: DealsLike | None
     names: tuple[Deal, ...]
@@ -29,6 +31,7 @@ class Dealer:
         deal_order: str,
         deal_weights: Any,
         share_deals: bool,
+        level: int,
         earlier: "Dealer | None" = None,
     ) -> None:
         self.deal_order = one_of("deal_order", deal_order, DEAL_ORDERS)
@@ -36,12 +39,18 @@ class Dealer:
         at_random = self.deal_order == "random"
         if at_random and self.share_deals:
             raise EasthavenError("share_deals deals a list out in order; it cannot be random too")
+        self.level = check_level(level)
+        streams = training_levels(deals, self.level)
+        self.levels = streams or [self.level]
+        """Those that unlisted deals are spread over."""
+        if streams and isinstance(deals, list | tuple):
+            deals = ", ".join(deals)
         as_given = deals is None or isinstance(deals, str)
         if earlier and (deals is earlier.deals or (as_given and deals == earlier.deals)):
             self.deals, self.names, self.tables = earlier.deals, earlier.names, earlier.tables
         else:
-            self.names = () if deals is None or is_train(deals) else tuple(parse_deals(deals))
-            self.deals = deals if as_given else self.names
+            self.names = () if deals is None or streams else tuple(deals_at(deals, self.level))
+            self.deals = deals if as_given else _unmistakable(self.names, self.level)
             self.tables = lay_out(self.names)
         if self.names:
             self.supply = k.AT_RANDOM if at_random else k.IN_ORDER
@@ -62,6 +71,15 @@ class Dealer:
     def first_places(self, rows: NDArray[np.int64]) -> Any:
         """Where in the list these games start."""
         return rows if self.share_deals else 0
+
+
+def _unmistakable(names: tuple[Deal, ...], level: int) -> tuple[Deal, ...]:
+    """Names that an env of this level reads back as the same deals."""
+    if level == LEVELS:
+        return names
+    return tuple(
+        f"level{LEVELS}:{n}" if str(n).startswith(("pysol", *"0123456789")) else n for n in names
+    )
 
 
 def _odds(weights: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -14,6 +14,7 @@ from easthaven_env.engine.machine import aligned
 from easthaven_env.engine.observe import SIZE
 from easthaven_env.engine.table import ACTIONS, CARDS, COLUMNS
 from easthaven_env.errors import EasthavenError
+from easthaven_env.game.levels import at_level
 from easthaven_env.game.observation import Observation
 from easthaven_env.game.position import Tables
 from easthaven_env.game.settings import Settings, refusal
@@ -177,9 +178,13 @@ def name_deals(lanes: Lanes, chosen: Any, names: Names | None, last: bool = Fals
     """The deal of each chosen lane. Others get None, as does one whose deal is not known."""
     size = len(lanes)
     named, rows, deals = np.empty(size, object), np.empty(size, np.int64), np.empty(size, np.uint64)
-    front, back = k.list_deals(lanes, chosen, last, rows, deals)
+    front, back, lower = k.list_deals(lanes, chosen, last, rows, deals)
     if front:
         named[rows[:front]] = deals[:front]
+    if lower:
+        numbered = rows[:front]
+        levels = lanes["last_level" if last else "level"][numbered].tolist()
+        named[numbered] = np.array([*map(at_level, named[numbered], levels)], object)
     if back < size and names is not None:
         named[rows[back:]] = names[deals.view(np.int64)[back:]]
     return named

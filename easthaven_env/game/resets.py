@@ -35,11 +35,11 @@ def spread_seed(seed: Any, rows: Rows, size: int) -> Seeds:
     return Seeds(slice(None), numbers, roots, rows)
 
 
-def parse_options(options: Options) -> Deal | None:
+def parse_options(options: Options, level: int) -> Deal | None:
     if options is None:
         return None
     if not isinstance(options, Mapping):
         raise EasthavenError(f"options must be a dict, not {brief(options)}")
     # Minari's collector leaves its own switch among the options.
     ours = {key: value for key, value in options.items() if key != "minari_autoseed"}
-    return parse_deal(ours) if ours else None
+    return parse_deal(ours, level) if ours else None

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from easthaven_env._plumbing.checks import as_array, one_of, switch, whole_number
 from easthaven_env.engine import lanes as k
 from easthaven_env.engine.episode import SETTINGS
-from easthaven_env.engine.table import ACTIONS
+from easthaven_env.engine.table import ACTIONS, LEVELS
 from easthaven_env.errors import EasthavenError, IllegalMoveError, ResetNeededError
 from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.game.position import Position
@@ -44,6 +44,8 @@ def make_settings(
         k.ANY_DEAL,
         1,
         0,
+        LEVELS,
+        1,
     )
     return np.array([record], SETTINGS)
 

@@ -61,7 +61,9 @@ class GymnaxEnv:
 
     def _with(self, params: Any) -> Env:
         env, limit = self._env, (params or self.default_params).max_steps_in_episode
-        return make(env.rules, env.allow_repeats, env.reveal, env.reward._asdict(), limit)
+        return make(
+            env.rules, env.allow_repeats, env.reveal, env.reward._asdict(), limit, env.level
+        )
 
     def reset(self, key: Array, params: Any = None) -> tuple[Array, State]:
         """Start one game on a random deal. Returns `(observation, state)`.

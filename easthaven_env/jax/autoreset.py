@@ -65,7 +65,7 @@ def _renewer(env: Env) -> Callable[[State, Array], State]:
     """A function that replaces a game by a new one if it has ended."""
 
     def fresh(rules: Array, key: Array) -> State:
-        return _with_notes(env._begin(t.lay_out(t.shuffled_deck(key), rules)), None)
+        return _with_notes(env._begin(t.lay_out(t.shuffled_deck(key), rules, env.level)), None)
 
     def renew(state: State, key: Array) -> State:
         choose = partial(jnp.where, state.terminated | state.truncated)

@@ -12,9 +12,10 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from easthaven_env._plumbing.checks import brief, switch, whole_number
-from easthaven_env.engine.table import ACTIONS, DEAL, DESTINATIONS, RESIGN
+from easthaven_env.engine.table import ACTIONS, DEAL, DESTINATIONS, LEVELS, RESIGN
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.deals import DealsLike, lay_out, parse_deals
+from easthaven_env.game.deals import DealsLike, deals_at, lay_out
+from easthaven_env.game.levels import check_level
 from easthaven_env.game.rewards import RewardLike, RewardWeights, reward_weights
 from easthaven_env.game.rules import Rules, RulesLike
 from easthaven_env.game.settings import MAX_EPISODE_STEPS
@@ -90,6 +91,7 @@ class Env:
         reveal: Whether observations show the hidden cards.
         reward: The weights `flip`, `foundation`, `step` and `win`.
         max_episode_steps: The step limit, or -1 for none.
+        level: The level of `init`'s games, and of deals whose names have none.
     """
 
     rules: Rules
@@ -97,6 +99,7 @@ class Env:
     reveal: bool
     reward: RewardWeights
     max_episode_steps: int
+    level: int = LEVELS
 
     @partial(jax.jit, static_argnums=0)
     @usual_promotion()
@@ -109,7 +112,7 @@ class Env:
         Returns:
             The game's first state.
         """
-        return self._begin(t.lay_out(t.shuffled_deck(key), self.rules.bits))
+        return self._begin(t.lay_out(t.shuffled_deck(key), self.rules.bits, self.level))
 
     def from_deals(self, deals: DealsLike) -> State:
         """Start a batch of games on named deals. They are laid out on the host, outside `jit`.
@@ -124,7 +127,7 @@ class Env:
         Raises:
             EasthavenError: A deal is not valid, or leaves a card unknown.
         """
-        return self._begin_all(from_records(lay_out(parse_deals(deals)), self.rules))
+        return self._begin_all(from_records(lay_out(deals_at(deals, self.level)), self.rules))
 
     @partial(jax.jit, static_argnums=0)
     @usual_promotion()
@@ -241,6 +244,7 @@ def make(
     reveal: bool = False,
     reward: RewardLike = "shaped",
     max_episode_steps: int | None = MAX_EPISODE_STEPS,
+    level: int = LEVELS,
 ) -> Env:
     """Build the JAX environment. The arguments and defaults are those of `Easthaven-v0`.
 
@@ -252,6 +256,7 @@ def make(
             and `win`.
         max_episode_steps: The step limit; `None` means 500. No limit, written -1, or one above
             100,000 needs `allow_repeats=True`, since the met positions are kept in a fixed shape.
+        level: From 1 to 5, the deals in the stock. It applies to deals whose names have none.
 
     Returns:
         An `Env`.
@@ -276,7 +281,9 @@ def make(
             f"needs a limit of at most {MAX_STEPS_WITH_BAN:,} steps"
         )
     reveal = switch("reveal", reveal)
-    return Env(Rules.of(rules), allow_repeats, reveal, reward_weights(reward), limit)
+    return Env(
+        Rules.of(rules), allow_repeats, reveal, reward_weights(reward), limit, check_level(level)
+    )
 
 
 def checked_env(env: Any) -> Env:

@@ -98,16 +98,22 @@ def shuffled_deck(key: Array) -> Array:
     return jax.lax.scan(swap, deck, (CARD.astype(np.uint8), others), unroll=4)[0]
 
 
-def lay_out(deck: Array, rules: Any) -> Table:
-    """The opening of a deck."""
+def lay_out(deck: Array, rules: Any, level: int) -> Table:
+    """The opening of a deck, at a level that is known while tracing."""
+    given = int(t.GIVEN[level])
+    home = given > CARD
+    if given:  # The other cards keep their order: 21 at the front, and the stock at the back.
+        places = jnp.cumsum(deck >= given) - 1
+        slots = jnp.where(places < CARDS - t.FULL_STOCK, places, places + given)
+        deck = deck.at[jnp.where(deck >= given, slots, CARDS)].set(deck, mode="drop")
     face_down = jnp.asarray(t.MAX_FACE_DOWN * IS_COLUMN, jnp.int32)
     table = Table(
-        cards=jnp.zeros(CARDS, jnp.int32),
+        cards=jnp.asarray(home * (LYING_ON[t.FOUNDATION] + PLACE.word(o.IN_FOUNDATION)), jnp.int32),
         top=jnp.where(IS_COLUMN, BASE + 8 * face_down + PILE, t.FOUNDATION),
         length=face_down,
         face_down=face_down,
-        foundations=jnp.zeros(4, jnp.int32),
-        stock=jnp.int32(t.FULL_STOCK),
+        foundations=jnp.asarray(home.reshape(-1, 4).sum(axis=0), jnp.int32),
+        stock=jnp.int32(t.FULL_STOCK - given),
         rules=jnp.int32(rules),
         deck=deck,
     )

@@ -56,7 +56,7 @@ def test_games_do_not_depend_on_batch_size_or_order(name):
     assert evaluate(agent, deals[::-1], batch_size=7).rows[::-1] == together
 
 
-@pytest.mark.parametrize("name", ["random", "ppo,sample=true", "expert,budget=0.05"])
+@pytest.mark.parametrize("name", ["random", "foundation", "ppo,sample=true", "expert,budget=0.05"])
 def test_the_seed_matters_to_agents_that_draw(name):
     assert evaluate(load(name, seed=1), "0-7").rows != evaluate(load(name, seed=2), "0-7").rows
 

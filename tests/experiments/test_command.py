@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from easthaven_agents import BUILT_IN
 from easthaven_agents.advice import advise
+from easthaven_agents.catalogue import AGENTS
 from easthaven_env import PRESETS, Game, __version__, load_reports
 from easthaven_experiments.cli import names, progress
 from easthaven_experiments.studies import load_results, run_study
@@ -148,7 +148,7 @@ def test_the_docs_tables_are_the_stored_results():
 
 
 def test_the_help_lists_the_real_agents_and_presets():
-    assert names.AGENTS.split(", ") == list(BUILT_IN)
+    assert names.AGENTS.split(", ") == list(AGENTS)
     assert names.PRESETS.replace(" or", ",").split(", ") == list(PRESETS)
 
 

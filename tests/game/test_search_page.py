@@ -34,13 +34,18 @@ def test_the_search_example_keeps_to_its_masks_whatever_its_batch():
     assert together.illegal_moves == 0
 
 
-def test_the_curriculum_example_goes_on_with_the_deals_that_it_lost():
-    contrib = pytest.importorskip("sb3_contrib")
-    from curriculum import ReplayLosses
-    from easthaven_env.sb3 import EasthavenVecEnv
+def test_the_curriculum_example_trains_at_each_level_in_turn(monkeypatch):
+    pytest.importorskip("sb3_contrib")
+    import curriculum
 
-    env = EasthavenVecEnv(4, deals="train", report_deal=True, max_episode_steps=5)
-    callback = ReplayLosses(switch_at=40)
-    contrib.MaskablePPO("MlpPolicy", env, n_steps=16, n_epochs=1).learn(64, callback)
-    assert env.deals == tuple(callback.weights) and len(env.deals) == 8
-    assert env.deal_weights.tolist() == list(callback.weights.values())
+    stocks = []
+
+    class Watched(curriculum.EasthavenVecEnv):
+        def step_wait(self):
+            obs, rewards, dones, infos = super().step_wait()
+            stocks.extend(obs[dones, 434].tolist())
+            return obs, rewards, dones, infos
+
+    monkeypatch.setattr(curriculum, "EasthavenVecEnv", Watched)
+    assert curriculum.train([1, 3], 8192, 0, "0-1").level == 5
+    assert stocks == sorted(stocks) and set(stocks) == {3, 17}

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from easthaven_env import DEAL
+from easthaven_env import DEAL, Game, decode
+from helpers import DECK
 
 jax = pytest.importorskip("jax")
 ours = pytest.importorskip("easthaven_env.jax")
@@ -62,3 +63,24 @@ def test_the_gpu_forms_memory_grows_with_the_games_alone(gpu_form):
         return compiled.memory_analysis().temp_size_in_bytes
 
     assert scratch_bytes(64, 64, 8) < 2 * scratch_bytes(32768)
+
+
+@pytest.mark.parametrize("level", [1, 2, 4])
+def test_a_level_is_laid_out_under_jit_as_the_compiled_env_lays_it(level):
+    env, key = ours.make(reveal=True, max_episode_steps=1, level=level), jax.random.key(3)
+    whole = decode(ours.make(reveal=True).init(key).observation)
+    order = [*(cards[row] for row in range(3) for cards in whole.columns), *whole.stock]
+    order = [card for card in order if card not in DECK[: 7 * (5 - level)]]
+    state = env.init(key)
+    position = decode(state.observation)
+    assert position.columns == tuple(tuple(order[column:21:7]) for column in range(7))
+    assert position.stock == tuple(order[21:])
+    game = Game(position)
+    game.play(DEAL)
+    renewed, outcome = ours.auto_reset(env)(state, DEAL, key)
+    assert np.array_equal(outcome.observation, game.observation(reveal=True))
+    assert np.array_equal(outcome.legal_action_mask, game.action_mask())
+    assert np.array_equal(renewed.observation, state.observation)
+    assert np.array_equal(
+        env.from_deals(7).observation[0], Game(f"level{level}:7").observation(True)
+    )

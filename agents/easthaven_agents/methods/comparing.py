@@ -19,6 +19,7 @@ from easthaven_env import MAX_EPISODE_STEPS, EasthavenError, Report, Rules, eval
 from easthaven_env._plumbing.checks import switch
 from easthaven_env._plumbing.parallel import run_tasks
 from easthaven_env.game.deals import Deal, DealsLike, describe_deals, distinct_deals
+from easthaven_env.game.levels import split_level
 from easthaven_env.game.rules import RulesLike
 
 Progress = Callable[[float], object]
@@ -47,7 +48,11 @@ def _rules(seeds: list[Seed], asked: RulesLike | None) -> Rules:
 def _deals(seeds: list[Seed], asked: DealsLike | None) -> list[Deal]:
     claims = [] if asked is None else [("the request", distinct_deals(asked))]
     claims += [(s.name, [row.deal for row in s.report.rows]) for s in seeds if s.report]
-    source, deals = claims[0] if claims else ("", distinct_deals("validation"))
+    if not claims:
+        trained = [(seed.name, seed.run.settings.scored_deals) for seed in seeds if seed.run]
+        usual = _shared("levels", trained, "validation", "; name the deals that all should play")
+        claims = [("", distinct_deals(usual))]
+    source, deals = claims[0]
     for name, theirs in claims:
         if set(theirs) != set(deals):
             raise EasthavenError(
@@ -97,6 +102,8 @@ class Plan:
             notes += [f"{name} plays with {s}." for s in SWITCHES if seed.played_with(s)]
             if seed.run and seed.run.settings.rules != chosen.name:
                 notes.append(f"{name} was trained under {seed.run.settings.rules} rules.")
+            if seed.run and {seed.run.settings.level} != {split_level(d)[0] for d in plan.deals}:
+                notes.append(f"{name} was trained at level {seed.run.settings.level}.")
         if len(found) > 2:
             notes.append("Each pair is tested alone: of many equal pairs, 1 in 20 may differ.")
         return plan
@@ -183,7 +190,7 @@ def compare_methods(
             or folder, reports whose names differ in more than a seed's number are of
             different methods.
         deals: The deals that each run's last weights play. By default those of the reports if
-            there are any, and otherwise `"validation"`.
+            there are any, and otherwise `"validation"` at the runs' level.
         rules: The rules that they play under. By default those of the runs and reports, which
             must then agree. Each run keeps its own `allow_repeats` and `reveal`.
         luck: Adjust every game for its luck, as `easthaven_agents.review` does.

@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from easthaven_agents.catalogue import is_fixed, load, weights_file
 from easthaven_agents.checkpoint import NAME, Checkpoint
+from easthaven_agents.players.base import needs_reveal
 from easthaven_agents.players.ppo import PpoAgent
 from easthaven_agents.training.curves import Curves
 from easthaven_agents.training.progress import Standing, check_one_method, in_order, runs_in
@@ -44,6 +45,8 @@ class Seed:
 
     def played_with(self, switch: str) -> bool:
         """Whether it plays with `allow_repeats` or `reveal`. A run plays as it was trained."""
+        if switch == "reveal" and needs_reveal(self.policy):
+            return True
         return bool(getattr(self.report or (self.run and self.run.settings), switch, False))
 
 

@@ -19,6 +19,10 @@ def check_budget(budget: Any) -> float:
     return real_number("budget", budget, 0.001, 1000)
 
 
+def needs_reveal(policy: Any) -> bool:
+    return isinstance(policy, Agent) and policy.open_games_only
+
+
 class Agent(BuiltInPolicy, ABC):
     """A policy whose choice is a function of one observation, its mask and the seed.
 
@@ -26,6 +30,7 @@ class Agent(BuiltInPolicy, ABC):
     """
 
     name: str
+    open_games_only = False
 
     def __init__(self, seed: int = 0) -> None:
         self.seed = np.uint64(seed_number(seed))

@@ -44,7 +44,7 @@ class PpoAgent(Agent):
         super().__init__(seed)
         self.sample = switch("sample", sample)
         checkpoint = path if isinstance(path, Checkpoint) else Checkpoint.load(path)
-        self._reveal = checkpoint.header["settings"].get("reveal") is True
+        self._reveal = self.open_games_only = checkpoint.header["settings"].get("reveal") is True
         self._network = checkpoint.header.get("network")
         if self._network == "cards":
             self._weights = stored_weights(checkpoint, POLICY_SHAPES)

@@ -66,7 +66,7 @@ class Appraiser:
     def glance(self, exits: Tables) -> Floats:
         """The network's opinion of each exit, with no search and no draw."""
         chances = np.full(len(exits), 0.5)
-        dealt = exits["stock"] != UNDEALT
+        dealt = exits["stock"] < UNDEALT
         chances[dealt] = logistic(values(pick(exits, dealt), self.weights))
         return chances
 

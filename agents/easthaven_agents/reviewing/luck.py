@@ -24,7 +24,7 @@ class Events(NamedTuple):
 def undealt(opening: Tables) -> Tables:
     """The exit that leads to an opening."""
     before = opening.copy()
-    before["stock"] = UNDEALT
+    before["stock"] += UNDEALT
     return before
 
 

@@ -102,8 +102,10 @@ def review_game(
 
 def _average_opening(appraiser: Appraiser, start: Tables) -> float | None:
     """None for a game that starts from a later position."""
-    untouched = (start["face_down"] == MAX_FACE_DOWN).all() and start["stock"][0] == FULL_STOCK
-    if not untouched or (start["support"] == UNSEEN).sum() != CARDS - COLUMNS:
+    given = FULL_STOCK - int(start["stock"][0])  # If it is the opening of some level.
+    untouched = (start["face_down"] == MAX_FACE_DOWN).all() and start["stock"][0] > 0
+    untouched &= start["foundation"][0] == (1 << given) - 1
+    if not untouched or (start["support"] == UNSEEN).sum() != CARDS - COLUMNS - given:
         return None
     return float(_exit_chances(appraiser, undealt(start))[0])
 

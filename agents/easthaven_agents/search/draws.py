@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from easthaven_agents.search.surveys import (
     UNDEALT,
     arrangements,
+    deals_to_come,
     is_unseen,
     next_cards,
     pending_flip,
@@ -35,8 +36,8 @@ def take_exit(table: Table) -> None:
     column = pending_flip(table)
     if column >= 0:
         t.flip(table, column)
-    elif table.stock == UNDEALT:
-        t.lay_out(table)
+    elif table.stock >= UNDEALT:
+        t.open_game(table, deals_to_come(table) - 1)
     else:
         t.deal(table)
 

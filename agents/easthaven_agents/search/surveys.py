@@ -13,8 +13,8 @@ from easthaven_env.engine.machine import as_int
 from easthaven_env.engine.table import CARDS, COLUMNS, TABLE, Table, TableArray
 from easthaven_env.game.position import Tables
 
-# An opening whose stock is set to this stands for the exit before its face-up cards were laid.
-UNDEALT = t.FULL_STOCK + COLUMNS
+# An opening with this added to its stock stands for the exit before its face-up cards were laid.
+UNDEALT = 128
 
 SURVEY = np.dtype(
     [
@@ -52,7 +52,14 @@ def visible_key(table: Table) -> np.uint64:
 
 @inline
 def is_unseen(table: Table, card: int) -> bool:
-    return table.support[card] == t.UNSEEN or table.stock == UNDEALT
+    support = table.support[card]
+    return support == t.UNSEEN or (table.stock >= UNDEALT and support != t.FOUNDATION)
+
+
+@inline
+def deals_to_come(table: Table) -> int:
+    """Laying the opening counts as one."""
+    return (table.stock % UNDEALT + COLUMNS - 1) // COLUMNS + table.stock // UNDEALT
 
 
 @inline
@@ -61,6 +68,8 @@ def next_cards(table: Table) -> tuple[int, int]:
     column = pending_flip(table)
     if column >= 0:
         return COLUMNS * (as_int(table.face_down[column]) - 1) + column, 1
+    if table.stock >= UNDEALT:
+        return COLUMNS * t.MAX_FACE_DOWN, COLUMNS
     return CARDS - as_int(table.stock), min(as_int(table.stock), COLUMNS)
 
 
@@ -78,7 +87,7 @@ def _write_surveys(tables: TableArray, surveys: SurveyArray) -> None:
         table, out, unseen = tables[row], surveys[row], 0
         for card in range(CARDS):
             unseen += is_unseen(table, card)
-        out.key, out.deals_left = visible_key(table), t.deals_left(table)
+        out.key, out.deals_left = visible_key(table), deals_to_come(table)
         out.flip, out.unseen = pending_flip(table), unseen
         out.outcomes = arrangements(unseen, next_cards(table)[1])
         out.won, out.must_fill = t.is_won(table), t.must_fill(table)

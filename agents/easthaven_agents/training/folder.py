@@ -60,7 +60,8 @@ def _curve(run: Standing) -> bytes:
         reach = np.abs([rates - low, high - rates])
         axes.errorbar(steps / 1e6, rates, reach, fmt="o-", capsize=3, markersize=4, label=label)
     axes.set(xlim=(0, None), ylim=(0, None))
-    axes.set_title(f"MaskablePPO, {run.settings.rules} rules, seed {run.settings.seed}")
+    s = run.settings
+    axes.set_title(f"MaskablePPO, level {s.level}, {s.rules} rules, seed {s.seed}")
     figure.legend(loc="outside lower center", frameon=False)
     return picture(figure)
 

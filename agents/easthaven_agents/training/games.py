@@ -33,7 +33,7 @@ class TrainingGames(VecEnvWrapper):
         shares = _SHARES if s.rules == MIXED else {s.rules: 1.0}
         self._ends = np.ceil(np.cumsum([*shares.values()]) * s.num_envs).astype(int)
         options: dict[str, Any] = {"reward": s.reward, "reveal": s.reveal, "deals": "train"}
-        options |= {"allow_repeats": s.allow_repeats, "full_infos": False}
+        options |= {"allow_repeats": s.allow_repeats, "full_infos": False, "level": s.level}
         self._parts = [
             EasthavenVecEnv(size, rules=rules, **options)
             for rules, size in zip(shares, np.diff(self._ends, prepend=0).tolist(), strict=True)

@@ -6,7 +6,6 @@ import time
 from easthaven_agents.checkpoint import Checkpoint
 from easthaven_agents.training.callback import HeldOutCallback
 from easthaven_agents.training.trainer import Trainer
-from easthaven_env import parse_deals
 
 _MOST_POINTS, _FEWEST_GAMES, _MOST_GAMES = 10, 100, 5000
 _STEPS_A_GAME, _GAMES_A_MINUTE = 1000, 2400  # What the card network's run can afford.
@@ -24,7 +23,7 @@ class Scorer(HeldOutCallback):
         self._points = min(max(int(total // _FEWEST_GAMES), 1), _MOST_POINTS)
         games = min(max(int(round(total / self._points, -2)), _FEWEST_GAMES), _MOST_GAMES)
         super().__init__(
-            deals=parse_deals("validation")[:games],
+            deals=f"{s.scored_deals}[:{games}]",
             rules=s.scored_rules,
             allow_repeats=s.allow_repeats,
             reveal=s.reveal,

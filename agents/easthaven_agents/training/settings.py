@@ -8,6 +8,7 @@ from typing import Any
 
 from easthaven_env import EasthavenError, Rules
 from easthaven_env._plumbing.checks import brief, one_of, real_number, switch, whole_number
+from easthaven_env.game.levels import at_level
 from easthaven_env.game.rewards import RewardLike, reward_weights
 
 __all__ = ["Settings"]
@@ -22,6 +23,7 @@ _WHOLE_NUMBERS = {
     "epochs": (1, 100),
     "threads": (1, 256),
     "luck_draws": (0, 256),
+    "level": (1, 5),
 }
 _HIGHEST = dict.fromkeys(("step_cost", "learning_rate", "entropy", "gamma", "gae_lambda"), 1)
 _HIGHEST |= {"value_weight": 100, "minutes": 10**6}
@@ -65,6 +67,8 @@ class Settings:
     device: str = "cpu"
     optimizer: str = "adam"
     """Or, for `cards`, `soap`: its steps cost more, and it learns more from each."""
+    level: int = 5
+    """From 1 to 5, the deals in the stock of the games that it trains and is scored on."""
 
     def __post_init__(self) -> None:
         if self.steps is None and self.minutes is None:
@@ -101,6 +105,11 @@ class Settings:
     def scored_rules(self) -> str:
         """The rules that the run is scored under."""
         return "standard" if self.rules == MIXED else self.rules
+
+    @property
+    def scored_deals(self) -> str:
+        """The set whose first deals the run is scored on."""
+        return str(at_level("validation", self.level))
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "Settings":

@@ -18,7 +18,7 @@ from easthaven_experiments.formatting import plain
 AGENT_HELP = f"{names.AGENTS}, a run folder, an SB3 .zip, or module:callable."
 Deals = Annotated[
     str,
-    typer.Option(help="Such as validation, benchmark, 0-999, pysol:1-500, or a file of deals."),
+    typer.Option(help="Such as validation[:100], level2:benchmark, 0-999, pysol:7, or a file."),
 ]
 RulesName = Annotated[str, typer.Option(help=f"{names.PRESETS}.")]
 Seed = Annotated[int, typer.Option(help="Seeds whatever is random.")]
@@ -42,11 +42,12 @@ TrustPickle = Annotated[
 def load_agent(name: str, seed: int = 0, trust_pickle: bool = False) -> Any:
     """The checked policy that a command's argument names. Its prints go to standard error."""
     import easthaven_agents
+    from easthaven_agents.catalogue import AGENTS
     from easthaven_agents.checkpoint import NAME
     from easthaven_env import EasthavenError
 
     first = name.partition(",")[0]
-    if first in easthaven_agents.BUILT_IN and Path(first, NAME).exists():
+    if first in AGENTS and Path(first, NAME).exists():
         raise EasthavenError(
             f"{first} is both a built-in agent and a run; write ./{name} or rename the folder"
         )
@@ -57,11 +58,11 @@ def load_agent(name: str, seed: int = 0, trust_pickle: bool = False) -> Any:
 def note_benchmark(deals: Sequence[Any]) -> None:
     """Say in a line, on standard error, that a score was taken on a part of `benchmark`."""
     from easthaven_env import parse_deals
-    from easthaven_env.game.deals import BENCHMARK
+    from easthaven_env.game.deals import BENCHMARK, without_alias
+    from easthaven_env.game.levels import split_level
 
     benchmark = set(parse_deals(BENCHMARK))
-    # Within the benchmark's numbers, pysol:msN is the same game as pysol:N.
-    used = benchmark.intersection(str(deal).replace("pysol:ms", "pysol:") for deal in deals)
+    used = benchmark.intersection(split_level(without_alias(deal))[1] for deal in deals)
     if 0 < len(used) < len(benchmark):
         print(
             f"note: scored on part of benchmark ({len(used):,} of its {len(benchmark):,} deals), "

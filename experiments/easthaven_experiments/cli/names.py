@@ -3,5 +3,5 @@
 Importing the env would make `--help` five times slower, so a test holds these equal to its own.
 """
 
-AGENTS = "random, greedy, planner, ppo, expert"
+AGENTS = "random, foundation, greedy, planner, ppo, expert, solver"
 PRESETS = "standard, strict or kings"

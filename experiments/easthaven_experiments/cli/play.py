@@ -13,7 +13,7 @@ from easthaven_experiments.formatting import printable
 def play(
     deal: Annotated[
         str | None,
-        typer.Option(help="Such as 7, pysol:7 or a position's file. Default: resume, or random."),
+        typer.Option(help="Such as 7, level2:7 or a position's file. Default: resume, or random."),
     ] = None,
     rules: Annotated[str | None, typer.Option(help=f"{names.PRESETS}.")] = None,
     text: Annotated[bool, typer.Option("--text", help="Play in the terminal.")] = False,

@@ -10,7 +10,7 @@ from easthaven_experiments.cli import common, names
 if TYPE_CHECKING:
     from easthaven_experiments.replay.playback import Playback
 
-_DEAL_HELP = "Such as 7, pysol:7 or a position's file."
+_DEAL_HELP = "Such as 7, pysol:7, level2:7 or a position's file."
 Gif = Annotated[Path | None, typer.Option(help="Write the game to this .gif file instead.")]
 InWindow = Annotated[bool, typer.Option("--window", help="Show it in a window instead.")]
 Delay = Annotated[float, typer.Option(help="Seconds a move. 0 prints every position at once.")]

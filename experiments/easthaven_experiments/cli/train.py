@@ -59,7 +59,7 @@ def _evaluate_command(folder: Path) -> str:
     from easthaven_agents.training.settings import Settings
 
     settings = Settings.from_dict(Checkpoint.load(folder).header["settings"])
-    words = ["easthaven", "evaluate", str(folder), "--deals", "validation"]
+    words = ["easthaven", "evaluate", str(folder), "--deals", settings.scored_deals]
     words += ["--rules", settings.scored_rules] * (settings.scored_rules != "standard")
     words += ["--allow-repeats"] * settings.allow_repeats + ["--reveal"] * settings.reveal
     return shlex.join(words)
@@ -82,6 +82,9 @@ def train(
     ] = None,
     rules: Annotated[
         str | None, typer.Option(help=f"{names.PRESETS}; or mixed for all. Default: standard.")
+    ] = None,
+    level: Annotated[
+        int | None, typer.Option(help="From 1 to 5, the deals in the stock. 5 is the whole game.")
     ] = None,
     start: Annotated[
         str | None, typer.Option(help="Begin from these weights: ppo, a run folder or an .npz.")
@@ -112,7 +115,7 @@ def train(
     from easthaven_experiments.compiling import training_kernels_ahead
 
     options = {"steps": steps, "minutes": minutes, "seed": seed, "rules": rules}
-    given = _given(options | {"start": start, "device": device}, settings or [])
+    given = _given(options | {"start": start, "device": device, "level": level}, settings or [])
     if resume and (out is None or overwrite):
         raise EasthavenError("--resume needs --out, and cannot go with --overwrite")
     folder = out or Path("runs", time.strftime("%Y%m%d-%H%M%S"))

@@ -6,6 +6,7 @@ import shlex
 import numpy as np
 
 import easthaven_agents
+from easthaven_agents.players.base import needs_reveal
 from easthaven_agents.players.sb3 import ModelPolicy
 from easthaven_env import (
     ACTIONS,
@@ -30,7 +31,13 @@ _DEAD_END_POSITIONS = 200
 
 def _show(policy: Policy, game: Game) -> int:
     """An agent's action. It sees what a player sees, and nothing else."""
-    return int(choose(policy, game.observation()[np.newaxis], game.action_mask()[np.newaxis])[0])
+    return int(
+        choose(
+            policy,
+            game.observation(needs_reveal(policy))[np.newaxis],
+            game.action_mask()[np.newaxis],
+        )[0]
+    )
 
 
 def ask(policy: Policy, game: Game) -> str:

@@ -16,6 +16,7 @@ from easthaven_env._plumbing.files import check_format, read_json, write_atomica
 FORMAT, VERSION = "easthaven-study", 1
 STUDIES = (
     "leaderboard",
+    "tasks",
     "luck",
     "winnability",
     "ablations",

@@ -1,9 +1,10 @@
-"""How many deals can be won. The `benchmark` part remakes the shipped verdicts."""
+"""How many deals can be won. The parts on `benchmark` deals remake the shipped verdicts."""
 
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from easthaven_env.game.levels import split_level
 from easthaven_env.game.verdicts import write_verdicts
 from easthaven_env.solver import Limits, solve_to_file
 from easthaven_experiments.formatting import Table, duration, winnability_table
@@ -12,6 +13,10 @@ from easthaven_experiments.winnability import summarise
 
 SETTINGS = {
     "benchmark": ("benchmark", "standard", Limits(nodes=5_000_000)),
+    **{
+        f"level{n}": (f"level{n}:benchmark[:2000]", "standard", Limits(nodes=5_000_000))
+        for n in range(1, 5)
+    },
     "standard": ("0-19999", "standard", Limits(nodes=1_000_000)),
     "strict": ("0-9999", "strict", Limits(nodes=1_000_000)),
     "kings": ("0-1999", "kings", Limits(nodes=1_000_000)),
@@ -23,8 +28,10 @@ def _solve(part: str, jobs: int) -> dict[str, Any]:
     deals, rules, limits = SETTINGS[part]
     progress = Path("runs", f"winnability-{part}.jsonl")  # Lets a killed run go on.
     solutions = solve_to_file(progress, deals, rules, limits, jobs=jobs)
-    if part == "benchmark":
-        write_verdicts(Path(), [solution.verdict for solution in solutions])
+    if "benchmark" in deals:
+        write_verdicts(
+            Path(), split_level(solutions[0].deal)[0], [solution.verdict for solution in solutions]
+        )
     progress.unlink()
     return summarise(solutions) | {"nodes": limits.nodes, "seconds": limits.seconds}
 
