@@ -115,7 +115,7 @@ def register_helper(function: Callable[..., Any], always_inline: bool) -> None:
             for parameter, kind in zip(parameters, given, strict=True)
         )
         if arguments not in compiled:
-            flags = _HelperFlags()
+            flags: Any = _HelperFlags()
             flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
             flags.nrt, flags.error_model, flags.forceinline = False, "numpy", always_inline
             contexts = cpu_target.typing_context, cpu_target.target_context

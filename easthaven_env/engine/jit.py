@@ -53,8 +53,8 @@ def kernel(function: F) -> F:
     """Compile a function that Python calls, when it is first called, and cache it on disk."""
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         return cast(F, _refuse)
-    pipeline = {"pipeline_class": linking.KernelCompiler} if linking else {}
-    compiled = numba.njit(nogil=True, **_OPTIONS, **pipeline)(function)
+    pipeline: dict[str, Any] = {"pipeline_class": linking.KernelCompiler} if linking else {}
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS, **pipeline)(function)
     compiled._cache = KernelCache(function)  # Numba has no public hook for a cache.
     KERNELS.append(compiled)
     return cast(F, compiled)

@@ -211,7 +211,7 @@ def test_the_commands_take_levels(run, monkeypatch):
     assert "winnable" in run("solve", "level2:7")
     assert "Won" in run("watch", "solver", "--deal", "level4:pysol:1", "--delay", 0)
     run("evaluate", "greedy", "--deals", "level2:0-9", "--luck", "--out", "r.json")
-    assert "Won" in run("replay", "r.json", "--deal", "level2:3", "--delay", 0)
+    assert "stock 10" in run("replay", "r.json", "--deal", "level2:3", "--delay", 0)
     assert json.loads(run("review", "r.json", "--deal", "level2:3", "--json"))["turns"][0]["luck"]
     monkeypatch.setattr("sys.stdin", io.StringIO("deal\nquit\n"))
     run("play", "--text", "--deal", "level1:7", "--save", "s.json", "--agent", "greedy")

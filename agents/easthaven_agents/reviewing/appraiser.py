@@ -108,6 +108,6 @@ class Appraiser:
 
     def play_out(self, end: Tables, redraws: int) -> NDArray[np.bool_]:
         """Whether a fair player wins from one exit, on each of some redraws."""
-        seeds = np.random.SeedSequence([self.seed, 1]).generate_state(redraws, np.uint64)
+        seeds: Any = np.random.SeedSequence([self.seed, 1]).generate_state(redraws, np.uint64)
         parts = np.split(seeds, range(_PLAYOUTS_AT_ONCE, redraws, _PLAYOUTS_AT_ONCE))
         return np.concatenate([play_out(end, few, self.weights, _PLAYOUT_SEARCH) for few in parts])

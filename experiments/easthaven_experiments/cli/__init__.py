@@ -72,7 +72,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-_GROUPS: dict[str, list[Callable[..., None]]] = {
+_GROUPS: dict[str, list[Any]] = {
     "Train and evaluate": [
         train.train,
         evaluate.evaluate,
