@@ -14,7 +14,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint docs docs-check record-release wheel-check integration \
 	integration-libraries integration-jax integration-ray integration-lowest \
-	integration-lowest-ray integration-rllib integration-git integration-newest
+	integration-lowest-ray integration-rllib integration-git integration-newest integration-language
 
 run: $(VENV)/.train
 	out=runs/$$(date +%Y%m%d-%H%M%S) && \
@@ -45,7 +45,7 @@ wheel-check: $(VENV)/.dev
 	$(BIN)/pytest integration/test_wheel.py $(PYTEST_ARGS)
 
 integration: integration-libraries integration-jax integration-ray integration-lowest \
-	integration-lowest-ray integration-rllib integration-git integration-newest
+	integration-lowest-ray integration-rllib integration-git integration-newest integration-language
 
 integration-libraries: .venv-libraries/.ready
 	.venv-libraries/bin/pytest integration/test_examples.py integration/test_pages.py \
@@ -71,6 +71,9 @@ integration-rllib: .venv-rllib/.ready
 integration-newest: .venv-newest/.ready .venv-gymnax/.ready
 	.venv-newest/bin/pytest integration/test_pages.py integration/test_minari.py -k "not jax and not readme" $(PYTEST_ARGS)
 	.venv-gymnax/bin/pytest integration/test_pages.py -k jax $(PYTEST_ARGS)
+
+integration-language: .venv-language/.ready
+	.venv-language/bin/pytest integration/test_language.py $(PYTEST_ARGS)
 
 integration-git: $(VENV)/.dev
 	TORCH_INDEX='$(TORCH_INDEX)' $(BIN)/pytest integration/test_git_install.py $(PYTEST_ARGS)
@@ -119,7 +122,7 @@ endef
 # pin, as it is by far the largest download.
 .venv-newest/.ready: pyproject.toml
 	$(call create-with-torch,$(@D))
-	$(@D)/bin/pip $(INSTALL) $$(grep ^torch== constraints.txt) -e '.[train,plot,render,onnx,minari,ray,peers,test]'
+	$(@D)/bin/pip $(INSTALL) $$(grep ^torch== constraints.txt) -e '.[train,plot,render,onnx,minari,ray,peers,chat,test]'
 	@touch $@
 
 .venv-gymnax/.ready: pyproject.toml

@@ -22,6 +22,7 @@ nav:
       - Other RL libraries: integrations.md
       - Search: search.md
       - JAX: jax.md
+      - Language models: text.md
       - Speed: speed.md
   - Reference:
       - What is public: public.md

@@ -71,3 +71,9 @@ for _task, _arguments in _TASK_ARGUMENTS.items():
         # The passive checker breaks after a refused first reset; the tests run the full checker.
         disable_env_checker=True,
     )
+gymnasium.register(
+    "Easthaven-Text-v0",
+    entry_point="easthaven_env.text:EasthavenTextEnv",
+    max_episode_steps=MAX_EPISODE_STEPS,
+    disable_env_checker=True,
+)

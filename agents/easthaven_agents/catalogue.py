@@ -1,5 +1,6 @@
 """Find an agent by its name, its run folder, its file, or `module:callable`."""
 
+import importlib.util
 import inspect
 import json
 import os
@@ -8,6 +9,7 @@ import re
 import traceback
 import zipfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -117,6 +119,21 @@ def _from_file(path: str, seed: int, trust_pickle: bool, options: dict[str, Any]
     return _built_in("expert" if is_value else "ppo", seed, options | {"path": path})
 
 
+def _chat_model(text: str) -> str | None:
+    """The model in `chat:MODEL`, unless the user's own module `chat` has a policy of that name."""
+    if not text.startswith("chat:"):
+        return None
+    if re.fullmatch(r"chat:[\w.]+", text) and importlib.util.find_spec("chat"):
+        try:
+            pkgutil.resolve_name(text)
+        except AttributeError:
+            return text.removeprefix("chat:")
+        except (Exception, SystemExit):  # Loading it as a policy will say what is wrong.
+            pass
+        return None
+    return text.removeprefix("chat:")
+
+
 def _named(agent: Any, text: str, options: dict[str, Any]) -> Policy:
     """Its report is then named for what was loaded, as on the command line."""
     agent.name = ",".join([text, *(f"{key}={_as_typed(value)}" for key, value in options.items())])
@@ -152,15 +169,15 @@ def load(
 
     Args:
         name_or_path: One of `BUILT_IN`, or `solver`; a training run's folder or checkpoint; a
-            `.zip` saved by Stable-Baselines3 or sb3-contrib; or `module:callable`. Options may
-            follow it, as on the command line: `"expert,budget=4"`.
+            `.zip` saved by Stable-Baselines3 or sb3-contrib; `chat:MODEL`; or `module:callable`.
+            Options may follow it, as on the command line: `"expert,budget=4"`.
         seed: Seeds a built-in agent's random choices.
         trust_pickle: Allow an SB3 model. Such a file holds pickles, which can run any code as they
             load. Nothing else is ever unpickled.
         **options: `planner`, `expert` and `solver` take `budget`, a multiple of their usual
             effort. `ppo` and runs take `sample=True`, to draw actions instead of taking the
             likeliest. An SB3 model trained without masks takes `mask=True`, to choose among allowed
-            actions only.
+            actions only. docs/text.md lists those of `chat:MODEL`.
 
     Returns:
         A callable `(observations, masks) -> actions`. Its `name` is what was loaded.
@@ -180,6 +197,9 @@ def load(
         options = typed | options
         if text in _CLASSES:
             return _named(_built_in(text, seed, options), text, options)
+    if (model := _chat_model(text)) and not os.path.exists(text):
+        make = partial(pkgutil.resolve_name("easthaven_agents.players.chat:ChatAgent"), model)
+        return _named(_build("chat", make, options), text, options)
     if os.path.isdir(text) or (os.path.exists(text) and not text.endswith(".py")):
         return _named(_from_file(text, seed, trust_pickle, options), text, options)
     if text.endswith(".py") or ".py:" in text:
@@ -194,5 +214,5 @@ def load(
         raise EasthavenError(f"there is no {text}; did you mean {text}.zip?")
     raise EasthavenError(
         f"unknown agent {text!r}, and no such file or folder; "
-        f"give {', '.join(AGENTS)}, a run folder, an SB3 model or module:callable"
+        f"give {', '.join(AGENTS)}, a run folder, an SB3 model, chat:MODEL or module:callable"
     )

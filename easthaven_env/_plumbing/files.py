@@ -23,6 +23,7 @@ _KINDS: dict[str | None, str] = {
     "easthaven-run": "a run's settings",
     "easthaven-study": "a study's results",
     "easthaven-bench": "a benchmark's results",
+    "easthaven-chat": "a file of chat messages",
     "easthaven-journal": "the journal of an unfinished evaluation",
 }
 
@@ -56,10 +57,12 @@ def _target(path: PathLike) -> Path:
     return Path(os.path.realpath(path))
 
 
-def write_atomically(path: PathLike, content: str | bytes, limit: int | None = None) -> None:
+def write_atomically(
+    path: PathLike, content: str | bytes | Iterator[bytes], limit: int | None = None
+) -> None:
     """Replace a file. `limit` is its reader's, so that we write nothing that we cannot read."""
     content = content.encode(errors="backslashreplace") if isinstance(content, str) else content
-    if limit is not None and len(content) > limit:
+    if limit is not None and isinstance(content, bytes) and len(content) > limit:
         raise EasthavenError(f"cannot write {path}: it would pass the limit of {limit:,} bytes")
     with writing(path):
         target = _target(path)
@@ -67,7 +70,7 @@ def write_atomically(path: PathLike, content: str | bytes, limit: int | None = N
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("xb") as file:
-                file.write(content)
+                file.writelines([content] if isinstance(content, bytes) else content)
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(target)

@@ -179,6 +179,7 @@ def _play(policy: Policy, settings: dict[str, Any], deals: list[Deal]) -> Games:
     obs, masks = batch.reset()
     moves = np.empty((size, 64), np.int16)
     made, live = np.zeros(size, np.int64), np.arange(size)
+    refused: Any = None  # Each game's refused replies, if the policy is a language model.
     steps, seconds = 0, 0.0
     policies.begin_games(policy, size)
     # A finished game's row stays as it was at its last move, so that its mask is never empty.
@@ -200,13 +201,17 @@ def _play(policy: Policy, settings: dict[str, Any], deals: list[Deal]) -> Games:
         moves[live, made[live]] = actions[live]
         made[live] += ~flags[ILLEGAL, live]
         ends = (flags[TERMINATED] | flags[TRUNCATED])[live]
+        if isinstance(chosen, policies.Answers):  # As in the text env, each uses up a step.
+            refused = np.zeros(size, np.int64) if refused is None else refused
+            tries: Any = chosen.refusals
+            refused[live] += (tries[live] if every_row else tries) - flags[ILLEGAL, live]
+            ends |= flags[ILLEGAL, live] | (steps + refused[live] >= settings["max_episode_steps"])
         if len(ended := live[ends]):
             home = obs[ended, FOUNDATIONS_AT:STOCK_AT].sum(axis=1).tolist()
             rows = []
             for game, cards in zip(ended.tolist(), home, strict=True):
                 line, cut = tuple(_NAMES[moves[game, : made[game]]]), not flags[TERMINATED, game]
-                rows.append(
-                    Row(deals[game], cards == 52, cards, steps, cut, steps - len(line), line)
-                )
+                used = steps if refused is None else steps + int(refused[game])
+                rows.append(Row(deals[game], cards == 52, cards, used, cut, used - len(line), line))
             yield rows, max(seconds, 0.0)
             live, seconds = live[~ends], 0.0

@@ -28,6 +28,15 @@ class BuiltInPolicy:
     """Marks our agents, whose refusals need no traceback."""
 
 
+class Answers(np.ndarray):
+    """A language model's actions, with the number of its replies that were refused for each.
+
+    Where the action is masked, it has had its last try, and the game is lost.
+    """
+
+    refusals: NDArray[np.int64] | None = None
+
+
 def _takes(function: Any, *arguments: str) -> bool:
     try:
         with suppress(ValueError):  # Some compiled functions have no signature to read.
@@ -75,4 +84,5 @@ def choose(policy: Policy, observations: Observation, masks: NDArray[np.bool_]) 
     actions = _call(policy, policy, observations, masks)
     if hasattr(actions, "cpu"):  # A torch tensor, on any device.
         actions = actions.detach().cpu()
-    return check_actions(actions, len(masks), "the policy's actions")
+    checked = check_actions(actions, len(masks), "the policy's actions")
+    return actions if isinstance(actions, Answers) and actions.refusals is not None else checked

@@ -28,8 +28,8 @@ class Row:
         won: Whether all 52 cards reached the foundations.
         foundation_cards: How many did.
         steps: The actions taken, masked ones included.
-        truncated: Whether the step limit ended the game.
-        illegal_moves: The masked actions taken.
+        truncated: Whether the step limit ended the game, or a language model's refusals did.
+        illegal_moves: The masked actions taken, or a language model's refused replies.
         moves: The moves made. Masked actions are left out, so the list replays.
     """
 
@@ -166,8 +166,8 @@ class Report:
         notes = {
             "cards revealed": self.reveal,
             "repeats allowed": self.allow_repeats,
-            f"{self.illegal_moves:,} masked moves": self.illegal_moves,
-            f"{self.truncations:,} truncated at {self.max_episode_steps:,} steps": self.truncations,
+            f"{self.illegal_moves:,} illegal moves (masked or refused)": self.illegal_moves,
+            f"{self.truncations:,} truncated": self.truncations,
         }
         return (
             f"{self.name}: {self.wins} of {self.games} won, {self.win_rate:.1%} (95% interval "

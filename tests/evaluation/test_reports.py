@@ -144,7 +144,9 @@ def test_the_summary_says_what_would_mislead():
     def masked(observations, masks):
         return masks.argmin(axis=1)
 
-    assert repr(evaluate(masked, "0-1")).endswith("1,000 masked moves, 2 truncated at 500 steps")
+    assert repr(evaluate(masked, "0-1")).endswith(
+        "1,000 illegal moves (masked or refused), 2 truncated"
+    )
     greedy = easthaven_agents.load("greedy")
     assert repr(evaluate(greedy, 100)).endswith("on deal 100 alone, standard rules")
     assert repr(evaluate(greedy, "0-1", reveal=True)).endswith("rules, cards revealed")

@@ -15,7 +15,7 @@ from easthaven_experiments.cli import names
 from easthaven_experiments.cli.progress import progress_bar as progress_bar
 from easthaven_experiments.formatting import plain
 
-AGENT_HELP = f"{names.AGENTS}, a run folder, an SB3 .zip, or module:callable."
+AGENT_HELP = f"{names.AGENTS}, a run folder, an SB3 .zip, chat:MODEL or module:callable."
 Deals = Annotated[
     str,
     typer.Option(help="Such as validation[:100], level2:benchmark, 0-999, pysol:7, or a file."),

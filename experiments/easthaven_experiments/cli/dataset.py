@@ -1,6 +1,8 @@
 """`easthaven dataset`"""
 
+from collections.abc import Iterator
 from os.path import isfile
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -14,7 +16,10 @@ def dataset(
         typer.Argument(help="An agent, as for evaluate, or a file that solve --out wrote."),
     ],
     dataset_id: Annotated[
-        str, typer.Argument(metavar="ID", help="A Minari id, such as easthaven/greedy-v0.")
+        str,
+        typer.Argument(
+            metavar="ID", help="A Minari id such as easthaven/greedy-v0, or a .jsonl file."
+        ),
     ],
     deals: Annotated[
         str | None, typer.Option(help="The deals that an agent plays.", show_default="0-999")
@@ -34,13 +39,14 @@ def dataset(
     overwrite: common.Overwrite = False,
     json: common.Json = False,
 ) -> None:
-    """Record an agent's games, or the solver's winning lines, as a Minari dataset.
+    """Record an agent's games, or the solver's winning lines, as a dataset.
 
-    It goes where Minari looks: in $MINARI_DATASETS_PATH, or else ~/.minari/datasets.
+    A Minari dataset goes in $MINARI_DATASETS_PATH, or else ~/.minari/datasets. A .jsonl file gets
+    chat messages, for training a language model.
     """
     from easthaven_env import EasthavenError, Rules, evaluate
     from easthaven_env._plumbing.checks import warn
-    from easthaven_env._plumbing.files import stored_format
+    from easthaven_env._plumbing.files import stored_format, write_atomically
     from easthaven_env._plumbing.parallel import check_jobs
     from easthaven_env.datasets import dataset_folder, save_dataset
     from easthaven_env.game.rewards import reward_weights
@@ -48,6 +54,13 @@ def dataset(
 
     reward_weights(reward)
     check_jobs(jobs, ray)
+    as_chat = dataset_id.lower().endswith(".jsonl")
+    if as_chat and (allow_repeats or reward != "shaped"):
+        raise EasthavenError("chat messages hold no reward and allow no repeats; leave those out")
+    if as_chat:
+        common.check_output(folder := Path(dataset_id), overwrite)
+        if folder.exists() and isfile(source) and folder.samefile(source):
+            raise EasthavenError(f"{source} cannot be both the source and the dataset")
     shown: dict[str, Any] = {"allow_repeats": allow_repeats, "reveal": reveal}
     if source.lower().endswith(".jsonl") or (isfile(source) and stored_format(source) == FORMAT):
         if deals is not None or rules is not None:
@@ -55,12 +68,12 @@ def dataset(
         if seed or jobs != 1 or ray:
             warn(f"{source} holds finished games, so --seed, --jobs and --ray change nothing")
         player, (lines, rules) = "the solver", _winning_lines(source)
-        folder = dataset_folder(dataset_id, overwrite)
+        folder = folder if as_chat else dataset_folder(dataset_id, overwrite)
     else:
         player, rules = source, Rules.of("standard" if rules is None else rules).name
         chosen = common.read_deals("0-999" if deals is None else deals)
         policy = common.load_agent(source, seed, trust_pickle)
-        folder = dataset_folder(dataset_id, overwrite)
+        folder = folder if as_chat else dataset_folder(dataset_id, overwrite)
         with common.progress_bar("playing", len(chosen)) as advance:
             report = evaluate(policy, chosen, rules, jobs=jobs, ray=ray, progress=advance, **shown)
         lines = [(row.deal, row.moves) for row in report.rows]
@@ -73,13 +86,24 @@ def dataset(
 
     options: dict[str, Any] = {"reward": reward, "player": player, "overwrite": overwrite, **shown}
     with common.progress_bar("recording", len(lines)) as advance:
-        saved = save_dataset(dataset_id, lines, rules, progress=advance, **options)
-    episodes, steps = int(saved.total_episodes), int(saved.total_steps)
+        if as_chat:
+            write_atomically(folder, _messages(lines, rules, reveal, advance))
+        else:
+            save_dataset(dataset_id, lines, rules, progress=advance, **options)
+    episodes, steps = sum(bool(moves) for _, moves in lines), sum(len(moves) for _, moves in lines)
     if json:
         summary = {"id": dataset_id, "folder": str(folder), "episodes": episodes, "steps": steps}
         common.print_json(summary)
     else:
         print(f"{dataset_id}: {episodes:,} episodes and {steps:,} steps in {folder}")
+
+
+def _messages(lines: list[Any], rules: str, reveal: bool, advance: Any) -> Iterator[bytes]:
+    from easthaven_env.text.messages import game_lines
+
+    for deal, moves in lines:
+        yield from game_lines(deal, moves, rules, reveal)
+        advance(1)
 
 
 def _winning_lines(path: str) -> tuple[list[Any], str]:

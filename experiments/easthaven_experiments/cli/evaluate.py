@@ -41,6 +41,9 @@ def evaluate(
         typer.Option(help="Scales the time spent on luck, 1 by default. Implies --luck."),
     ] = None,
     trust_pickle: common.TrustPickle = False,
+    transcripts: Annotated[
+        Path | None, typer.Option(help="Save a chat agent's prompts and replies as JSON lines.")
+    ] = None,
 ) -> None:
     """Play each deal once with each agent, and compare the agents deal by deal."""
     import easthaven_env
@@ -48,6 +51,7 @@ def evaluate(
     from easthaven_agents.reviewing.refusals import check_reviewable
     from easthaven_env.evaluation.evaluator import game_settings
     from easthaven_env.evaluation.report_files import reports_data
+    from easthaven_experiments.cli import chats
     from easthaven_experiments.cli.kept_games import kept_games
 
     chosen = common.read_deals(deals)
@@ -60,10 +64,15 @@ def evaluate(
     common.check_report_outputs(out or [], len(chosen) * len(agents), overwrite or resume)
     policies = [common.load_agent(agent, seed, trust_pickle) for agent in agents]
     settings = game_settings(rules, allow_repeats, reveal)
-    options: dict[str, Any] = {"batch_size": batch_size, "jobs": jobs, "ray": ray} | settings
+    options: dict[str, Any] = {"jobs": jobs, "ray": ray} | settings
+    chats.check(policies, transcripts, resume or overwrite, jobs != 1 or ray is not None)
     reports = []
-    with kept_games(out or [], agents, seed, chosen, settings, resume, overwrite) as kept:
+    with (
+        kept_games(out or [], agents, seed, chosen, settings, resume, overwrite) as kept,
+        chats.recorded(policies, transcripts, resume, overwrite),
+    ):
         for name, policy, games in zip(agents, policies, kept, strict=True):
+            options["batch_size"] = chats.batch_size(policy, batch_size)
             with common.progress_bar(name, len(chosen)) as advance:
                 reports.append(
                     easthaven_env.evaluate(
@@ -73,6 +82,8 @@ def evaluate(
         for path in out or []:
             easthaven_env.save_reports(path, reports)
     data = reports_data(reports, rows=False)
+    for entry, policy in zip(data["reports"], policies, strict=True):
+        entry |= chats.usage(policy)
     if luck:
         options = {"budget": budget, "seed": seed, "jobs": jobs, "ray": ray, "mistakes": False}
         reviews = [review_with_progress(report, **options) for report in reports]
@@ -92,6 +103,14 @@ def _print_tables(data: dict[str, Any]) -> None:
     title = f"Deals {first['deals']}, {first['rules']} rules"
     title += ", repeats allowed" * first["allow_repeats"] + ", cards revealed" * first["reveal"]
     common.print_table(title, *results_table(data["reports"]))
+    if rows := [
+        [e["name"], *(f"{n:,}" for n in e["tokens"].values())]
+        for e in data["reports"]
+        if "tokens" in e
+    ]:
+        common.print_table(
+            "Used by this command", ["Agent", "Requests", "Prompt tokens", "Reply tokens"], rows
+        )
     if "adjusted" in first:
         common.print_table("With luck taken out", *adjusted_table(data["reports"]))
     if data.get("adjusted_comparisons"):

@@ -7,6 +7,7 @@ import numpy as np
 
 import easthaven_agents
 from easthaven_agents.players.base import needs_reveal
+from easthaven_agents.players.chat import ChatAgent
 from easthaven_agents.players.sb3 import ModelPolicy
 from easthaven_env import (
     ACTIONS,
@@ -44,6 +45,8 @@ def ask(policy: Policy, game: Game) -> str:
     """An agent's move, which its mask must allow."""
     action = _show(policy, game)
     if not (0 <= action < ACTIONS and game.action_mask()[action]):
+        if isinstance(policy, ChatAgent):
+            raise EasthavenError(f"{policy.name} gave no allowed move in several tries")
         advice = "; after its name, write ,mask=true" * isinstance(policy, ModelPolicy)
         raise EasthavenError(
             f"the agent chose action {action}, which its mask does not allow{advice}"

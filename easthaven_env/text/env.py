@@ -1,0 +1,120 @@
+"""The text environment: the single env, with words in and out."""
+
+from typing import Any
+
+import gymnasium
+
+from easthaven_env._plumbing.checks import brief, one_of, switch, whole_number
+from easthaven_env.engine.table import LEVELS
+from easthaven_env.env import EasthavenEnv
+from easthaven_env.errors import EasthavenError, ResetNeededError
+from easthaven_env.game.deals import DealsLike
+from easthaven_env.game.notation import text_to_action
+from easthaven_env.game.rewards import RewardLike, reward_weights
+from easthaven_env.game.rules import RulesLike
+from easthaven_env.text.prompts import Scene
+from easthaven_env.text.replies import RefusedError, read_reply
+from easthaven_env.text.spaces import Prompts, Replies
+
+
+def check_refusals(max_refusals: Any) -> int:
+    return whole_number("max_refusals", max_refusals, 1, 1000)
+
+
+class EasthavenTextEnv(gymnasium.Env[str, str]):
+    """`Easthaven-Text-v0`: the games, rewards and endings of `Easthaven-v0`, in words.
+
+    The first observation holds the rules and the table, and later ones the table. An action is a
+    model's whole reply. One that gives no allowed move changes no card, and the next observation
+    says why. `info` has `legal_moves`, `illegal_action` and `is_success`.
+
+    Args:
+        level: From 1 to 5, the deals in the stock. It applies to deals whose names have none.
+        reveal: Whether the text names the face-down and stock cards.
+        rules: A preset's name or a `Rules`.
+        deals: `"train"`, or a set such as `"validation"`. With `None`, seed `n` is deal `n`.
+        reward: `"shaped"`, `"sparse"`, or weights. A refused reply earns the weight `step`.
+        show_moves: Whether observations list the allowed moves.
+        max_refusals: So many refused replies in a row truncate the game.
+        render_mode: With `"ansi"`, `render` returns the table.
+
+    Raises:
+        EasthavenError: An argument is bad.
+
+    Example:
+        ```python
+        env = gymnasium.make("easthaven_env:Easthaven-Text-v0", level=1, deals="train")
+        prompt, info = env.reset(seed=0)
+        table, reward, terminated, truncated, info = env.step("I will deal.")
+        ```
+    """
+
+    metadata: dict[str, Any] = {"render_modes": ["ansi"], "render_fps": 2}  # noqa: RUF012
+
+    def __init__(
+        self,
+        *,
+        level: int = LEVELS,
+        reveal: bool = False,
+        rules: RulesLike = "standard",
+        deals: DealsLike | None = None,
+        reward: RewardLike = "shaped",
+        show_moves: bool = True,
+        max_refusals: int = 3,
+        render_mode: str | None = None,
+    ) -> None:
+        self._env = EasthavenEnv(rules, reveal=reveal, reward=reward, deals=deals, level=level)
+        self._refusal_reward = float(reward_weights(reward).step)
+        self._show_moves = switch("show_moves", show_moves)
+        self._max_refusals = check_refusals(max_refusals)
+        self.render_mode = render_mode and one_of("render_mode", render_mode, ["ansi"])
+        self.metadata = dict(self.metadata)  # Gymnasium 1.2's vector envs write into it.
+        self.observation_space, self.action_space = Prompts(), Replies()
+        self._scene: Scene | None = None
+        self._refusals, self._ended = 0, True
+
+    def _info(self, scene: Scene) -> dict[str, Any]:
+        won, refused = sum(scene.position.foundations) == 52, self._refusals > 0
+        return {"legal_moves": list(scene.moves), "illegal_action": refused, "is_success": won}
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[str, dict[str, Any]]:
+        """Start a game, as `EasthavenEnv.reset` does. Returns the rules and table, and `info`."""
+        obs, info = self._env.reset(seed=seed, options=options)
+        super().reset(seed=None if seed is None else int(seed))
+        self._scene = scene = Scene.of(obs, info["action_mask"])
+        self._refusals, self._ended = 0, False
+        return scene.text(True, self._show_moves), self._info(scene)
+
+    def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
+        """Play the move in a reply, which may be any string.
+
+        Returns:
+            The table, the reward, `terminated`, `truncated` and `info`.
+
+        Raises:
+            EasthavenError: The action is not a string.
+            gymnasium.error.ResetNeeded: No game is under way.
+        """
+        if not isinstance(action, str):
+            raise EasthavenError(f"an action is a reply as text, not {brief(action)}")
+        if (scene := self._scene) is None or self._ended:
+            raise ResetNeededError("no game is under way; call reset() first")
+        try:
+            move, refusal = read_reply(action, scene), None
+        except RefusedError as error:
+            refusal, self._refusals = str(error), self._refusals + 1
+            reward, terminated = self._refusal_reward, scene.moves == ["resign"]
+        else:
+            obs, reward, terminated, _, info = self._env.step(text_to_action(move))
+            self._scene = scene = Scene.of(obs, info["action_mask"])
+            self._refusals = 0
+        truncated = self._refusals >= self._max_refusals
+        self._ended = terminated or truncated
+        text = scene.text(False, self._show_moves, refusal)
+        return text, reward, terminated, truncated, self._info(scene)
+
+    def render(self) -> Any:
+        """The table under `render_mode="ansi"`, and otherwise `None`."""
+        return self._scene.text(False, False) if self._scene and self.render_mode else None

@@ -1,0 +1,159 @@
+"""`chat:MODEL` against a mock server on this machine, and games as chat messages."""
+
+import json
+import re
+import socket
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from easthaven_agents import load
+from easthaven_env import evaluate, load_reports
+from easthaven_env.text import as_policy
+
+KEY = "sk-not-a-real-key-123"
+WORDS = "evaluate", "chat:org/model-1.5:latest", "--deals", "level1:0-19", "--out", "r.json"
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(request)
+        status, body = self.server.answer(request["messages"][0]["content"])
+        content = json.dumps(body).encode()
+        self.send_response(status)
+        headers = {
+            "Content-Type": "application/json",
+            "Content-Length": len(content),
+            "retry-after-ms": 1,
+        }
+        for header in headers.items():
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *_):
+        pass
+
+
+def completion(text, finish="stop"):
+    choice = {
+        "index": 0,
+        "finish_reason": finish,
+        "message": {"role": "assistant", "content": text},
+    }
+    return 200, {"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 2}}
+
+
+def last_allowed(prompt):
+    return completion("I play " + prompt.rpartition(" ")[2])
+
+
+@pytest.fixture
+def server(monkeypatch):
+    pytest.importorskip("openai")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler, bind_and_activate=False) as server:
+        server.request_queue_size, server.requests, server.answer = 64, [], last_allowed
+        server.server_bind()
+        server.server_activate()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        yield server
+        server.shutdown()
+
+
+def lines_of(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def test_a_failed_request_is_never_scored_and_the_games_go_on_from_there(run, server):
+    expected = evaluate(lambda obs, masks: 417 - masks[:, ::-1].argmax(axis=1), "level1:0-19")
+    server.answer = lambda prompt: last_allowed(prompt) if len(server.requests) <= 34 else (500, {})
+    assert "(500)" in run(*WORDS, "--transcripts", "t.jsonl", fails=True)
+    assert "16 finished games" in run.notes[0]
+    server.answer, before = last_allowed, len(lines_of("t.jsonl"))
+    (printed,) = json.loads(run(*WORDS, "--transcripts", "t.jsonl", "--resume", "--json"))[
+        "reports"
+    ]
+    assert load_reports("r.json")[0].rows == expected.rows
+    assert printed["tokens"] == {"requests": 8, "prompt": 80, "completion": 16}
+    lines = lines_of("t.jsonl")
+    assert len(lines) == before + 8 and lines[-1]["messages"][1]["content"] == "I play resign"
+    assert {request["model"] for request in server.requests} == {"org/model-1.5:latest"}
+
+
+def test_several_requests_are_in_flight_and_options_reach_the_server(run, server):
+    together = threading.Barrier(4, timeout=30)
+
+    def answer(prompt):
+        together.wait()
+        return completion("Dealing is one option, so deal", finish="length")
+
+    server.answer = answer
+    printed = run("evaluate", "chat:m,concurrency=4,max_tokens=9,temperature=0.5", "--deals", "0-3")
+    assert re.search(r"Reply tokens.* 12 +120 +24", printed, re.S)
+    assert (server.requests[0]["max_tokens"], server.requests[0]["temperature"]) == (9, 0.5)
+    assert "cut off" in server.requests[-1]["messages"][0]["content"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ((401, {"error": {"message": f"Bad key {KEY}"}}), "refused the key"),
+        (
+            (404, {"error": {"message": f"No such model\nfor {KEY}"}}),
+            "model org/model-1.5:latest .404.: No such",
+        ),
+        ((200, {"choices": []}), "no chat completion"),
+        ((200, "a web page"), "no chat completion"),
+    ],
+)
+def test_a_server_that_refuses_gets_one_line_without_the_key(run, server, answer, cause):
+    server.answer = lambda prompt: answer
+    error = run(*WORDS, "--transcripts", "t.jsonl", fails=True)
+    assert re.search(cause, error) and KEY not in error and not any(Path().iterdir())
+
+
+def test_no_file_holds_the_key_even_if_the_server_repeats_it(run, server):
+    server.answer = lambda prompt: completion(f"Your key is {KEY}")
+    printed = run(*WORDS, "--transcripts", "t.jsonl")
+    assert KEY not in printed + "".join(path.read_text() for path in Path().iterdir())
+
+
+def test_an_absent_server_and_bad_requests_get_one_line(run, server, monkeypatch):
+    assert "concurrency" in run(*WORDS, "--jobs", 2, fails=True)
+    assert "unknown chat option" in run("evaluate", "chat:m,heat=1", fails=True)
+    assert "chat:MODEL" in run("evaluate", "greedy", "--transcripts", "t.jsonl", fails=True)
+    with socket.socket() as ours:  # Bound, so that the port is nobody else's, but not listening.
+        ours.bind(("127.0.0.1", 0))
+        monkeypatch.setenv(
+            "OPENAI_BASE_URL", f"http://me:{KEY}@127.0.0.1:{ours.getsockname()[1]}/v1"
+        )
+        error = run(*WORDS, fails=True)
+    assert "cannot reach the server at 127.0.0.1" in error and KEY not in error
+
+
+def test_a_users_own_module_named_chat_still_loads(run, monkeypatch):
+    monkeypatch.delitem(sys.modules, "chat", raising=False)
+    Path("chat.py").write_text("def policy(obs, masks): return masks.argmax(axis=1)")
+    assert "chat:policy" in run("evaluate", "chat:policy", "--deals", "0-1")
+    del sys.modules["chat"]
+
+
+def test_a_dataset_of_messages_teaches_the_agents_games(run):
+    run("dataset", "greedy", "games.jsonl", "--deals", "level1:0-2", "--rules", "kings")
+    taught = {
+        line["messages"][0]["content"]: line["messages"][1]["content"]
+        for line in lines_of("games.jsonl")
+    }
+    pupil = as_policy(lambda prompts: [taught[prompt] for prompt in prompts])
+    assert (
+        evaluate(pupil, "level1:0-2", "kings").rows
+        == evaluate(load("greedy"), "level1:0-2", "kings").rows
+    )
+    assert "--overwrite" in run("dataset", "greedy", "games.jsonl", fails=True)

@@ -1,0 +1,106 @@
+"""The forms in which models answer."""
+
+import random
+
+import pytest
+
+from easthaven_env import Game
+from easthaven_env.text.prompts import Scene
+from easthaven_env.text.replies import CutOff, RefusedError, read_reply
+from helpers import build
+
+GAME = Game(
+    build("[KS] 9H", "JS", "QH", "[KH] TS", "[QS] 9S", "[JH] TH", "", foundations=(13, 13, 8, 8))
+)
+SCENE = Scene.of(GAME.observation(), GAME.action_mask())
+
+UNDERSTOOD = {
+    "9H>4": [
+        "9H>4", "9H>4.", " 9h 4\n", "9H -> 4", "9H → 4", "9H => col 4", "9H-4", "9H &gt; 4",
+        "`9H>4`", "Move 9H to column 4", "9♥ on 10♠", "9♥️ onto the T♠",
+        "Move the 9H from column 1 to column 4.",
+        "I'll move the nine of hearts onto the ten of spades.",
+        "Move the 9 of Hearts to the 4th column", "Move 9H (column 1) to pile #4",
+        r"\boxed{9H>4}", r"$\boxed{\text{9H>4}}$", r"\[ \boxed{9H \to 4} \]",
+        r"\boxed{\texttt{9H}\rightarrow 4}", r"\boxed{9\heartsuit > 4}",
+        "<answer>\n9H>4\n</answer>", "<answer>9H>4", "**9H>4**", "[9H>4]", "**Answer:** 9H>4",
+        "**Final answer: 9H>4**", '{"move": "9H>4"}', "```\n9H>4\n```",
+        "Move **9H** to column **4**", "<think>Maybe JS>3, or \\boxed{JS>3}.</think>9H>4",
+        "JS>3 is possible, but it turns no card. So I play 9H>4.",
+        "**Option 1: JS>3** gains nothing.\n**Option 2: 9S>6** is slow.\nI choose 9H>4",
+        "\\boxed{9H>4} since JS>3 can wait.", "**JS>3**? No: **9H>4**, and later 9S>F.",
+        "Answer: 9H>4\nThat leaves JS>3 for later.", "Answer: JS>3\nWait, better is 9H>4",
+        "9H>4 uncovers [KS], which is a good deal better.", "9H>4, 9H>4",
+        r"\boxed{JS>3} \boxed{9H>4}", "<answer>\\boxed{9H>4}</answer>",
+        "9H>4. It matters as to 3 other cards.",
+    ],
+    "9H>F": [
+        "9H>F", "9h to foundation", "Put 9H on the foundation.", "9♥ to the hearts foundation",
+        "9H on 8H",
+    ],
+    "TH>7": ["10H>7", "Move 10♥ to the empty column", "TH to empty column 7"],
+    "resign": ["resign", "I give up.", r"\boxed{\text{Resign}}"],
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("reply", "move"), [(r, m) for m, replies in UNDERSTOOD.items() for r in replies]
+)
+def test_a_reply_gives_its_answer(reply, move):
+    assert read_reply(reply, SCENE) == move
+
+
+@pytest.mark.parametrize(
+    "reply", ["deal", "Deal!", "**DEAL**", "No move helps, so I will deal.", "[deal]"]
+)
+def test_a_deal(reply):
+    game = Game(0)
+    assert read_reply(reply, Scene.of(game.observation(), game.action_mask())) == "deal"
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        ("", "no move"),
+        ("I would move the 9H.", "no move"),
+        ("<think>9H>4 looks good, and", "no move"),
+        (r"9H>4 looks good. \boxed{move}", "answer holds no move"),
+        ("9H>4 or JS>3", "several"),
+        ("9H>4, JS>3, 9S>6", "several"),
+        ("9H>4, then JS>3", "several"),
+        (r"\boxed{9H>4, JS>3}", "several"),
+        ("**9H>4 or JS>3**", "several"),
+        ("I play 9H>4 rather than JS>3.", "rules out"),
+        ("9H>4 is best. I don't want to resign.", "rules out"),
+        ("9H>8", "no column 8"),
+        ("9H>45", "no column 45"),
+        ("9H on KS", "KS is not the last card"),
+        ("9H>2", "9H does not go on JS"),
+        ("KS>7", "KS is not face up"),
+        ("deal", "the stock is empty"),
+        (CutOff("We could play JS>3, but"), "cut off"),
+    ],
+)
+def test_a_doubtful_reply_is_refused_with_the_reason(reply, reason):
+    with pytest.raises(RefusedError, match=reason):
+        read_reply(reply, SCENE)
+
+
+SCRAPS = [
+    "\\boxed{", "<answer>", "</answer>", "<think>", "**", "[", "]", "{", "}", "9H", ">",
+    "4", " ", "\n", "deal", " to ", "Answer: ", "not ", "\ud800", "\0", "٣", "\u212a", "\u017f",
+    "\u0130", "♥", " of spades", "9" * 5000,
+]  # fmt: skip
+
+
+def test_any_string_gets_a_move_or_a_plain_reason():
+    rng = random.Random(0)
+    replies = ["".join(rng.choices(SCRAPS, k=rng.randint(0, 12))) for _ in range(3000)]
+    # A pattern that was quadratic would never finish these.
+    for reply in replies + [
+        scrap * (300_000 // len(scrap)) for scrap in (*SCRAPS, "[9H>4]", "9H>4 ")
+    ]:
+        try:
+            assert read_reply(reply, SCENE) in SCENE.moves
+        except RefusedError as error:
+            assert str(error).isascii() and len(str(error)) < 200
