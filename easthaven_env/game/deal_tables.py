@@ -2,7 +2,8 @@
 
 import csv
 import re
-from itertools import islice
+from collections.abc import Iterator
+from itertools import chain, islice
 
 from easthaven_env._plumbing.checks import brief, warn
 from easthaven_env._plumbing.typed_text import MAX_TITLE_LINES, split_lines
@@ -46,14 +47,31 @@ def deal_column(text: str) -> str:
     """A table's deals, each on the line where it stood. Any other text is returned as it is."""
     lines = split_lines(text)
     rows = [(index, line) for index, line in enumerate(lines) if not _SKIPPED.match(line)]
-    for place, (_, line) in enumerate(islice(rows, MAX_TITLE_LINES + 1)):
+    for place, (index, line) in enumerate(islice(rows, MAX_TITLE_LINES + 1)):
         if header := _header(line):
-            return _column(*header, rows[place + 1 :], len(lines))
+            return _column(*header, list(_records(lines, index + 1, header[0])), len(lines))
         if re.match(r"\W*[0-9]", line):
             if place:
                 _warn_of_a_table(rows[place - 1][1], [row for _, row in rows[place : place + 50]])
             break
     return text
+
+
+def _records(lines: list[str], first: int, delimiter: str) -> Iterator[tuple[int, str]]:
+    """Each row and the index of its first line. A quoted cell may run over several lines."""
+    rest, index = iter(lines[first:]), first
+    for line in rest:
+        more = 0
+        if not _SKIPPED.match(line):
+            if line.count('"') % 2:
+                reader = csv.reader(chain([line], rest), delimiter=delimiter, strict=True)
+                try:
+                    next(reader)
+                except csv.Error:
+                    raise EasthavenError(f"line {index + 1}: a quote is not closed") from None
+                more = reader.line_num - 1
+            yield index, " ".join(lines[index : index + more + 1])
+        index += more + 1
 
 
 def _column(delimiter: str, names: list[str], rows: list[tuple[int, str]], count: int) -> str:
