@@ -9,9 +9,11 @@ import gymnasium
 import numpy as np
 
 from easthaven_env._plumbing.checks import brief, require
+from easthaven_env.engine.table import LEVELS
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.batch import ENV_ID, MAX_EPISODE_STEPS
 from easthaven_env.game.deals import Deal, DealLike, parse_deal
+from easthaven_env.game.levels import split_level
 from easthaven_env.game.notation import text_to_action
 from easthaven_env.game.rewards import RewardLike
 from easthaven_env.game.rules import Rules, RulesLike
@@ -93,6 +95,8 @@ def save_dataset(
     games = _games(lines)
     if not games:
         raise EasthavenError("there are no moves to record")
+    level = max(split_level(deal)[0] for deal, _ in games)
+    at_level: dict[str, Any] = {} if level == LEVELS else {"level": level}
     env = gymnasium.make(
         ENV_ID,
         max_episode_steps=max(MAX_EPISODE_STEPS, *(len(moves) for _, moves in games)),
@@ -100,6 +104,7 @@ def save_dataset(
         allow_repeats=allow_repeats,
         reveal=reveal,
         reward=reward,
+        **at_level,
     )
 
     def episodes() -> Iterator[Any]:

@@ -128,3 +128,7 @@ def test_a_relative_folder_and_a_report_given_as_an_agent(
     evaluate(easthaven_agents.load("greedy"), 0).save("report.json")
     with pytest.raises(AssertionError, match="is a report, not an agent"):
         easthaven("dataset report.json other-v0")
+
+
+def test_the_recovered_env_has_the_level_of_the_games() -> None:
+    assert save_dataset("low-v0", [("level2:7", "deal")]).recover_environment().unwrapped.level == 2

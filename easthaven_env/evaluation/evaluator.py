@@ -58,7 +58,8 @@ def evaluate(
         progress: Called with the number of games just finished.
         resume: Games that need not be played again: a report on some of the deals, or the path of
             a journal. A journal is made if it is absent, and gains each game as it ends, so the
-            same call goes on after a kill. The name, rules and settings must be the same.
+            same call goes on after a kill. The name, rules and settings must be the same. Your own
+            policy is known by its name alone, so give each version of it another.
 
     Returns:
         A `Report` with a row for each deal, in the order given.
@@ -94,7 +95,7 @@ def evaluate(
         if progress:
             progress(len(rows))
 
-    with _journal(resume, name, names, settings) as journal:
+    with _journal(resume, policy, name, names, settings) as journal:
         done = {row.deal for row in journal.rows}
         if done and progress:
             progress(len(done))
@@ -122,7 +123,7 @@ def game_settings(
 
 @contextmanager
 def _journal(
-    resume: Any, name: str, deals: list[Deal], settings: dict[str, Any]
+    resume: Any, policy: Any, name: str, deals: list[Deal], settings: dict[str, Any]
 ) -> Iterator[Journal]:
     if resume is None or isinstance(resume, Journal):  # The command keeps one file for all agents.
         yield resume or Journal([])
@@ -133,8 +134,12 @@ def _journal(
         wanted = describe_games(list(inside), settings)
         check_same("this report", found | {"name": resume.name}, wanted | {"name": name})
         yield Journal(list(resume.rows), resume.seconds)
+    elif name in ("<lambda>", "partial"):
+        raise EasthavenError("a journal knows a policy by its name, and this has none; give name=")
     else:
-        with journals(as_path(resume), {"agents": [name]}, deals, settings) as (journal,):
+        seed = getattr(policy, "seed", None) if isinstance(policy, policies.BuiltInPolicy) else None
+        players = {"agents": [name], "seed": seed if seed is None else int(seed)}
+        with journals(as_path(resume), players, deals, settings) as (journal,):
             yield journal
 
 

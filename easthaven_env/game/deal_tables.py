@@ -9,7 +9,7 @@ from easthaven_env._plumbing.checks import brief, warn
 from easthaven_env._plumbing.typed_text import MAX_TITLE_LINES, split_lines
 from easthaven_env.errors import EasthavenError
 
-_DEAL = re.compile(r"(deal|game)[ _.-]?(id|no\.?|number|name|#)?|deals", re.I)
+_DEAL = re.compile(r"(deal|game)[ _.-]?(idx?|index|no\.?|number|name|#)?|deals", re.I)
 _DELIMITERS = "\t;,| "
 # Words apart by spaces are a title, such as `Deal list`, unless one is plainly another column's.
 _COLUMN = re.compile(
@@ -29,6 +29,8 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 def _header(line: str) -> tuple[str, list[str]] | None:
     """The delimiter and names, if one of several columns is plainly that of the deals."""
+    if line.startswith(" ") and _DEAL.fullmatch(line.strip()):  # A printed data frame.
+        return " ", [line.strip()]
     for delimiter in _DELIMITERS:
         names = _cells(line, delimiter)
         if len(names) < 2 or not any(map(_DEAL.fullmatch, names)):
@@ -81,6 +83,8 @@ def _column(delimiter: str, names: list[str], rows: list[tuple[int, str]], count
         raise EasthavenError(
             f"the columns {' and '.join(map(brief, found[:2]))} could both be the deals"
         )
+    if "level" in map(str.lower, names):
+        warn("the column level is not read; write a level into each deal, as in level2:7")
     table = [(index, _cells(line, delimiter)) for index, line in rows]
     table = [(index, cells) for index, cells in table if cells != names]
     # R, and a printed data frame, give the row numbers no heading.

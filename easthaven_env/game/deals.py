@@ -213,9 +213,9 @@ def training_levels(deals: object, default: int) -> list[int]:
     return [level for level, _ in parts]
 
 
-def distinct_deals(deals: DealsLike) -> list[Deal]:
+def distinct_deals(deals: DealsLike, level: int = LEVELS) -> list[Deal]:
     """Like `parse_deals`, for measurements: a deal counted twice would narrow the interval."""
-    names = parse_deals(deals)
+    names = deals_at(deals, level)
     seen: set[Deal] = set()
     for name in names:
         plain = without_alias(name)

@@ -17,7 +17,7 @@ class RefusedError(EasthavenError):
 
 
 class CutOff(str):
-    """A reply that was stopped before its end. Only a marked answer in it counts."""
+    """A reply that was stopped before its end. Only a box or answer tags in it count."""
 
 
 _RANK_NAMES = "ace two three four five six seven eight nine ten jack queen king".split()  # noqa: SIM905
@@ -35,21 +35,28 @@ _COLUMN = r"(?:tableau )?(?:column|col\.?|pile|tableau) ?#?"
 _MOVE = re.compile(
     rf"(?<!\w)(?:(?P<card>{_CARD})(?: \([^()\n]{{0,30}}\))?"
     rf"(?: (?:from|in|on) (?:the )?(?:{_COLUMN}[1-7]|[1-7]|foundations?))?"
-    rf"(?: ?> ?|-| (?:(?:goes|moves|back|up) )?(?P<word>to|onto|on top of|on|into) )"
+    rf"(?: ?> ?|-| (?:(?:goes|moves|back|up|over|across) )?(?P<word>to|onto|on top of|on|into) )"
     r"(?:(?:the|its|an) )?(?:(?:club|diamond|heart|spade)s? )?"
     rf"(?:(?P<onto>{_CARD})|(?P<home>f|foundations?)"
-    rf"|(?:empty )?(?:{_COLUMN}|c)?(?P<column>[0-9]{{1,3}})(?:st|nd|rd|th column)?"
+    rf"|(?:empty )?(?:{_COLUMN}|c)?(?P<column>[0-9]{{1,3}})(?! onto\b)(?:st|nd|rd|th column)?"
     r"|(?P<empty>empty column))"
     r"|(?P<deal>deal|draw from the stock)(?! with)|(?P<resign>resign|give up))(?!\w)",
     re.I,
 )
 # "A good deal" and "the next deal" name no move.
 _NOUN = re.compile(
-    r"\b(?:a|the|this|that|next|last|first|good|great|big|each|every|per|another) $", re.I
+    r"\b(?:a|the|this|that|next|last|first|good|great|big|each|every|per|another|new|final|second) $",
+    re.I,
 )
 _NEGATED = re.compile(
-    r"(?:\bnot|n['\u2019]t|\bcannot|\bnever|\bavoid|\bthan|\binstead of|\bbefore|\bwithout)"
-    r"(?: (?:i|we|to|want|need|play|playing|move|moving|do|the)){0,3} $",
+    r"(?:\bnot|\bno|n['\u2019]t|\bcannot|\bnever|\bavoid|\bthan|\binstead of"
+    r"|\bbefore|\bwithout)"
+    r"(?: (?:i|we|to|want|need|reason|having|play|playing|move|moving|do|the)){0,3} \**$",
+    re.I,
+)
+_DISMISSED = re.compile(
+    r"\** (?:is|would be|seems)(?:n['\u2019]t| not| (?:il|im|un)(?:legal|possible|available|wise)"
+    r"| bad| worse| a mistake)\b",
     re.I,
 )
 _LISTED = re.compile(r"[ ,;/]*(?:(?:or|and|then|and then|followed by)(?: play| move)? )?", re.I)
@@ -60,10 +67,18 @@ _STRONG = re.compile(
 )
 _WEAK = re.compile(r"\*\*([^*\n]{1,60})\*\*|__([^_\n]{1,60})__|\[([^\[\]\n]{1,60})\]")
 _LABEL = re.compile(
-    r"\b(?:answer|(?:final|my|chosen) (?:move|choice))(?: is)?\**:\s{0,3}([^\n.]{1,80})", re.I
+    r"(?:\b(?:answer|(?:final|my|chosen|best) (?:move|choice))(?: is)?[*\"]*(?::|\n)"
+    r"|(?:^[ *]{0,4}|\")(?:move|action)[*\"]*:)[\s*]{0,5}\"?([^\n.\"]{1,80})",
+    re.I | re.M,
+)
+# A sentence that settles on a move, as against one that plans or supposes.
+_CHOSEN = re.compile(
+    r"(?:^|[.!:\n] ?)(?:(?:so|therefore|thus|overall),? )?(?:(?:i|we)(?: will|['\u2019]ll)? )?"
+    r"(?:choose|pick|play|go with) (?:to )?(?:the )?\Z",
+    re.I,
 )
 _FILLER = re.compile(r"\b(?:final|my|answer|move|play|action|is|the)\b|[\s.:!'\"*]", re.I)
-_SECOND_THOUGHTS = re.compile(r"\b(?:wait|actually|instead|correction|no)\b", re.I)
+_SECOND_THOUGHTS = re.compile(r"\b(?:wait[,.!]|actually\b|instead[,.]|correction\b|no[,:.!])", re.I)
 _ONE_MOVE = "write exactly one, as in \\boxed{9H>4}, \\boxed{AS>F} or \\boxed{deal}"
 
 
@@ -86,7 +101,7 @@ def _tidy(reply: str) -> str:
 def _moves_in(text: str) -> list[re.Match[str]]:
     def is_move(match: re.Match[str]) -> bool:
         if match["deal"]:
-            return not _NOUN.search(text[max(match.start() - 9, 0) : match.start()])
+            return not _NOUN.search(_words_before(text, match))
         # In "as to 4 of them", the first word is no ace of spades.
         return not (
             match["word"]
@@ -125,6 +140,14 @@ def _bare_move(text: str) -> str | None:
     return None
 
 
+def _words_before(text: str, match: re.Match[str]) -> str:
+    return text[max(match.start() - 50, 0) : match.start()]
+
+
+def _is_ruled_out(text: str, match: re.Match[str]) -> bool:
+    return bool(_NEGATED.search(_words_before(text, match)) or _DISMISSED.match(text, match.end()))
+
+
 def _last_move(text: str, position: Position, only: bool) -> str:
     """With `only`, the text is a marked answer, and may name no other move."""
     if move := _bare_move(text):
@@ -132,7 +155,7 @@ def _last_move(text: str, position: Position, only: bool) -> str:
     if not (matches := _moves_in(text)):
         raise RefusedError(f"{'the answer' if only else 'it'} holds no move; {_ONE_MOVE}")
     last = matches[-1]
-    if _NEGATED.search(text[max(last.start() - 50, 0) : last.start()]):
+    if _is_ruled_out(text, last):
         raise RefusedError(f"its last move is one that it rules out; {_ONE_MOVE}")
     move = _named(last, position)
     for one, other in pairwise(matches if only else matches[-2:]):
@@ -148,24 +171,37 @@ def _is_only_moves(text: str) -> bool:
     return bool(_bare_move(text) or (_moves_in(text) and rest.lower() in ("", ",", "or", "/")))
 
 
-def _marked_answer(text: str) -> str | None:
-    marks = [(mark.end(), mark[1] or mark[2] or "") for mark in _STRONG.finditer(text)]
-    marks += [
-        (m.end(), m[m.lastindex or 0])
-        for m in _WEAK.finditer(text)
-        if _is_only_moves(m[m.lastindex or 0])
-    ]
-    for label in list(_LABEL.finditer(text))[-1:]:
-        is_marked = any(label.start() < end for end, _ in marks)
-        if not is_marked and _moves_in(label[1]) and not _SECOND_THOUGHTS.search(text, label.end()):
-            return label[1]
-    return max(marks)[1] if marks else None
+def _last_mark(text: str, marks: list[re.Match[str]]) -> tuple[int, str] | None:
+    """Where the last mark ends, and its words. Two with `or` between them are one answer."""
+    if not (marks := [mark for mark in marks if not _is_ruled_out(text, mark)]):
+        return None
+    words = [mark[mark.lastindex or 0] for mark in marks[-2:]]
+    is_pair = len(words) == 2 and text[marks[-2].end() : marks[-1].start()].strip(" ,") == "or"
+    return marks[-1].end(), " or ".join(words) if is_pair else words[-1]
+
+
+def _marked_answer(text: str, is_whole: bool) -> str | None:
+    """Reasoning uses bold type and labels too, so those yield to a box and to a later decision."""
+    boxed = _last_mark(text, list(_STRONG.finditer(text)))
+    if not is_whole or (boxed and not _SECOND_THOUGHTS.search(text, boxed[0])):
+        return boxed and boxed[1]
+    stressed = [mark for mark in _WEAK.finditer(text) if _is_only_moves(mark[mark.lastindex or 0])]
+    answers = [answer for answer in (boxed, _last_mark(text, stressed)) if answer]
+    for label in [label for label in _LABEL.finditer(text) if _moves_in(label[1])][-1:]:
+        is_marked = any(label.start() < end <= label.end() for end, _ in answers)
+        if not is_marked and not _SECOND_THOUGHTS.search(text, label.end()):
+            answers.append((label.end(), label[1]))
+    if not answers:
+        return None
+    end, answer = max(answers)
+    later = _moves_in(rest := text[end:])
+    return None if later and _CHOSEN.search(_words_before(rest, later[-1])) else answer
 
 
 def read_reply(reply: str, scene: Scene) -> str:
     """The allowed move that a reply gives. Raises `RefusedError`."""
     text = _tidy(reply)
-    answer = _marked_answer(text)
+    answer = _marked_answer(text, not isinstance(reply, CutOff))
     if answer is None and isinstance(reply, CutOff):
         raise RefusedError(f"it was cut off before its answer; be brief, and {_ONE_MOVE}")
     plain = re.sub(r"\\?boxed|[*{}]", "", text if answer is None else answer)

@@ -105,3 +105,10 @@ def test_a_model_that_cannot_be_played_is_refused_before_it_trains():
 def test_bad_arguments_are_refused_at_once(given):
     with pytest.raises(EasthavenError):
         HeldOutCallback(**given)
+
+
+@pytest.mark.parametrize(("deals", "level"), [(DEALS, 1), (f"level5:{DEALS}", 5)])
+def test_it_scores_at_the_level_of_the_training_env(deals, level):
+    callback = HeldOutCallback(64, deals, max_episode_steps=2)
+    maskable(EasthavenVecEnv(2, level=1, deals="train")).learn(16, callback=callback)
+    assert callback.score().level == level

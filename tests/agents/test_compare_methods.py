@@ -195,11 +195,13 @@ def test_bad_methods_are_named(methods):
 
 def test_differently_named_agents_in_one_file_are_different_methods():
     names = "mine:policy", "lr0.1", "lr0.3", "runs/a/seed-0", "runs/a/seed-1", "b_1", "b_2"
+    names += "chat:model-4", "chat:model-5"
     reports = [replace(sampled(n), name=name) for n, name in enumerate(names)]
     with tempfile.TemporaryDirectory() as folder:
         save_reports(path := Path(folder, "mix.json"), [evaluate(load("greedy"), DEALS), *reports])
-        found = compare_methods([path]).methods
-        assert [len(method.seeds) for method in found] == [1, 1, 1, 1, 2, 2]
+        found = (result := compare_methods([path])).methods
+        assert [len(method.seeds) for method in found] == [1, 1, 1, 1, 2, 2, 1, 1]
+        assert [note[:11] for note in result.notes if "only in a number" in note] == ["b_1 and b_2"]
         assert found[0].name.endswith("mix.json: greedy")
         for methods in {"one": path}, [[path]]:
             with pytest.raises(EasthavenError, match="not seeds of one method"):

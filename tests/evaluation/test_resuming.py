@@ -145,3 +145,16 @@ def test_sigterm_under_jobs_keeps_the_finished_games(run, tmp_path, whole, every
     assert (process.returncode, error) == (143, "error: terminated") and "--resume" in note
     run(*words, "--resume")
     assert load_reports("r.csv")[0].rows == whole.rows
+
+
+def test_a_journal_is_not_shared_by_unnamed_policies_or_by_seeds(tmp_path):
+    with pytest.raises(EasthavenError, match="give name="):
+        evaluate(lambda obs, masks: masks.argmax(1), "0-3", resume=tmp_path / "journal")
+    evaluate(load("random", seed=0), "0-3", resume=tmp_path / "journal")
+    with pytest.raises(EasthavenError, match="seed 0, not 9"):
+        evaluate(load("random", seed=9), "0-3", resume=tmp_path / "journal")
+
+
+def test_an_agent_that_needs_open_cards_is_refused_before_any_game(run):
+    assert "--reveal" in run("evaluate", "greedy", "solver", "--out", "r.json", fails=True)
+    assert not Path("r.json.journal").exists()

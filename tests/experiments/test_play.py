@@ -249,3 +249,9 @@ def test_a_game_through_a_real_terminal(path):
             ("quit", "Saved in"),
         )
         assert terminal.wait() == 0
+
+
+def test_a_new_game_stays_at_the_level(path):
+    sitting = sit(path, "level2:7")
+    sitting.new_game()
+    assert sitting.deal.startswith("level2:")

@@ -283,6 +283,8 @@ def test_the_examples_in_the_docs_are_read():
         "   deal  steps\n0  7001     54\n1  7002     61",
         "| game | won |\n|---|---|\n| 7001 | 1 |\n| 7002 | 0 |",
         "game,deal\n1,7001\n2,7002",
+        "   deal\n0  7001\n1  7002",
+        "deal_idx, steps\n7001, 54\n7002, 61",
         "deal,,\n7001,7002,",
         "Deal list\n7001 7002",
         "Deals, the hard ones\n7001, 7002",
@@ -302,5 +304,8 @@ def test_a_title_that_could_be_more_is_pointed_out():
         assert parse_deal_list("validation\n7\n8") == [7, 8]
     with pytest.warns(UserWarning, match="if this is a table"):
         assert parse_deal_list("seed length\n7 54\n8 61") == [7, 54, 8, 61]
+    for text in "Level 2:\n7\n8", "deal,level\n7,2\n8,2":
+        with pytest.warns(UserWarning, match="as in level2:"):
+            assert parse_deal_list(text) == [7, 8]
     texts = "validation", "validation[:]\n7", "7\nvalidation", "benchmark\n7", "validation[:5]\n7"
     assert [len(parse_deal_list(text)) for text in texts] == [10_000, 10_001, 10_001, 10_001, 6]

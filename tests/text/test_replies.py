@@ -33,6 +33,15 @@ UNDERSTOOD = {
         "9H>4 uncovers [KS], which is a good deal better.", "9H>4, 9H>4",
         r"\boxed{JS>3} \boxed{9H>4}", "<answer>\\boxed{9H>4}</answer>",
         "9H>4. It matters as to 3 other cards.",
+        "1. **9H>4** uncovers a card\n2. **JS>3** buries it\n\nI choose 9H>4.",
+        "1. **9H>4** is good\n2. **JS>3** is slow\n\n**Best move: 9H>4**",
+        "1. **9H>4** is good\n2. **JS>3** is slow\n\n**Final Answer**\n9H>4",
+        "\\boxed{9H>4}\n\nNext comes **JS>3**.", "**9H>4** is better than **JS>3**.",
+        "\\boxed{JS>3} Wait, no: **9H>4**", "Do not **resign**. Play 9H>4.",
+        "Answer: 9H>4\nThere is no need to resign.", "9H>4\n\nThis beats a new deal.",
+        "Move: 9H>4\nReason: lets JS>3 follow", '{"move":"9H>4","reason":"better than JS>3"}',
+        "Move 9H on column 1 over to column 4", "**9H>4** now. Then I will play JS>3.",
+        CutOff("\\boxed{9H>4} because **JS>3**"),
     ],
     "9H>F": [
         "9H>F", "9h to foundation", "Put 9H on the foundation.", "9♥ to the hearts foundation",
@@ -72,6 +81,12 @@ def test_a_deal(reply):
         ("**9H>4 or JS>3**", "several"),
         ("I play 9H>4 rather than JS>3.", "rules out"),
         ("9H>4 is best. I don't want to resign.", "rules out"),
+        ("9H>4. No reason to resign yet.", "rules out"),
+        ("JS>3 is not possible", "rules out"),
+        (r"\boxed{9H>4} or \boxed{JS>3}", "several"),
+        ("**9H>4** or **JS>3**", "several"),
+        ("Move the 9H on 1 onto the black ten", "no move"),
+        (CutOff("Options: **9H>4** is fine. **JS>3** would"), "cut off"),
         ("9H>8", "no column 8"),
         ("9H>45", "no column 45"),
         ("9H on KS", "KS is not the last card"),
@@ -98,7 +113,7 @@ def test_any_string_gets_a_move_or_a_plain_reason():
     replies = ["".join(rng.choices(SCRAPS, k=rng.randint(0, 12))) for _ in range(3000)]
     # A pattern that was quadratic would never finish these.
     for reply in replies + [
-        scrap * (300_000 // len(scrap)) for scrap in (*SCRAPS, "[9H>4]", "9H>4 ")
+        scrap * (300_000 // len(scrap)) for scrap in (*SCRAPS, "[9H>4]", "9H>4 ", "\nMove: deal")
     ]:
         try:
             assert read_reply(reply, SCENE) in SCENE.moves

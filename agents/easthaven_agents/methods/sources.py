@@ -108,7 +108,8 @@ def _by_agent(seeds: list[Seed]) -> dict[str, list[Seed]]:
     groups: dict[str, list[Seed]] = {}
     for seed in seeds:
         name = seed.report.name if seed.report else ""
-        groups.setdefault(name if seed.fixed else _SEED_NUMBER.sub("*", name), []).append(seed)
+        is_whole = seed.fixed or name.startswith("chat:")  # Model names end in versions.
+        groups.setdefault(name if is_whole else _SEED_NUMBER.sub("*", name), []).append(seed)
     return groups
 
 
@@ -202,6 +203,12 @@ def find_seeds(methods: MethodsLike, trust_pickle: bool) -> tuple[dict[str, list
                 "Seeds of one method share a name, or differ only as seed-0 and seed-1 do."
             )
         for agent, seeds in agents.items():
+            names = sorted({seed.report.name for seed in seeds if seed.report})
+            if agent and len(names) > 1 and "seed" not in names[0].lower():
+                notes.append(
+                    f"{names[0]} and {names[1]} differ only in a number, so they count as seeds "
+                    "of one method. If they are different methods, save them in separate places."
+                )
             if len(agents) > 1 and len(seeds) == 1 and seeds[0].report:
                 agent = seeds[0].report.name
             name = f"{given}: {agent}" if len(agents) > 1 else given

@@ -3,7 +3,7 @@
 import io
 import pickle
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +37,7 @@ class HeldOutCallback(BaseCallback):
     Args:
         every: Training steps between two scorings.
         deals: By default the first 1,000 of `validation`. Train with `deals="train"`, which never
-            yields them.
+            yields them. Deals whose names have no level are played at the training env's `level`.
         best_path: A `.zip` file, replaced with the model whenever it wins more deals than it has
             before. Ties go to more foundation cards. A `VecNormalize` is saved beside it, as
             `NAME.vecnormalize.pkl`.
@@ -80,7 +80,8 @@ class HeldOutCallback(BaseCallback):
         super().__init__(verbose)
         self.history: list[dict[str, float]] = []
         self._every = whole_number("every", every, 1, 2**62)
-        self._deals = distinct_deals(deals)
+        self._named: Any = [*deals] if isinstance(deals, Iterator) else deals
+        self._deals = distinct_deals(self._named)
         self._best_path = None if best_path is None else _writable_zip(best_path)
         self._game: dict[str, Any] = {
             "rules": None if rules is None else Rules.of(rules),
@@ -142,6 +143,8 @@ class HeldOutCallback(BaseCallback):
                 if len(values) > 1:
                     raise EasthavenError(f"the training games differ in {name}; give {name}=")
                 self._game[name] = values.pop()
+        if env.has_attr("level"):
+            self._deals = distinct_deals(self._named, max(env.get_attr("level")))
         # One step now, so that a model that cannot be played fails before it has trained.
         trial: dict[str, Any] = self._game | {"max_episode_steps": 1}
         evaluate(self._policy(self.model), self._deals[:1], **trial)

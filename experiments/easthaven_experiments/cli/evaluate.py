@@ -47,6 +47,7 @@ def evaluate(
 ) -> None:
     """Play each deal once with each agent, and compare the agents deal by deal."""
     import easthaven_env
+    from easthaven_agents.players.base import needs_reveal
     from easthaven_agents.reviewing.appraiser import check_budget
     from easthaven_agents.reviewing.refusals import check_reviewable
     from easthaven_env.evaluation.evaluator import game_settings
@@ -63,6 +64,9 @@ def evaluate(
         raise easthaven_env.EasthavenError("--resume needs --out, and cannot go with --overwrite")
     common.check_report_outputs(out or [], len(chosen) * len(agents), overwrite or resume)
     policies = [common.load_agent(agent, seed, trust_pickle) for agent in agents]
+    for name, policy in zip(agents, policies, strict=True):
+        if needs_reveal(policy) and not reveal:
+            raise easthaven_env.EasthavenError(f"{name} plays only open games; pass --reveal")
     settings = game_settings(rules, allow_repeats, reveal)
     options: dict[str, Any] = {"jobs": jobs, "ray": ray} | settings
     chats.check(policies, transcripts, resume or overwrite, jobs != 1 or ray is not None)

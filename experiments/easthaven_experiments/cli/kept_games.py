@@ -59,7 +59,11 @@ def kept_games(
         )
     if resume and not path.exists() and (saved := [file for file in out if file.exists()]):
         reports, *_ = (_whole_reports(file, agents, deals, settings) for file in saved)
-        print(printable(f"note: {saved[0]} is complete, so no game is played"), file=sys.stderr)
+        note = (
+            f"note: {saved[0]} is complete, so no game is played. It records no seed or weights; "
+            "if those have changed, pass --overwrite instead"
+        )
+        print(printable(note), file=sys.stderr)
         yield reports
         return
     players = {"agents": agents, "seed": seed, "weights": [_digest(agent) for agent in agents]}

@@ -21,6 +21,7 @@ from easthaven_env import (
 )
 from easthaven_env.evaluation.policies import begin_games, choose, has_memory
 from easthaven_env.game.deals import DealLike, parse_deal
+from easthaven_env.game.levels import at_level, split_level
 from easthaven_env.game.lines import deal_label
 from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.game.rules import RulesLike
@@ -156,8 +157,11 @@ class Sitting:
         self.save()
 
     def new_game(self, deal: DealLike | None = None, rules: RulesLike | None = None) -> str:
-        """Start a deal, or a random one. The rules stay unless others are given."""
-        name = secrets.randbelow(_RANDOM_DEALS) if deal is None else parse_deal(deal)
+        """Start a deal, or a random one at this level. The rules stay unless others are given."""
+        if deal is None:
+            level, _ = split_level(getattr(self, "deal", 0))
+            deal = at_level(secrets.randbelow(_RANDOM_DEALS), level)
+        name = parse_deal(deal)
         self._take_up(Saved(name, Rules.of(rules or self.game.rules)))
         self._stored = False
         kept = f" The last game is kept in {self.file.previous}." if self.save() else ""
