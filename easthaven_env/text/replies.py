@@ -45,7 +45,8 @@ _MOVE = re.compile(
 )
 # "A good deal" and "the next deal" name no move.
 _NOUN = re.compile(
-    r"\b(?:a|the|this|that|next|last|first|good|great|big|each|every|per|another|new|final|second) $",
+    r"\b(?:a|the|this|that|next|last|first|good|great|big|each|every|per|another"
+    r"|new|final|second) $",
     re.I,
 )
 _NEGATED = re.compile(
