@@ -7,6 +7,7 @@ from typing import Any
 
 from easthaven_env._plumbing.checks import brief
 from easthaven_env._plumbing.files import PathLike
+from easthaven_env.engine.table import LEVELS
 from easthaven_env.errors import EasthavenError
 from easthaven_env.evaluation.intervals import mcnemar, paired_interval, wilson
 from easthaven_env.evaluation.report_formats import document, write_document
@@ -177,7 +178,10 @@ class Report:
 
 def report_entry(report: Report) -> dict[str, Any]:
     """A report as plain data, with its rows."""
-    return report.summary() | {"rows": [row_data(row) for row in report.rows]}
+    entry = report.summary() | {"rows": [row_data(row) for row in report.rows]}
+    if entry["level"] == LEVELS:  # Files of whole games stay as every release has written them.
+        del entry["level"]
+    return entry
 
 
 def row_data(row: Row) -> dict[str, Any]:

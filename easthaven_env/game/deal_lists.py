@@ -48,8 +48,6 @@ def read_deal_list(path: PathLike) -> list[Deal]:
 def parse_deal_list(text: str) -> list[Deal]:
     """Like `read_deal_list`, for text."""
     lines: dict[Deal, int] = {}
-    if isinstance(text, str) and re.match(r"\s*level ?[1-4]\b(?! ?: ?\w)", text, re.I):
-        warn("a title sets no level; write it into each deal or range, as in level2:0-99")
     for number, line in _without_heading(list(content_lines(deal_column(text), _is_title))):
         with located(f"line {number}"):
             try:
@@ -68,6 +66,8 @@ def parse_deal_list(text: str) -> list[Deal]:
                 raise EasthavenError(f"there are more deals than the limit of {MAX_DEALS:,}")
     if not lines:
         raise EasthavenError("there are no deals here; write them like 7, pysol:7 or 0-999")
+    if re.match(r"\s*level ?[1-4]\b(?! ?: ?\w)", text, re.I) and "level" not in str([*lines]):
+        warn("a title sets no level; write it into each deal or range, as in level2:0-99")
     return list(lines)
 
 

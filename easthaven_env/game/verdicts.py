@@ -10,6 +10,7 @@ from easthaven_env.engine.table import LEVELS
 from easthaven_env.game.levels import split_level
 from easthaven_env.game.rules import PRESETS, Rules
 
+PATH = Path(__file__).with_name("benchmark_verdicts.txt")
 LETTERS = {"W": "winnable", "U": "unwinnable", "?": "unknown"}
 _HEADER = """# easthaven-verdicts 1
 # {prefix}pysol:1-{count} under standard rules, 100 to a line: W winnable, U unwinnable, ? unknown.
@@ -22,7 +23,7 @@ def _part(level: int) -> str:
 
 
 def _path(level: int) -> Path:
-    return Path(__file__).with_name(f"{_part(level)}_verdicts.txt")
+    return PATH.with_name(f"{_part(level)}_verdicts.txt")
 
 
 @cache

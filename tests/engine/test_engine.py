@@ -121,7 +121,7 @@ from easthaven_env.engine import single
 from helpers import *
 
 with pytest.raises(IndexError):  # Shows that the checks are on.
-    single.lay_out_decks(Game().tables(), np.ones(1, np.int64))
+    single.lay_out_decks(Game().tables(), np.ones(1, np.int64), np.full(2, 5))
 
 rng = random.Random(0)
 tall = build(" ".join(DECK))
