@@ -28,7 +28,7 @@ def _solve(part: str, jobs: int) -> dict[str, Any]:
     deals, rules, limits = SETTINGS[part]
     progress = Path("runs", f"winnability-{part}.jsonl")  # Lets a killed run go on.
     solutions = solve_to_file(progress, deals, rules, limits, jobs=jobs)
-    if "benchmark" in deals:
+    if part.startswith(("benchmark", "level")):
         write_verdicts(
             Path(), split_level(solutions[0].deal)[0], [solution.verdict for solution in solutions]
         )
