@@ -119,7 +119,9 @@ def _run_in_processes(
                     with _ctrl_c_held():
                         future = pool.submit(_run_task, tasks[waiting[-1]])
                         running[future] = waiting.pop()
-                for future in wait(running, _WAKE_SECONDS, FIRST_COMPLETED).done:
+                done = wait(running, _WAKE_SECONDS, FIRST_COMPLETED).done
+                # In order, so that a later task's failure drops no earlier task's result.
+                for future in sorted(done, key=running.__getitem__):
                     result = outcome(future.result())
                     restarts = 0
                     yield running.pop(future), result

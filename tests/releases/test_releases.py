@@ -94,6 +94,7 @@ def test_accepted_values_mean_what_they_did(run, monkeypatch, kind):
 
 def test_the_documented_examples_still_run():
     pytest.importorskip("sb3_contrib")
+    pytest.importorskip("moviepy")
     pages = stored("accepted.json")["examples"]
     for blocks in pages.values():
         accepted.run_blocks(blocks, {})
