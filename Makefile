@@ -12,7 +12,7 @@ PINS = pyproject.toml constraints.txt
 INSTALL = install -q --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint docs docs-check record-release wheel-check integration \
+.PHONY: run test lint docs docs-check record-release wheel-check platforms integration \
 	integration-libraries integration-jax integration-ray integration-lowest \
 	integration-lowest-ray integration-rllib integration-git integration-newest integration-language
 
@@ -43,6 +43,10 @@ record-release: $(VENV)/.dev
 
 wheel-check: $(VENV)/.dev
 	$(BIN)/pytest integration/test_wheel.py $(PYTEST_ARGS)
+
+# Other Pythons and systems. It takes about an hour; PYTEST_ARGS='-k windows' runs one of them.
+platforms: $(VENV)/.dev
+	$(BIN)/pytest -s integration/test_platforms.py $(PYTEST_ARGS)
 
 integration: integration-libraries integration-jax integration-ray integration-lowest \
 	integration-lowest-ray integration-rllib integration-git integration-newest integration-language

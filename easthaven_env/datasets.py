@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 
 from easthaven_env._plumbing.checks import brief, require
+from easthaven_env._plumbing.files import probe
 from easthaven_env.engine.table import LEVELS
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.batch import ENV_ID, MAX_EPISODE_STEPS
@@ -44,7 +45,7 @@ def dataset_folder(dataset_id: str, overwrite: bool = False) -> Path:
         ) from error
     try:
         folder = Path(minari.storage.get_dataset_path(dataset_id)).absolute()
-        tempfile.TemporaryFile(dir=minari.storage.get_dataset_path()).close()
+        probe(Path(minari.storage.get_dataset_path()))
     except OSError as error:
         raise EasthavenError(f"cannot write to Minari's folder: {error}") from error
     if folder.exists() and not (folder / "data" / "metadata.json").is_file():

@@ -28,6 +28,11 @@ assert "torch" not in sys.modules
 """
 
 
+def uv(*arguments: object) -> str:
+    command = [sys.executable, "-m", "uv", "-q", "--native-tls", *map(str, arguments)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
 def pip(*arguments: object) -> None:
     subprocess.run([sys.executable, "-m", "pip", "-q", *map(str, arguments)], check=True)
 
@@ -40,9 +45,12 @@ class CleanInstall:
             (self._project / name).mkdir(parents=True)
             (self._project / name / "__init__.py").write_text("MINE = True\n")
 
-    def install(self, *arguments: object) -> None:
-        pins = CHECKOUT / "constraints.txt"
-        pip("--python", self._bin / "python", "install", "--no-compile", "-c", pins, *arguments)
+    def install(self, *arguments: object, tool: str = "pip") -> None:
+        python, pins = self._bin / "python", CHECKOUT / "constraints.txt"
+        if tool == "uv":
+            uv("pip", "install", "--python", python, "-c", pins, *arguments)
+        else:
+            pip("--python", python, "install", "--no-compile", "-c", pins, *arguments)
 
     def run(self, program: str, *arguments: str, status: int = 0) -> str:
         """Standard output, or standard error when a failure is expected."""

@@ -4,7 +4,9 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from clean_install import CHECKOUT, CleanInstall
+import pytest
+
+from clean_install import CHECKOUT, CleanInstall, uv
 
 
 def test_the_last_commit_installs_from_a_git_url_and_trains(tmp_path: Path) -> None:
@@ -23,3 +25,14 @@ def test_the_last_commit_installs_from_a_git_url_and_trains(tmp_path: Path) -> N
     clean.check_planner()
     clean.check_weights()
     clean.check_verdicts()
+
+
+@pytest.mark.parametrize("source", ["git", "wheel"])
+def test_uv_installs_it_too(source: str, tmp_path: Path) -> None:
+    clean, wanted = CleanInstall(tmp_path), f"easthaven-env @ git+{CHECKOUT.as_uri()}"
+    if source == "wheel":
+        uv("build", "--wheel", "--out-dir", tmp_path, CHECKOUT)
+        (wanted,) = map(str, tmp_path.glob("*.whl"))
+    clean.install(wanted, tool="uv")
+    clean.check_env_and_solver()
+    clean.check_planner()

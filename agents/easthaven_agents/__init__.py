@@ -1,5 +1,7 @@
 """Baseline players, each a policy `(observations, masks) -> actions`, and reviews of any player."""
 
+from easthaven_agents.board.running import scoreboard
+from easthaven_agents.board.summary import Improvement, LearnerResult, Scoreboard
 from easthaven_agents.catalogue import BUILT_IN, load
 from easthaven_agents.methods import compare_methods
 from easthaven_agents.reviewing.decisions import Decision
@@ -9,11 +11,15 @@ from easthaven_agents.reviewing.single_game import Turn, review_game
 __all__ = [
     "BUILT_IN",
     "Decision",
+    "Improvement",
+    "LearnerResult",
     "Review",
     "ReviewRow",
+    "Scoreboard",
     "Turn",
     "compare_methods",
     "load",
     "review",
     "review_game",
+    "scoreboard",
 ]

@@ -36,15 +36,15 @@ BUILT_IN = tuple(name for name in AGENTS if name != "solver")
 """The shipped agents that can play any game. `load` also takes `solver`, for open games only."""
 
 
-def _users_policy(reference: str) -> Policy:
+def users_code(reference: str) -> Any:
+    """What `module:name` names."""
     try:
-        found = pkgutil.resolve_name(reference)
+        return pkgutil.resolve_name(reference)
     except (Exception, SystemExit) as error:  # Importing runs the user's code.
         refusal = EasthavenError(f"cannot load {reference}: {type(error).__name__}: {error}")
         frames = traceback.extract_tb(error.__traceback__)
         code_ran = any(frame.name == "<module>" for frame in frames)
         raise (blame_user(refusal) if code_ran else refusal) from error
-    return check_policy(found, reference)
 
 
 def _split_options(text: str) -> tuple[str, dict[str, Any]]:
@@ -209,7 +209,7 @@ def load(
     if re.fullmatch(r"\w[\w.]*:[\w.]+", text):
         if options:
             raise EasthavenError(f"{text} takes no options, but got {', '.join(options)}")
-        return _users_policy(text)
+        return check_policy(users_code(text), text)
     if os.path.isfile(f"{text}.zip"):  # SB3 adds the ending when it saves.
         raise EasthavenError(f"there is no {text}; did you mean {text}.zip?")
     raise EasthavenError(

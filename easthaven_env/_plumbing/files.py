@@ -4,13 +4,12 @@ import json
 import os
 import re
 import secrets
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from easthaven_env._plumbing.checks import brief
+from easthaven_env._plumbing.checks import brief, warn
 from easthaven_env.errors import EasthavenError
 
 PathLike = str | os.PathLike[str]
@@ -21,6 +20,7 @@ _KINDS: dict[str | None, str] = {
     "easthaven-solutions": "a solver's results",
     "easthaven-save": "a saved game",
     "easthaven-run": "a run's settings",
+    "easthaven-scoreboard": "a run of the scoreboard",
     "easthaven-study": "a study's results",
     "easthaven-bench": "a benchmark's results",
     "easthaven-chat": "a file of chat messages",
@@ -46,7 +46,18 @@ def writing(path: PathLike) -> Iterator[None]:
 def check_writable(path: PathLike) -> None:
     """Refuse a place where `write_atomically` would fail, leaving nothing behind."""
     with writing(path):
-        tempfile.TemporaryFile(dir=next(p for p in _target(path).parents if p.exists())).close()
+        probe(next(folder for folder in _target(path).parents if folder.exists()))
+
+
+def probe(folder: Path) -> None:
+    """Make and remove a file. On Windows, `tempfile` meets a refusal by trying for hours."""
+    trial = _partial(folder / "probe")
+    trial.touch(exist_ok=False)
+    trial.unlink()
+
+
+def _partial(target: Path) -> Path:
+    return target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.partial")
 
 
 def _target(path: PathLike) -> Path:
@@ -66,7 +77,7 @@ def write_atomically(
         raise EasthavenError(f"cannot write {path}: it would pass the limit of {limit:,} bytes")
     with writing(path):
         target = _target(path)
-        partial = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.partial")
+        partial = _partial(target)
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("xb") as file:
@@ -76,6 +87,19 @@ def write_atomically(
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def write_view(path: PathLike, content: str | bytes) -> None:
+    """Write a file that only shows what is kept elsewhere, and is not worth ending a run for.
+
+    Windows refuses to replace a file that a spreadsheet or a picture viewer holds open.
+    """
+    try:
+        write_atomically(path, content)
+    except EasthavenError as error:
+        if not isinstance(error.__cause__, PermissionError):
+            raise
+        warn(f"{error}; close any program that has it open, and the next save will update it")
 
 
 @contextmanager

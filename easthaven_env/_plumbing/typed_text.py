@@ -1,6 +1,8 @@
 """What every file that a person types has in common: encodings, comments, titles, line numbers."""
 
 import difflib
+import json
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -14,8 +16,6 @@ from easthaven_env.errors import EasthavenError
 T = TypeVar("T")
 
 MAX_TITLE_LINES = 3
-# Left to choose among all encodings, chardet misreads the dash in a short line such as 100-199.
-_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be cp1252"
 _THOUSANDS_MARK = re.compile(r"(?<=[0-9])['\u2019\u00a0\u2009\u202f](?=[0-9]{3}\b)")
 _DASHES = "\u2010\u2011\u2012\u2013\u2014\u2212"
 _QUOTES = "\"'`\u2018\u2019\u201c\u201d"
@@ -36,15 +36,23 @@ class Line(NamedTuple):
 
 def decode(content: bytes) -> str:
     """Text from UTF-8, UTF-16, UTF-32 or Windows-1252, with or without a byte-order mark."""
-    import chardet
+    from charset_normalizer import from_bytes
 
     content = content.removesuffix(b"\x1a")  # The end-of-file mark of Windows' `copy`.
-    found = chardet.detect(
-        content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS.split()
-    )
-    if found["encoding"] is None:
+    # Left to judge by looks, it takes a short line such as 9♥>4 for Chinese in UTF-16. So it is
+    # given two encodings, and next to nothing to look at: the first that fits every byte wins.
+    encodings = [json.detect_encoding(content).removesuffix("-sig"), "cp1252"]
+    found = from_bytes(
+        content,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        cp_isolation=encodings,
+        preemptive_behaviour=False,
+    ).best()
+    if found is None or "\0" in str(found):
         raise EasthavenError("it is not plain text; save it as UTF-8")
-    return content.decode(found["encoding"], "replace")
+    return str(found)
 
 
 def read_typed(path: PathLike, limit: int, parse: Callable[[str], T]) -> T:

@@ -37,7 +37,7 @@ class Answers(np.ndarray):
     refusals: NDArray[np.int64] | None = None
 
 
-def _takes(function: Any, *arguments: str) -> bool:
+def takes(function: Any, *arguments: str) -> bool:
     try:
         with suppress(ValueError):  # Some compiled functions have no signature to read.
             inspect.signature(function, follow_wrapped=False).bind(*arguments)
@@ -51,10 +51,10 @@ def check_policy(policy: Any, name: str | None = None) -> Policy:
     needed = "a policy must be callable as policy(observations, masks)"
     if inspect.isclass(policy):
         raise EasthavenError(f"{needed}; {name or policy.__name__} is a class, so give an instance")
-    if not _takes(policy, "observations", "masks"):
+    if not takes(policy, "observations", "masks"):
         advice = "; wrap its predict in a function that is" * hasattr(policy, "predict")
         raise EasthavenError(f"{needed}; {name or brief(policy)} is not callable that way{advice}")
-    if has_memory(policy) and not _takes(policy.begin_games, "count"):
+    if has_memory(policy) and not takes(policy.begin_games, "count"):
         raise EasthavenError("a policy's begin_games must be callable as begin_games(count)")
     return policy
 

@@ -18,6 +18,7 @@ from easthaven_env.errors import EasthavenError
 from easthaven_env.game.levels import at_level, split_level, typed_level
 from easthaven_env.game.position import Position, Tables, tables_of
 from easthaven_env.game.position_text import format_position, parse_position
+from easthaven_env.game.pysol import FIRST_MERSENNE_GAME, pysol_deck
 from easthaven_env.game.verdicts import winnable_benchmark_deals
 
 Deal = int | str
@@ -33,7 +34,6 @@ TRAIN = "train"
 _NAMED_SETS = {"benchmark": BENCHMARK, "validation": VALIDATION}
 SET_NAMES = TRAIN, "validation", "benchmark", "benchmark-winnable"
 _LIMITS = {"": (0, 2**64 - 1), "pysol:": (1, 10**20), "pysol:ms": (1, 2**33 - 1)}
-_FIRST_MERSENNE_GAME = 32000
 _RANGE = re.compile(r"(pysol:ms|pysol:|)([0-9]{1,30})(?:-(?:\1)?([0-9]{1,30}))?")
 # 1,234 may be one deal or two. 0-99,100-199 can only be two ranges.
 _THOUSANDS = re.compile(
@@ -228,7 +228,7 @@ def distinct_deals(deals: DealsLike, level: int = LEVELS) -> list[Deal]:
 def without_alias(deal: Deal) -> Deal:
     """Low PySolFC numbers use the Microsoft generator with or without `ms`."""
     _, is_alias, number = str(deal).rpartition("pysol:ms")
-    return str(deal).replace("ms", "") if is_alias and int(number) < _FIRST_MERSENNE_GAME else deal
+    return str(deal).replace("ms", "") if is_alias and int(number) < FIRST_MERSENNE_GAME else deal
 
 
 def positions_among(deals: Sequence[Deal]) -> list[Deal]:
@@ -263,17 +263,8 @@ def _describe_whole(deals: Sequence[Deal]) -> str:
 
 @lru_cache(maxsize=2**14)
 def _pysol_deck(deal: str) -> bytes:
-    from pysol_cards.cards import ms_rearrange
-    from pysol_cards.random import LCRandom31, MTRandom
-
     prefix, (number,) = _parse_range(deal)
-    # PySolFC's unshuffled deck goes suit by suit: clubs, spades, hearts, diamonds.
-    deck = [4 * rank + suit for suit in (0, 3, 2, 1) for rank in range(13)]
-    if prefix == "pysol:ms" or number < _FIRST_MERSENNE_GAME:
-        deck = LCRandom31(number).shuffle(ms_rearrange(deck))
-    else:
-        deck = MTRandom(number).shuffle(deck)
-    return bytes(reversed(deck))
+    return pysol_deck(number, microsoft=prefix == "pysol:ms")
 
 
 def lay_out(deals: Sequence[Deal], seeds: NDArray[np.uint64] | None = None) -> Tables:

@@ -1,5 +1,6 @@
 """A change that weakens a shipped agent, or alters what stored weights are shown, fails here."""
 
+import hashlib
 import random
 
 import numpy as np
@@ -28,6 +29,14 @@ def test_a_shipped_agent_wins_as_many_games_as_it_did(name):
     reports = {rules: evaluate(load(name), DEALS, rules) for rules in WINS[name]}
     assert {rules: r.wins for rules, r in reports.items()} == pytest.approx(WINS[name], abs=SLACK)
     assert sum(report.truncations for report in reports.values()) <= 4  # Under 0.5%.
+
+
+@pytest.mark.parametrize(
+    ("name", "digest"), [("greedy", "d54720f9155b32e7"), ("planner", "e9bba115c4fd0733")]
+)
+def test_every_machine_plays_the_same_games(name, digest):
+    moves = [row.moves for row in evaluate(load(name), "0-99").rows]
+    assert hashlib.sha256(repr(moves).encode()).hexdigest()[:16] == digest
 
 
 # The first two sums are those of release 0.1.0, whose weights have no outlook.

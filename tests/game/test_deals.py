@@ -8,6 +8,7 @@ import pytest
 
 from easthaven_env import EasthavenEnv, EasthavenError, Game, Position, parse_deals
 from easthaven_env.game.deals import describe_deals, distinct_deals
+from easthaven_env.game.pysol import pysol_deck
 from helpers import DECK, ROOMY, ROOT
 from referee import read_reference
 
@@ -253,3 +254,18 @@ def test_a_part_of_train_is_no_scored_deal():
 def test_a_part_that_a_set_lacks_is_refused(text, cause):
     with pytest.raises(EasthavenError, match=cause):
         parse_deals(text)
+
+
+@pytest.mark.parametrize("prefix", ["", "ms"])
+def test_pysolfc_decks_are_those_of_its_own_library(prefix):
+    cards = pytest.importorskip("pysol_cards.cards")
+    generators = pytest.importorskip("pysol_cards.random")
+    edges = [1, 31999, 32000, 2**31 - 1, 2**31, 2**32 - 1, 2**32, 2**33 - 1]
+    drawn = np.random.default_rng(0).integers(1, 2**33, 500).tolist()
+    for number in [*edges, *drawn, *([] if prefix else [2**64, 10**20])]:
+        deck = [4 * rank + suit for suit in (0, 3, 2, 1) for rank in range(13)]
+        if prefix or number < 32000:
+            deck = generators.LCRandom31(number).shuffle(cards.ms_rearrange(deck))
+        else:
+            deck = generators.MTRandom(number).shuffle(deck)
+        assert pysol_deck(number, bool(prefix)) == bytes(reversed(deck)), number

@@ -309,3 +309,13 @@ def test_a_title_that_could_be_more_is_pointed_out():
             assert parse_deal_list(text) == [7, 8]
     texts = "validation", "validation[:]\n7", "7\nvalidation", "benchmark\n7", "validation[:5]\n7"
     assert [len(parse_deal_list(text)) for text in texts] == [10_000, 10_001, 10_001, 10_001, 6]
+
+
+@pytest.mark.parametrize(
+    "encoding",
+    ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "cp1252"],
+)
+def test_short_files_are_decoded_as_they_were_written(encoding):
+    texts = ["7", "1-2", "deal", "100\u2013199\n", "½ €5\n7", "ÀÉÎ ###\n1", "7\n" * 9000 + "# é"]
+    for text in texts + ["9♥>4", "9♥>4\nA♠>F\n"] * (encoding != "cp1252"):
+        assert decode(text.encode(encoding)) == text

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from easthaven_agents.training.curves import Curves, band, new_figure
-from easthaven_env._plumbing.figures import BLUE, panels
+from easthaven_env._plumbing.figures import BLUE, add_legend, panels
 
 _DASHES = "-", "--", ":", "-."  # For when the ten colours are used up.
 
@@ -52,13 +52,5 @@ def methods_figure(
             axes.fill_between(steps, low, high, color=colour, alpha=0.15, linewidth=0)
         axes.set_xlim(0, None)
     row[0].set_ylim(0, None)
-    legend = figure.legend(
-        lines.values(),
-        [f" {name}" for name in lines],  # Matplotlib hides a label that starts with _.
-        title="Mean and range of seeds",
-        loc="outside right center",
-        frameon=False,
-    )
-    for label in legend.get_texts():
-        label.set_parse_math(False)
+    add_legend(figure, lines, "Mean and range of seeds", loc="outside right center")
     return figure

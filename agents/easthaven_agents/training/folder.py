@@ -19,7 +19,7 @@ from easthaven_agents.training.progress import HELD_OUT, Standing
 from easthaven_agents.training.trainer import METRICS
 from easthaven_env import ENV_ID
 from easthaven_env._plumbing.figures import picture
-from easthaven_env._plumbing.files import write_atomically
+from easthaven_env._plumbing.files import write_atomically, write_view
 from easthaven_env.evaluation.intervals import wilson
 
 FORMAT, VERSION = "easthaven-run", 1
@@ -89,9 +89,9 @@ def write_progress(folder: Path, checkpoint: Checkpoint, best: Checkpoint | None
     if best:
         best.save(folder / BEST)
     header = checkpoint.header
-    write_atomically(folder / "metrics.csv", _table(METRICS, header["metrics"]))
-    write_atomically(folder / "held_out.csv", _table(HELD_OUT, header["held_out"]))
-    write_atomically(folder / "curve.png", _curve(Standing.of(checkpoint)))
+    write_view(folder / "metrics.csv", _table(METRICS, header["metrics"]))
+    write_view(folder / "held_out.csv", _table(HELD_OUT, header["held_out"]))
+    write_view(folder / "curve.png", _curve(Standing.of(checkpoint)))
     checkpoint.save(folder / NAME)
 
 

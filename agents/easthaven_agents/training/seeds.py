@@ -1,13 +1,11 @@
 """Several seeds of one method, in one folder: here, in worker processes, or on a Ray cluster."""
 
 import os
-import re
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,41 +14,19 @@ from easthaven_agents.training import run
 from easthaven_agents.training.folder import begin, write_plan
 from easthaven_agents.training.progress import Standing, check_one_method, runs_in
 from easthaven_agents.training.run import Progress
+from easthaven_agents.training.seed_lists import SeedsLike, parse_seeds
 from easthaven_agents.training.settings import Settings
 from easthaven_agents.training.trainer import Trainer
 from easthaven_env import EasthavenError
-from easthaven_env._plumbing.checks import brief, warn, whole_number
-from easthaven_env._plumbing.files import PathLike, as_path, write_atomically
+from easthaven_env._plumbing.checks import warn
+from easthaven_env._plumbing.files import PathLike, as_path, write_atomically, write_view
 from easthaven_env._plumbing.locks import exclusively
 from easthaven_env._plumbing.parallel import check_jobs, run_tasks
 
 __all__ = ["resume_seeds", "train_seeds"]
 
-MAX_SEEDS = 200
 STEPS_A_TASK = 20_000_000
 """On Ray. A task sends its files back only when it ends, so this is the most that a stop costs."""
-
-SeedsLike = str | Iterable[int]
-
-
-def _typed_seeds(text: str) -> Iterable[int]:
-    for word in re.sub(r"\s*-\s*", "-", text).replace(",", " ").split():
-        match = re.fullmatch(r"(0|[1-9][0-9]{0,19})(?:-(0|[1-9][0-9]{0,19}))?", word)
-        if not match or int(match[2] or match[1]) < int(match[1]):
-            raise EasthavenError(f"{brief(text)} is not a list of seeds; write 0-4, or 0,1,7")
-        yield from range(int(match[1]), int(match[2] or match[1]) + 1)
-
-
-def parse_seeds(seeds: SeedsLike) -> list[int]:
-    if not isinstance(seeds, Iterable):
-        raise EasthavenError(f"seeds are a list, or text such as '0-4', not {brief(seeds)}")
-    listed = islice(_typed_seeds(seeds) if isinstance(seeds, str) else seeds, MAX_SEEDS + 1)
-    numbers = [whole_number("a seed", seed, 0, 2**64 - 1) for seed in listed]
-    if not 1 <= len(numbers) <= MAX_SEEDS:
-        raise EasthavenError(f"give from 1 to {MAX_SEEDS} seeds")
-    if len(set(numbers)) < len(numbers):
-        raise EasthavenError(f"seed {max(numbers, key=numbers.count)} is listed twice")
-    return numbers
 
 
 def _finish_here(progress: Progress, threads: int, folder: Path) -> None:
@@ -92,7 +68,8 @@ def _finish(folders: Sequence[Path], jobs: int, ray: str | None, progress: Progr
                 for index, files in run_tasks(work, [*map(Checkpoint.load, waiting)], ray=ray):
                     folder = waiting[index]
                     for name in sorted(files, key=NAME.__eq__):  # The checkpoint goes last.
-                        write_atomically(folder / name, files[name])
+                        write = write_atomically if name.endswith(".npz") else write_view
+                        write(folder / name, files[name])
                     before, done[folder] = done[folder], _share(folder)
                     report(done[folder] - before)
             continue

@@ -23,6 +23,7 @@ from easthaven_experiments.cli import (
     play,
     replay,
     review,
+    scoreboard,
     solve,
     study,
     train,
@@ -77,6 +78,7 @@ _GROUPS: dict[str, list[Any]] = {
         train.train,
         evaluate.evaluate,
         compare.compare,
+        scoreboard.scoreboard,
         dataset.dataset,
         train.train_value,
     ],
@@ -104,11 +106,29 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
+def _print_about(asked: bool) -> None:
+    if asked:
+        from easthaven_experiments.about import describe_installation
+
+        for name, value in describe_installation().items():
+            print(f"{name}: {value}")
+        raise typer.Exit
+
+
 @app.callback()
 def _start(
     version: Annotated[
         bool,
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+    about: Annotated[
+        bool,
+        typer.Option(
+            "--about",
+            callback=_print_about,
+            is_eager=True,
+            help="Show what a bug report needs: versions, the CPU and the kernel cache.",
+        ),
     ] = False,
 ) -> None:
     # So that `module:callable` finds the user's files. Last, so that they shadow no library.

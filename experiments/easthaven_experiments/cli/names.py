@@ -5,3 +5,4 @@ Importing the env would make `--help` five times slower, so a test holds these e
 
 AGENTS = "random, foundation, greedy, planner, ppo, expert, solver"
 PRESETS = "standard, strict or kings"
+LEARNERS = "mlp-ppo, card-ppo, card-dqn, trainer"

@@ -17,6 +17,7 @@ FORMAT, VERSION = "easthaven-study", 1
 STUDIES = (
     "leaderboard",
     "tasks",
+    "scoreboard",
     "luck",
     "winnability",
     "ablations",

@@ -4,8 +4,10 @@ import importlib
 import re
 from pathlib import Path
 
+from easthaven_agents import scoreboard
 from easthaven_env import EasthavenError
 from easthaven_env._plumbing.checks import require
+from easthaven_env._plumbing.figures import picture as picture_of
 from easthaven_env._plumbing.files import write_atomically
 from easthaven_experiments.formatting import Table
 from easthaven_experiments.studies import RESULTS, STUDIES, ablations, load_results, luck, plots
@@ -46,6 +48,7 @@ def redraw(root: Path) -> None:
         "ablations": ablations.picture(results["ablations"]),
         "speed": plots.speed(results["speed"]["bench"]),
     }
+    pictures["scoreboard"] = picture_of(scoreboard()._figure())
     pictures |= luck.pictures(results["luck"])
     for name, picture in pictures.items():
         write_atomically(root / "docs" / f"{name}.png", picture)

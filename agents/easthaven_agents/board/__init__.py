@@ -1,0 +1,1 @@
+"""The scoreboard: one protocol for learners, its files, and what they show."""

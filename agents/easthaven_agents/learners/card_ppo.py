@@ -1,0 +1,83 @@
+"""`card-ppo`: masked PPO in plain PyTorch, on a network that shares its weights between cards."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import gymnasium
+import torch
+from gymnasium.vector import AutoresetMode
+from torch import Tensor
+
+from easthaven_agents.torch_network import TorchNetwork
+from easthaven_env import Policy
+
+GAMES, HORIZON, MINIBATCH, WIDTH = 256, 16, 256, 16
+GAMMA, LAMBDA, CLIP, ENTROPY = 0.99, 0.8, 0.2, 0.01
+CURVE_POINTS = 5
+
+
+@torch.no_grad()
+def roll_out(network: TorchNetwork, envs: Any, obs: Any) -> tuple[list[Tensor], Any]:
+    """Play HORIZON steps of every game. Return the training data and the latest observations."""
+    steps = []
+    for _ in range(HORIZON):
+        seen, masks = torch.from_numpy(obs), torch.from_numpy(envs.action_masks())
+        logits, value = network(seen, masks)
+        chances = logits.softmax(1)
+        running = chances.cumsum(1)  # Quicker than `multinomial`, which draws 418 numbers a row.
+        action = torch.searchsorted(running, (1 - torch.rand(GAMES, 1)) * running[:, -1:])
+        obs, reward, terminated, truncated, infos = envs.step(action.flatten().numpy())
+        reward = torch.tensor(reward, dtype=torch.float32)
+        for game in (truncated & ~terminated).nonzero()[0]:  # Cut short, so worth more than 0.
+            reward[game] += GAMMA * network(torch.from_numpy(infos["final_obs"][game]))[1]
+        goes_on = torch.from_numpy(~(terminated | truncated))
+        steps.append((seen, masks, action, chances.gather(1, action), value, reward, goes_on))
+
+    seen, masks, actions, chances, values, rewards, goes_on = map(
+        torch.stack, zip(*steps, strict=True)
+    )
+    next_value = network(torch.from_numpy(obs))[1]
+    advantages, advantage = torch.empty_like(values), torch.zeros(GAMES)
+    for t in reversed(range(HORIZON)):
+        future = GAMMA * goes_on[t] * (next_value + LAMBDA * advantage)
+        advantage = advantages[t] = rewards[t] + future - values[t]
+        next_value = values[t]
+    data = seen, masks, actions, chances, advantages, advantages + values
+    return [part.flatten(0, 1) for part in data], obs
+
+
+def update(network: TorchNetwork, optimizer: torch.optim.Optimizer, data: list[Tensor]) -> None:
+    """One epoch over a rollout."""
+    for rows in torch.randperm(GAMES * HORIZON).split(MINIBATCH):
+        obs, masks, actions, old_chances, advantages, returns = (part[rows] for part in data)
+        # The stored masks matter here too: without them the ratio compares two policies.
+        logits, values = network(obs, masks)
+        chances = logits.softmax(1)
+        entropy = -(chances * logits.log_softmax(1)).sum(1)
+        ratio = (chances.gather(1, actions) / old_chances).flatten()
+        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        gain = torch.min(ratio * advantages, ratio.clamp(1 - CLIP, 1 + CLIP) * advantages)
+        loss = (values - returns).square() - gain - ENTROPY * entropy
+        optimizer.zero_grad()
+        loss.mean().backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 0.5, foreach=True)
+        optimizer.step()
+
+
+def learn(
+    task: str, seed: int, steps: int, learning_rate: float = 0.003
+) -> Iterator[tuple[int, Policy]]:
+    torch.set_num_threads(1)  # The network is too small to gain from more.
+    torch.manual_seed(seed)
+    envs = gymnasium.make_vec(task, GAMES, autoreset_mode=AutoresetMode.SAME_STEP, deals="train")
+    network = TorchNetwork(WIDTH)  # Or yours. Give masked actions a very low, finite logit.
+    optimizer = torch.optim.Adam(network.parameters(), fused=True)
+    obs, _ = envs.reset(seed=seed)
+    updates = steps // (GAMES * HORIZON)
+    for done in range(1, updates + 1):
+        data, obs = roll_out(network, envs, obs)
+        optimizer.param_groups[0]["lr"] = learning_rate * (1 - (done - 1) / updates)
+        update(network, optimizer, data)
+        if done * CURVE_POINTS % updates < CURVE_POINTS:
+            yield done * GAMES * HORIZON, partial(network.act, sample=True)

@@ -1,0 +1,27 @@
+"""`trainer`: what `easthaven train` does.
+
+It uses knowledge of the game. Its network reads hand-made features, and it redraws the cards of
+each flip and deal to take their luck out of the advantage. Those redraws are not counted as steps.
+"""
+
+from collections.abc import Iterator
+
+import gymnasium
+
+from easthaven_agents.training.run import Trainer
+from easthaven_agents.training.settings import Settings
+from easthaven_env import Policy
+
+CURVE_POINTS = 5
+
+
+def learn(
+    task: str, seed: int, steps: int, learning_rate: float = Settings.learning_rate
+) -> Iterator[tuple[int, Policy]]:
+    options = gymnasium.spec(task).kwargs | {"seed": seed, "learning_rate": learning_rate}
+    trainer = Trainer(Settings(steps=steps, threads=1, **options))
+    updates = steps // (trainer.settings.num_envs * trainer.settings.rollout_steps)
+    for update in range(1, updates + 1):
+        trainer.update()
+        if update * CURVE_POINTS % updates < CURVE_POINTS:
+            yield trainer.model.num_timesteps, trainer.agent()

@@ -1,0 +1,93 @@
+"""Other Pythons, Windows under Wine, ARM under QEMU, and the wheels for macOS.
+
+These need micromamba, and Debian's wine, qemu-user-static and libc6-arm64-cross.
+"""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from clean_install import CHECKOUT, pip, uv
+
+HOME = CHECKOUT / ".venv-platforms"
+PINNED_GAMES = "tests/envs/test_tasks.py", "tests/agents/test_pinned_agents.py"
+PINNED_NAMES = "playthrough or same_games"
+
+
+def run(*command: object, **variables: str) -> None:
+    environment = {n: v for n, v in os.environ.items() if n != "PYTHONPATH"} | variables
+    subprocess.run(list(map(str, command)), check=True, cwd=CHECKOUT, env=environment)
+
+
+def conda(name: str, *arguments: str) -> Path:
+    if not (HOME / name / "conda-meta").exists():
+        run("micromamba", "create", "-q", "-y", "-p", HOME / name, "-c", "conda-forge", *arguments)
+    return HOME / name
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    folder = tmp_path_factory.mktemp("wheel")
+    uv("build", "--wheel", "--out-dir", folder, CHECKOUT)
+    return next(folder.glob("*.whl"))
+
+
+@pytest.mark.parametrize("version", ["3.12", "3.13", "3.14"])
+def test_python(version: str) -> None:
+    """Torch comes from conda-forge, which has a build without CUDA."""
+    python = conda(version, f"python={version}", "pip", "pytorch-cpu") / "bin" / "python"
+    pip("--python", python, "install", "--no-compile", "-e", f"{CHECKOUT}[train,render,chat,test]")
+    run(python, "-m", "easthaven_experiments", "compile")
+    run(python, "-m", "pytest", "-q", "-n", "2", "--dist", "worksteal")
+
+
+def test_windows(wheel: Path) -> None:
+    """Python 3.11, since later ones ask for a system service that Wine 8 lacks."""
+    home = conda("windows", "--platform", "win-64", "python=3.11", "pip")
+    # NumPy needs more of the C library than Wine's own has.
+    overrides = "ucrtbase=n,b;winedbg.exe=d"
+    wine = {"WINEPREFIX": str(HOME / "wine"), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": overrides}
+    run("wine", "winecfg", "-v", "win10", **wine)
+    site = home / "Lib" / "site-packages"
+    target = "--python-platform", "windows", "--python-version", "3.11", "--target", site
+    options = "--only-binary", ":all:", "--reinstall-package", "easthaven-env"
+    uv("pip", "install", *target, *options, f"{wheel}[train]", "pytest", "hypothesis")
+    # -P keeps the checkout off the path, so that the wheel is what runs.
+    pytest_there = "wine", home / "python.exe", "-P", "-m", "pytest", "-q"
+    run(*pytest_there, "tests/test_anywhere.py", "tests/plumbing/test_locks.py", **wine)
+    run(*pytest_there, *PINNED_GAMES, "-k", PINNED_NAMES, **wine)
+
+
+def test_arm(wheel: Path) -> None:
+    home = conda("arm", "--platform", "linux-aarch64", "python=3.12")
+    site = home / "lib" / "python3.12" / "site-packages"
+    target = "--python-platform", "aarch64-manylinux_2_28", "--python-version", "3.12"
+    options = "--target", site, "--only-binary", ":all:", "--reinstall-package", "easthaven-env"
+    uv("pip", "install", *target, *options, wheel, "pytest", "hypothesis")
+    qemu = "qemu-aarch64-static", "-L", "/usr/aarch64-linux-gnu"
+    run(
+        *qemu,
+        home / "bin" / "python",
+        "-P",
+        "-m",
+        "pytest",
+        "-q",
+        *PINNED_GAMES,
+        "-k",
+        PINNED_NAMES,
+    )
+
+
+@pytest.mark.parametrize(("system", "extras"), [("x86_64", ""), ("arm64", "[train]")])
+def test_macos_wheels(wheel: Path, system: str, extras: str, tmp_path: Path) -> None:
+    target = "--platform", f"macosx_14_0_{system}", "--python-version", "3.12"
+    pip("download", "--only-binary", ":all:", *target, "--dest", tmp_path, f"{wheel}{extras}")
+    assert [*tmp_path.glob("numba-*macosx*.whl")]
+    assert bool([*tmp_path.glob("torch-*macosx*.whl")]) == bool(extras)
+
+
+def test_the_workflow() -> None:
+    run(shutil.which("actionlint") or conda("actionlint", "actionlint") / "bin" / "actionlint")
