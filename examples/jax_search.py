@@ -37,14 +37,13 @@ def expand(params: Any, key: Array, choices: Array, nodes: Any) -> tuple[Any, An
     return output, nodes
 
 
-@partial(jax.jit, static_argnums=0)
-def search(simulations: int, params: Any, states: Any, key: Array) -> Array:
+def search(simulations: int, params: Any, observations: Array, masks: Array, key: Array) -> Array:
     """Search several guesses at the hidden cards, and take the action that does best on average."""
-    logits, values, (_, actions) = appraise(params, states)
+    logits, values, (_, actions) = appraise(params, ENV.from_observations(observations, key, masks))
 
     def search_one_guess(key: Array) -> Array:
-        keys = jax.random.split(key, len(values) + 1)
-        guesses = jax.vmap(ENV.redraw)(states, keys[1:])  # Stepping `states` would be cheating.
+        keys = jax.random.split(key)
+        guesses = ENV.from_observations(observations, keys[1], masks)
         root = mctx.RootFnOutput(prior_logits=logits, value=values, embedding=(guesses, actions))
         return mctx.gumbel_muzero_policy(
             params,
@@ -64,34 +63,18 @@ def search(simulations: int, params: Any, states: Any, key: Array) -> Array:
     return actions[np.arange(len(values)), weights.argmax(axis=1)]
 
 
-class Replay:
-    """A policy that plays recorded actions, so that `evaluate` can check and score them."""
-
-    def __init__(self, moves: list[Array]) -> None:
-        self.moves = moves
-
-    def begin_games(self, count: int) -> None:
-        self.turns = iter(self.moves)
-
-    def __call__(self, observations: Any, masks: Any) -> Array:
-        return next(self.turns)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--simulations", type=int, default=16, help="for each guess")
     settings, args = jax_ppo.read_arguments(parser, "2000000-2000199")
     params, _ = jax_ppo.train(settings)
 
-    states, key, moves = ENV.from_deals(args.deals), jax.random.key(settings.seed), []
-    step = jax.jit(jax.vmap(ENV.step))
-    while not (states.terminated | states.truncated).all():
-        moves.append(search(args.simulations, params, states, jax.random.fold_in(key, len(moves))))
-        states = step(states, moves[-1])
-
+    policies = {
+        "search": easthaven_env.jax.as_policy(partial(search, args.simulations, params), seed=0),
+        "PPO": jax_ppo.likeliest(params),
+    }
     reports = [
-        easthaven_env.evaluate(policy, args.deals, name=name, batch_size=len(moves[0]))
-        for name, policy in (("search", Replay(moves)), ("PPO", jax_ppo.likeliest(params)))
+        easthaven_env.evaluate(policy, args.deals, name=name) for name, policy in policies.items()
     ]
     for report in reports:
         print(report)

@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -14,12 +15,20 @@ from clean_install import CHECKOUT, pip, uv
 
 HOME = CHECKOUT / ".venv-platforms"
 PINNED_GAMES = "tests/envs/test_tasks.py", "tests/agents/test_pinned_agents.py"
-PINNED_NAMES = "playthrough or same_games"
+PINNED_NAMES = "recorded_games or same_games"
 
 
 def run(*command: object, **variables: str) -> None:
     environment = {n: v for n, v in os.environ.items() if n != "PYTHONPATH"} | variables
-    subprocess.run(list(map(str, command)), check=True, cwd=CHECKOUT, env=environment)
+    # Python under Wine starts only if its streams are pipes.
+    streams: Any = {
+        "stdin": subprocess.PIPE,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.STDOUT,
+    }
+    done = subprocess.run(list(map(str, command)), cwd=CHECKOUT, env=environment, **streams)
+    print(done.stdout.decode(errors="replace"))
+    assert done.returncode == 0
 
 
 def conda(name: str, *arguments: str) -> Path:
@@ -82,9 +91,25 @@ def test_arm(wheel: Path) -> None:
 
 
 @pytest.mark.parametrize(("system", "extras"), [("x86_64", ""), ("arm64", "[train]")])
-def test_macos_wheels(wheel: Path, system: str, extras: str, tmp_path: Path) -> None:
-    target = "--platform", f"macosx_14_0_{system}", "--python-version", "3.12"
-    pip("download", "--only-binary", ":all:", *target, "--dest", tmp_path, f"{wheel}{extras}")
+def test_macos_wheels(
+    wheel: Path, system: str, extras: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    """uv lists the packages, since pip reads their markers for this machine and would add CUDA."""
+    (tmp_path / "wanted.in").write_text(f"easthaven-env{extras} @ {wheel.as_uri()}")
+    monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")
+    files = tmp_path / "wanted.in", "-o", tmp_path / "picked.txt"
+    chip = system.replace("arm64", "aarch64")
+    uv(
+        "pip",
+        "compile",
+        *files,
+        "--python-platform",
+        f"{chip}-apple-darwin",
+        "--python-version",
+        "3.12",
+    )
+    target = "--platform", f"macosx_14_0_{system}", "--python-version", "3.12", "--no-deps"
+    pip("download", "--only-binary", ":all:", *target, "--dest", tmp_path, "-r", files[-1])
     assert [*tmp_path.glob("numba-*macosx*.whl")]
     assert bool([*tmp_path.glob("torch-*macosx*.whl")]) == bool(extras)
 

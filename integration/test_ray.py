@@ -168,3 +168,13 @@ def test_an_address_with_no_cluster_fails_in_one_line() -> None:
     assert done.returncode == 1
     assert done.stderr.startswith("error: cannot join the Ray cluster")
     assert done.stderr.count("\n") == 1
+
+
+def test_the_scoreboards_runs_come_back_from_the_cluster(cluster: LocalRay, tmp_path: Path) -> None:
+    def learn(task: str, seed: int, steps: int) -> Any:
+        yield steps, easthaven_agents.load("foundation", seed)
+
+    pytest.importorskip("scipy")
+    options: Any = {"tasks": "level2", "seeds": "0-1", "games": 20}
+    there = easthaven_agents.scoreboard(learn, out=tmp_path / "a", ray=cluster.address, **options)
+    assert there == easthaven_agents.scoreboard(learn, out=tmp_path / "b", **options)

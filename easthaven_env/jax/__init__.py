@@ -7,5 +7,15 @@ _require("jax", "jax")
 from easthaven_env.jax.adapters import GymnaxEnv, as_policy  # noqa: E402
 from easthaven_env.jax.autoreset import Outcome, auto_reset  # noqa: E402
 from easthaven_env.jax.env import Env, State, make  # noqa: E402
+from easthaven_env.jax.sampling import sample_actions  # noqa: E402
 
-__all__ = ["Env", "GymnaxEnv", "Outcome", "State", "as_policy", "auto_reset", "make"]
+__all__ = [
+    "Env",
+    "GymnaxEnv",
+    "Outcome",
+    "State",
+    "as_policy",
+    "auto_reset",
+    "make",
+    "sample_actions",
+]

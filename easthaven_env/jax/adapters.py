@@ -146,7 +146,7 @@ def as_policy(function: Callable[..., Any], seed: int | None = None) -> Policy:
     Example:
         ```python
         def uniform(observations, masks, key):
-            return jax.random.categorical(key, jnp.log(masks))
+            return sample_actions(key, masks)
 
 
         print(evaluate(as_policy(uniform, seed=0), "validation"))

@@ -16,6 +16,7 @@ from easthaven_env.engine.table import ACTIONS, DEAL, DESTINATIONS, LEVELS, RESI
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.deals import DealsLike, deals_at, lay_out
 from easthaven_env.game.levels import check_level
+from easthaven_env.game.observation import OBSERVATION_SIZE, read_tables
 from easthaven_env.game.rewards import RewardLike, RewardWeights, reward_weights
 from easthaven_env.game.rules import Rules, RulesLike
 from easthaven_env.game.settings import MAX_EPISODE_STEPS
@@ -92,6 +93,8 @@ class Env:
         reward: The weights `flip`, `foundation`, `step` and `win`.
         max_episode_steps: The step limit, or -1 for none.
         level: The level of `init`'s games, and of deals whose names have none.
+        num_actions: 418, under Pgx's name.
+        observation_shape: `(438,)`, under Pgx's name.
     """
 
     rules: Rules
@@ -100,6 +103,9 @@ class Env:
     reward: RewardWeights
     max_episode_steps: int
     level: int = LEVELS
+
+    num_actions = ACTIONS
+    observation_shape = (OBSERVATION_SIZE,)
 
     @partial(jax.jit, static_argnums=0)
     @usual_promotion()
@@ -128,6 +134,50 @@ class Env:
             EasthavenError: A deal is not valid, or leaves a card unknown.
         """
         return self._begin_all(from_records(lay_out(deals_at(deals, self.level)), self.rules))
+
+    def from_observations(
+        self, observations: ArrayLike, key: Array, masks: ArrayLike | None = None
+    ) -> State:
+        """Start a batch of games that look like these observations, for a fair search in a policy.
+
+        This works under `jit`. An observation holds neither the step count nor the positions met,
+        so both start afresh. Each game has the rules that its observation names, and one made with
+        `reveal=True` has the cards that it shows.
+
+        Args:
+            observations: Shape `(games, 438)`, as an env gave them.
+            key: One JAX random key, which draws the hidden cards of every game.
+            masks: Shape `(games, 418)`. The first move of each game then keeps to its mask.
+
+        Returns:
+            A state with one row for each observation.
+
+        Raises:
+            EasthavenError: A shape is wrong or, outside `jit`, no position gives an observation.
+        """
+        games = np.shape(observations)[:1]
+        for name, rows, width in (
+            ("observations", observations, OBSERVATION_SIZE),
+            ("masks", masks, ACTIONS),
+        ):
+            if (rows is not None or name != "masks") and np.shape(rows) != (*games, width):
+                raise EasthavenError(
+                    f"{name} must have shape (games, {width}), not {np.shape(rows)}"
+                )
+        if not isinstance(observations, jax.core.Tracer):
+            read_tables(np.asarray(observations))
+        return self._read_all(jnp.asarray(observations), key, masks)
+
+    @partial(jax.jit, static_argnums=0)
+    @usual_promotion()
+    def _read_all(self, observations: Array, key: Array, masks: Array | None) -> State:
+        tables = jax.vmap(t.read)(observations, jax.random.split(key, len(observations)))
+        states = self._begin_all(tables)
+        if masks is None:
+            return states
+        allowed = states.legal_action_mask & (jnp.asarray(masks) != 0)
+        # The ban on repeats can leave only `resign`, which the rules alone would not offer.
+        return states.replace(legal_action_mask=allowed.at[:, RESIGN].max(~allowed.any(axis=1)))
 
     @partial(jax.jit, static_argnums=0)
     @usual_promotion()

@@ -18,6 +18,7 @@ from jax import Array
 from easthaven_env.engine import observe as o
 from easthaven_env.engine import table as t
 from easthaven_env.engine.table import BASE, CARDS, COLUMNS, DESTINATIONS, ON_FACE_DOWN
+from easthaven_env.game.observation import views
 
 CARD = np.arange(CARDS, dtype=np.int32)
 RANK, SUIT = CARD // 4, CARD % 4
@@ -223,3 +224,30 @@ def observe(table: Table, reveal: bool) -> Array:
     counts = table.face_down[:COLUMNS], table.length[:COLUMNS], table.foundations, table.stock
     parts = rows, *counts, table.rules >> CARD[:3] & 1
     return jnp.concatenate([part.astype(jnp.uint8).ravel() for part in parts])
+
+
+def read(observation: Array, key: Array) -> Table:
+    """The table that an observation shows, with a draw of the cards that it does not."""
+    parts = views(observation.astype(jnp.int32))
+    place, height, face_up, home, is_open, _, blocks, _ = parts.cards.T
+    face_down, length = (jnp.pad(counts, (0, 1)) for counts in (parts.face_down, parts.lengths))
+    bare = jnp.where(IS_COLUMN, BASE + 8 * face_down + PILE, t.FOUNDATION)
+    # By a card and then by another: how far above it the other lies, face up in its column.
+    above = (height - height[:, None]) * face_up * (place == place[:, None])
+    support = jnp.where((above == -1).any(1), (above == -1).argmax(1), pick(bare, place - 1))
+    words = pick(LYING_ON, (support, CARD)) + PLACE.word(place) + HEIGHT.word(height)
+    words += BURIED.word(jnp.sum((above > 0) * blocks, axis=1))
+    table = Table(
+        cards=(words * (face_up + home)).astype(jnp.int32),
+        top=bare.at[jnp.where(is_open, place - 1, DESTINATIONS)].set(CARD, mode="drop"),
+        length=length,
+        face_down=face_down,
+        foundations=parts.foundations,
+        stock=parts.stock,
+        rules=jnp.sum(parts.rules << CARD[: t.SWITCHES], dtype=jnp.int32),
+        deck=jnp.zeros(CARDS, jnp.uint8),
+    )
+    revealed = (place > 0) & (face_up + home == 0)
+    slots = jnp.where(place == o.IN_STOCK, CARDS - 1 - height, COLUMNS * height + place - 1)
+    deck = redraw(table, key).deck.at[jnp.where(revealed, slots, CARDS)]
+    return table._replace(deck=deck.set(CARD.astype(np.uint8), mode="drop"))

@@ -61,6 +61,8 @@ def learn(
     obs, _ = envs.reset(seed=seed)
 
     length = steps // GAMES
+    if not length:
+        yield 0, network.act
     for turn in range(length):
         left = 1 - turn / length
         masks = envs.action_masks()

@@ -73,11 +73,14 @@ def learn(
     envs = gymnasium.make_vec(task, GAMES, autoreset_mode=AutoresetMode.SAME_STEP, deals="train")
     network = TorchNetwork(WIDTH)  # Or yours. Give masked actions a very low, finite logit.
     optimizer = torch.optim.Adam(network.parameters(), fused=True)
+    policy = partial(network.act, sample=True)
     obs, _ = envs.reset(seed=seed)
     updates = steps // (GAMES * HORIZON)
+    if not updates:
+        yield 0, policy
     for done in range(1, updates + 1):
         data, obs = roll_out(network, envs, obs)
         optimizer.param_groups[0]["lr"] = learning_rate * (1 - (done - 1) / updates)
         update(network, optimizer, data)
         if done * CURVE_POINTS % updates < CURVE_POINTS:
-            yield done * GAMES * HORIZON, partial(network.act, sample=True)
+            yield done * GAMES * HORIZON, policy

@@ -41,6 +41,8 @@ def learn(
         return model.predict(observations, action_masks=masks)[0]
 
     updates = steps // (GAMES * HORIZON)
+    if not updates:
+        yield 0, policy
     for update in range(1, updates + 1):
         left = 1 - (update - 1) / updates
         model.learn(GAMES * HORIZON, reset_num_timesteps=False)

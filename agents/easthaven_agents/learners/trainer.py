@@ -21,6 +21,8 @@ def learn(
     options = gymnasium.spec(task).kwargs | {"seed": seed, "learning_rate": learning_rate}
     trainer = Trainer(Settings(steps=steps, threads=1, **options))
     updates = steps // (trainer.settings.num_envs * trainer.settings.rollout_steps)
+    if not updates:
+        yield 0, trainer.agent()
     for update in range(1, updates + 1):
         trainer.update()
         if update * CURVE_POINTS % updates < CURVE_POINTS:
