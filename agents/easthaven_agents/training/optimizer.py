@@ -10,15 +10,48 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from easthaven_agents.checkpoint import Checkpoint
+
 _MOMENTUM, _MEMORY, _FLOOR = 0.9, 0.99, 1e-8
 _STEPS_A_BASIS = 25
 
 
-def state_shapes(shape: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
-    """What the optimiser keeps for a matrix of this shape."""
+def state_shapes(shape: tuple[int, ...], kind: str = "soap") -> dict[str, tuple[int, ...]]:
+    """What an optimiser of this kind, `soap` or `adam`, keeps for a weight of this shape."""
+    moments = {"step": (), "exp_avg": shape, "exp_avg_sq": shape}
+    if kind == "adam":
+        return moments
     rows, columns = (shape[0],) * 2, (shape[1],) * 2
-    sides = {"rows": rows, "row_basis": rows, "columns": columns, "column_basis": columns}
-    return {"step": (), "exp_avg": shape, "exp_avg_sq": shape, **sides}
+    return moments | {"rows": rows, "row_basis": rows, "columns": columns, "column_basis": columns}
+
+
+def stored_arrays(
+    weights: dict[str, Any], optimizer: torch.optim.Optimizer, kind: str = "soap"
+) -> dict[str, Any]:
+    """A copy of some named weights and of their optimiser's state, for a checkpoint."""
+    tensors = dict(weights)
+    for name, weight in weights.items():
+        for part, values in optimizer.state.get(weight, {}).items():
+            tensors[f"{kind}.{part}.{name}"] = values
+    return {name: tensor.numpy(force=True).copy() for name, tensor in tensors.items()}
+
+
+def restore_weights(checkpoint: Checkpoint, weights: dict[str, Any]) -> None:
+    for name, weight in weights.items():
+        weight.data.copy_(torch.tensor(checkpoint.array(name, tuple(weight.shape))))
+
+
+def restore_state(
+    checkpoint: Checkpoint,
+    weights: dict[str, Any],
+    optimizer: torch.optim.Optimizer,
+    kind: str = "soap",
+) -> None:
+    for name, weight in weights.items():
+        optimizer.state[weight] = {
+            part: weight.new_tensor(checkpoint.array(f"{kind}.{part}.{name}", size))
+            for part, size in state_shapes(tuple(weight.shape), kind).items()
+        }
 
 
 class Soap(torch.optim.Optimizer):

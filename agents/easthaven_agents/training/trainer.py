@@ -14,7 +14,7 @@ from easthaven_agents.networks.flat import MLP_WIDTH
 from easthaven_agents.players.ppo import PpoAgent
 from easthaven_agents.training.devices import check_device
 from easthaven_agents.training.games import TrainingGames
-from easthaven_agents.training.optimizer import Soap, state_shapes
+from easthaven_agents.training.optimizer import Soap, restore_state, restore_weights, stored_arrays
 from easthaven_agents.training.policy import CardPolicy, SmallMaskBuffer
 from easthaven_agents.training.process_state import OwnState, flush_denormals_in
 from easthaven_agents.training.settings import Settings
@@ -107,8 +107,7 @@ class Trainer:
                 f"{checkpoint.source} holds a {brief(found)} network, "
                 f"but this run trains {self.settings.network}"
             )
-        for name, weight in self.model.policy.named_parameters():
-            weight.data.copy_(torch.tensor(checkpoint.array(name, tuple(weight.shape))))
+        restore_weights(checkpoint, dict(self.model.policy.named_parameters()))
 
     @property
     def share_done(self) -> float:
@@ -160,11 +159,8 @@ class Trainer:
             "cpu_seconds": self.cpu_seconds,
             "metrics": [dict(row) for row in self.metrics],
         }
-        tensors: dict[str, Any] = dict(policy.named_parameters())
-        for name, weight in policy.named_parameters():
-            for part, values in policy.optimizer.state.get(weight, {}).items():
-                tensors[f"{self.settings.optimizer}.{part}.{name}"] = values
-        return Checkpoint(header, {n: t.numpy(force=True).copy() for n, t in tensors.items()})
+        weights = dict(policy.named_parameters())
+        return Checkpoint(header, stored_arrays(weights, policy.optimizer, self.settings.optimizer))
 
     def agent(self) -> Policy:
         """A player with the weights as they are now."""
@@ -189,13 +185,9 @@ class Trainer:
             ) from error
         trainer._take_weights(checkpoint)
         policy = trainer.model.policy
-        for name, weight in policy.named_parameters() if steps else ():
-            kind, shape = settings.optimizer, tuple(weight.shape)
-            moments = {"step": (), "exp_avg": shape, "exp_avg_sq": shape}
-            policy.optimizer.state[weight] = {
-                part: weight.new_tensor(checkpoint.array(f"{kind}.{part}.{name}", size))
-                for part, size in (state_shapes(shape) if kind == "soap" else moments).items()
-            }
+        if steps:
+            weights = dict(policy.named_parameters())
+            restore_state(checkpoint, weights, policy.optimizer, settings.optimizer)
         trainer.model.num_timesteps = steps
         trainer._reseed()
         return trainer

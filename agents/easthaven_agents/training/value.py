@@ -5,7 +5,6 @@ same cards: luck cancels in the difference between the two, and that difference 
 """
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
@@ -17,18 +16,19 @@ from easthaven_agents.checkpoint import Checkpoint
 from easthaven_agents.networks.compiled.weights import VALUE_SHAPES
 from easthaven_agents.search.playouts import MAX_EXITS
 from easthaven_agents.search.surveys import pick
+from easthaven_agents.training.fitting import Fitting
 from easthaven_agents.training.network import CardNetwork
-from easthaven_agents.training.optimizer import Soap
-from easthaven_agents.training.process_state import OwnState, flush_denormals_in
+from easthaven_agents.training.process_state import OwnState
 from easthaven_agents.training.self_play import NO_SIBLING, PAIR, SAME_CARDS, self_play
 from easthaven_agents.training.trainer import training_seed
 from easthaven_env import PRESETS
 from easthaven_env._plumbing.checks import real_number, whole_number
 from easthaven_env._plumbing.threads import in_halves
 from easthaven_env.game.deals import lay_out
+from easthaven_env.game.position import Tables
 
-# Mostly standard games, with enough of the others for the network to learn how they differ.
-_RULES = [PRESETS[name].bits for name in ["standard"] * 10 + ["strict", "kings"]]
+# Strict games teach much of what standard ones do. Those under kings are short, and unlike both.
+_RULES = [PRESETS[name].bits for name in ["standard"] * 7 + ["strict"] * 2 + ["kings"] * 3]
 # NumPy copies a record field by field, and plain bytes at once.
 _PAIR_BYTES = np.dtype((np.void, PAIR.itemsize))
 _DIFFERENCE_WEIGHT = 8  # About the ratio of the noise in a chance to that in a difference.
@@ -55,7 +55,7 @@ class ValueSettings:
     td_lambda: float = 0.5
     """Lambda falls to this from 1, as the network's own games outnumber the planner's."""
     memory: int = 400_000
-    """Choices kept for training. Only the latest quarter of all so far are drawn."""
+    """Choices kept for training. Early in a run, only the latest quarter so far are drawn."""
     batch_size: int = 1024
     batches_per_round: int = 12
     learning_rate: float = 0.004
@@ -67,6 +67,13 @@ class ValueSettings:
             vars(self)[name] = real_number(name, getattr(self, name), 0, 1)
 
 
+def mixed_games(first_deal: int, games: int) -> Tables:
+    """The openings of consecutive deals, under all three presets."""
+    tables = lay_out(range(first_deal, first_deal + games))
+    tables["rules"] = np.resize(np.array(_RULES, np.uint8), games)
+    return tables
+
+
 def play_round(
     first_deal: int, games: int, budget: int, weights: NDArray[np.void] | None, decay: float
 ) -> tuple[NDArray[np.void], NDArray[np.bool_]]:
@@ -74,8 +81,7 @@ def play_round(
 
     With no weights, the planner plays.
     """
-    tables = lay_out(range(first_deal, first_deal + games))
-    tables["rules"] = rules = np.resize(np.array(_RULES, np.uint8), games)
+    tables = mixed_games(first_deal, games)
     choices, counts = np.zeros((games, MAX_EXITS), PAIR), np.zeros(games, np.int64)
 
     def play(half: int, some: slice) -> None:
@@ -89,7 +95,7 @@ def play_round(
         chosen[:, step] += change
         siblings[:, step] += change * (choices["sibling"][:, step] == SAME_CARDS)
     played = np.arange(MAX_EXITS) < counts[:, None]
-    return choices.view(_PAIR_BYTES)[played].view(PAIR), won[rules == _RULES[0]]
+    return choices.view(_PAIR_BYTES)[played].view(PAIR), won[tables["rules"] == _RULES[0]]
 
 
 def _backpropagate(network: CardNetwork, choices: NDArray[np.void]) -> None:
@@ -105,43 +111,41 @@ def _backpropagate(network: CardNetwork, choices: NDArray[np.void]) -> None:
 
 @OwnState().in_force()
 def train_value(
-    settings: ValueSettings, report: Callable[[Checkpoint], object] = lambda _: None
+    settings: ValueSettings,
+    report: Callable[[Checkpoint], object] = lambda _: None,
+    earlier: Checkpoint | None = None,
+    until: int | None = None,
 ) -> Checkpoint:
-    """Train on two threads. `report` gets a checkpoint every 50 rounds."""
+    """Train on two threads. `report` gets a checkpoint every 50 rounds.
+
+    It goes on from the checkpoint `earlier`, if given, and stops once `until` games are played.
+    """
     s = settings
-    torch.manual_seed(training_seed(s.seed, 0))
-    rng = np.random.default_rng(s.seed)
-    network = CardNetwork(VALUE_SHAPES, threads=2)
-    optimizer = Soap(network.parameters(), s.learning_rate)
-    flush_denormals_in(optimizer)
-    memory = np.zeros(s.memory, _PAIR_BYTES)
-    stored, began = 0, time.process_time()
+    first, last = earlier.header["games"] if earlier else 0, until or s.games
+    fitting = Fitting(VALUE_SHAPES, training_seed(s.seed, 0), earlier)
+    rng = np.random.default_rng([s.seed, first])
+    memory, stored = np.zeros(s.memory, _PAIR_BYTES), 0
     wins: list[bool] = []
 
     def snapshot(games: int) -> Checkpoint:
         header = {"network": "value", "settings": asdict(s), "games": games}
-        header |= {"cpu_seconds": time.process_time() - began, "recent_wins": np.mean(wins or 0)}
-        return Checkpoint(
-            header, {f"network.{n}": w.detach().numpy().copy() for n, w in network.items()}
-        )
+        return fitting.checkpoint(header | {"recent_wins": np.mean(wins or 0)})
 
-    for round_number, played in enumerate(range(0, s.games, s.round_games), 1):
+    for round_number, played in enumerate(range(first, last, s.round_games), 1):
         learned = played >= s.planner_games
-        weights = network.packed() if learned else None
+        weights = fitting.network.packed() if learned else None
         caution = s.planner_games / max(played, 1) if learned else 1.0
         choices, won = play_round(
-            training_seed(s.seed, played), min(s.round_games, s.games - played),
+            training_seed(s.seed, played), min(s.round_games, last - played),
             s.search_budget, weights, s.td_lambda + (1 - s.td_lambda) * caution,
         )  # fmt: skip
         wins = wins[-19_600:] + won.tolist()
         memory[np.arange(stored, stored + len(choices)) % s.memory] = choices.view(_PAIR_BYTES)
         stored += len(choices)
-        optimizer.param_groups[0]["lr"] = s.learning_rate * (1 - played / s.games)
-        recent = min(max(stored // 4, len(choices), 1), s.memory)
+        recent = min(max(stored if first else stored // 4, len(choices), 1), s.memory)
         for ages in rng.integers(recent, size=(s.batches_per_round, s.batch_size)):
-            optimizer.zero_grad()
-            _backpropagate(network, memory[(stored - 1 - ages) % s.memory].view(PAIR))
-            optimizer.step()
+            _backpropagate(fitting.network, memory[(stored - 1 - ages) % s.memory].view(PAIR))
+            fitting.step(s.learning_rate * (1 - played / s.games))
         if round_number % 50 == 0:
-            report(snapshot(min(played + s.round_games, s.games)))
-    return snapshot(s.games)
+            report(snapshot(min(played + s.round_games, last)))
+    return snapshot(last)

@@ -14,6 +14,7 @@ import typer
 from typer.core import TyperGroup
 
 from easthaven_experiments.cli import (
+    baselines,
     bench,
     compare,
     compile,
@@ -80,7 +81,6 @@ _GROUPS: dict[str, list[Any]] = {
         compare.compare,
         scoreboard.scoreboard,
         dataset.dataset,
-        train.train_value,
     ],
     "Play and study games": [
         play.play,
@@ -91,7 +91,13 @@ _GROUPS: dict[str, list[Any]] = {
         review.review,
     ],
     "Set up": [compile.compile],
-    "Reproduce the project's figures": [bench.bench, study.study, study.redraw],
+    "Reproduce the project's figures": [
+        baselines.train_baselines,
+        baselines.train_value,
+        bench.bench,
+        study.study,
+        study.redraw,
+    ],
 }
 for _group, _commands in _GROUPS.items():
     for _command in _commands:

@@ -164,29 +164,3 @@ def train(
     else:
         print(f"Trained for {_outcome(summaries[0])}.")
         print(f"Next: {_evaluate_command(folder)}")
-
-
-def train_value(
-    out: Annotated[Path, typer.Option(help="The weights, an .npz file, rewritten as it goes.")],
-    games: Annotated[int, typer.Option(help="Games of self-play.")] = 1_080_000,
-    seed: common.Seed = 0,
-    overwrite: common.Overwrite = False,
-) -> None:
-    """Train the value network that the expert searches with."""
-    from easthaven_env._plumbing.checks import require
-
-    common.check_output(out, overwrite)
-    value = require("easthaven_agents.training.value", "train")
-    settings = value.ValueSettings(games, seed)
-    shown = 0
-    with common.progress_bar("self-play", games) as advance:
-
-        def save(checkpoint: Any) -> None:
-            nonlocal shown
-            checkpoint.save(out)
-            advance(checkpoint.header["games"] - shown)
-            shown = checkpoint.header["games"]
-
-        save(value.train_value(settings, save))
-    print(f"Trained on {shown:,} games.")
-    print(f"Next: easthaven evaluate {shlex.quote(str(out))} --deals validation")
