@@ -12,7 +12,7 @@ PINS = pyproject.toml constraints.txt
 INSTALL = install -q --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint docs docs-check record-release wheel-check platforms integration \
+.PHONY: run test lint pages docs docs-check record-release wheel-check platforms integration \
 	integration-libraries integration-jax integration-ray integration-lowest \
 	integration-lowest-ray integration-rllib integration-git integration-newest integration-language
 
@@ -30,6 +30,10 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
+
+pages: $(VENV)/.dev
+	$(BIN)/easthaven redraw
+	$(BIN)/jupytext --quiet --update --to ipynb docs/tutorial.md
 
 docs: $(VENV)/.docs
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
@@ -73,7 +77,7 @@ integration-rllib: .venv-rllib/.ready
 	.venv-rllib/bin/pytest integration/test_rllib.py $(PYTEST_ARGS)
 
 integration-newest: .venv-newest/.ready .venv-gymnax/.ready
-	.venv-newest/bin/pytest integration/test_pages.py integration/test_minari.py -k "not jax and not readme" $(PYTEST_ARGS)
+	.venv-newest/bin/pytest integration/test_pages.py integration/test_minari.py -k "not jax and not readme and not tutorial" $(PYTEST_ARGS)
 	.venv-gymnax/bin/pytest integration/test_pages.py -k jax $(PYTEST_ARGS)
 
 integration-language: .venv-language/.ready

@@ -33,12 +33,16 @@ class EasthavenEnv(Members, gymnasium.Env[Observation, SupportsIndex]):
     """One game of Easthaven solitaire. `gymnasium.make` builds it, and adds the step limit.
 
     An observation is 438 `uint8` values and an action is one of 418, of which
-    `info["action_mask"]` allows a few. docs/environment.md has the tables. Every argument can be
-    read as an attribute, and assigning to one works or raises `EasthavenError`.
+    `info["action_mask"]` allows a few. docs/environment.md has the tables.
+
+    Every argument can be read as an attribute of `env.unwrapped`. Assigning `reward`, `on_illegal`
+    or `render_mode` takes effect at once, and `deals`, `deal_order` or `deal_weights` at the next
+    reset. Assigning another raises `EasthavenError`. In a subclass, `self.reward = ...` makes an
+    ordinary attribute, and does not change the game. `env.spec.to_json()` works for all arguments.
 
     Args:
         rules: A preset's name or a `Rules`.
-        allow_repeats: `False` masks any move back to a position met since the last flip or deal.
+        allow_repeats: `False` masks any move that would repeat a position.
         reveal: Whether observations show the face-down and stock cards.
         reward: `"shaped"`, `"sparse"`, or weights for `flip`, `foundation`, `step` and `win`.
         on_illegal: Under `"ignore"` a masked action uses up a step. `"raise"` refuses it.
@@ -48,7 +52,7 @@ class EasthavenEnv(Members, gymnasium.Env[Observation, SupportsIndex]):
         deal_order: A set is played as `"listed"`, or sampled at `"random"`.
         deal_weights: Under `"random"`, the odds of each deal of the set.
         report_deal: Whether a game's last `info` names its deal, under `"deal"`.
-        level: From 1 to 5, the deals in the stock. It applies to deals whose names have none.
+        level: From 1, the easiest, to 5, the whole game, for deals whose names have no level.
 
     Raises:
         EasthavenError: An argument is bad.
@@ -107,8 +111,11 @@ class EasthavenEnv(Members, gymnasium.Env[Observation, SupportsIndex]):
         """Start a game.
 
         Args:
-            seed: Any whole number from 0. It fixes this deal and those that follow.
-            options: One of `deal`, `layout` and `position`, to start from that.
+            seed: Any whole number from 0. It fixes this deal and those that follow, and rewinds a
+                listed set. One of 2⁶⁴ or more is hashed to a deal. Assigning a generator to
+                `np_random` draws the deals from that instead, until the next seed.
+            options: One of `deal`, `layout` and `position`, to start from that. The cards that a
+                position leaves unknown are drawn afresh at each reset.
 
         Returns:
             The observation and `info`.

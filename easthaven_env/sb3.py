@@ -72,7 +72,7 @@ class EasthavenVecEnv(BatchMembers, VecEnv):
             `EasthavenVectorEnv`.
         full_infos: With `False`, only the games that end get a filled `info`. That is all that
             Stable-Baselines3 reads, and is faster.
-        level: From 1 to 5, the deals in the stock. It applies to deals whose names have none.
+        level: From 1, the easiest, to 5, the whole game, for deals whose names have no level.
 
     Raises:
         EasthavenError: An argument is bad.

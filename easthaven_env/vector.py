@@ -64,20 +64,22 @@ def _final_infos(obs: Observation, masks: Masks, flags: Flags, ended: Flags) -> 
 class EasthavenVectorEnv(BatchMembers, VectorEnv):
     """Games that behave as under `SyncVectorEnv`, stepped by one compiled call.
 
-    `gymnasium.make_vec` builds it. Every argument can be read as an attribute, and assigning to
-    one works or raises `EasthavenError`.
+    `gymnasium.make_vec` builds it. Its arguments are attributes, as in `EasthavenEnv`, and
+    `max_episode_steps` can be assigned too. `call`, `get_attr` and `set_attr` reach each game as if
+    it were a single env, except that one game cannot `step` alone and has no `np_random`.
 
     Args:
         num_envs: The number of games, up to 1,048,576.
         rules: A preset's name or a `Rules`.
-        allow_repeats: `False` masks any move back to a position met since the last flip or deal.
+        allow_repeats: `False` masks any move that would repeat a position.
         reveal: Whether observations show the face-down and stock cards.
         reward: `"shaped"`, `"sparse"`, or weights for `flip`, `foundation`, `step` and `win`.
         on_illegal: Under `"ignore"` a masked action uses up a step. `"raise"` refuses it.
         deals: `"train"` for endless fresh deals, or a set such as `"validation"` or `"0-999"`.
         deal_order: A set is played as `"listed"`, or sampled at `"random"`.
         deal_weights: Under `"random"`, the odds of each deal of the set.
-        share_deals: Whether a listed set is dealt out among the games. If not, each plays it all.
+        share_deals: With `True`, game `i` plays the entries `i`, `i + num_envs` and so on of a
+            listed set. Otherwise each plays it all.
         report_deal: Whether a game's last `info` names its deal, under `"deal"`.
         max_episode_steps: The step limit. -1 is none, and `None` is 500.
         num_threads: At most this many threads, each with 512 games or more.
@@ -85,7 +87,7 @@ class EasthavenVectorEnv(BatchMembers, VectorEnv):
         autoreset_mode: An `AutoresetMode` or its value.
         copy: `False` is faster. A step's observations are then a read-only view of the games, and
             they and its masks hold only until the next step, reset or `set_state`.
-        level: From 1 to 5, the deals in the stock. It applies to deals whose names have none.
+        level: From 1, the easiest, to 5, the whole game, for deals whose names have no level.
 
     Raises:
         EasthavenError: An argument is bad.
@@ -239,8 +241,9 @@ class EasthavenVectorEnv(BatchMembers, VectorEnv):
         """Go on from these games, in place of the present ones. `games` is not changed.
 
         Args:
-            games: `num_envs` games with this env's `rules` and `allow_repeats`. One that is back
-                in the row where `get_state` found it also gets back its deals to come.
+            games: `num_envs` games with this env's `rules` and `allow_repeats`. A game keeps its
+                future deals only if it is restored at the same index. An env that resets in the
+                same step refuses a game that has ended.
 
         Returns:
             Observations and `info`, as from `reset`.

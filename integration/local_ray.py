@@ -1,4 +1,9 @@
-"""A real Ray cluster of two nodes that talks to nothing but the loopback address."""
+"""A real Ray cluster of two nodes that talks to nothing but the loopback address.
+
+By default Ray opens a socket towards a public DNS server to learn its own address, and its API
+server queries cloud metadata addresses. This switches the first off and never starts the second.
+`ray start` and `rllib_ppo.py --ray local` keep Ray's defaults, so no test runs them.
+"""
 
 import secrets
 import tempfile

@@ -1,5 +1,6 @@
 """The Python in the docs' pages on other libraries runs, on whichever versions are installed."""
 
+import json
 import re
 from pathlib import Path
 
@@ -57,3 +58,17 @@ def test_the_readmes_stock_learner_wins_three_games_in_four_on_level_1() -> None
     names: dict = {}
     exec(code, names)
     assert names["model"].num_timesteps <= 100_000 and names["report"].win_rate >= 0.75
+
+
+def test_the_tutorials_notebook_beats_the_floor_and_joins_the_scoreboard(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    notebook = json.loads((Path(__file__).parent.parent / "docs/tutorial.ipynb").read_bytes())
+    monkeypatch.chdir(tmp_path)
+    names: dict = {}
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    assert names["report"].interval[0] > names["baseline"].interval[1]
+    assert list(names["board"].learners)[-2:] == ["trainer", "my-ppo"]
+    assert Path("runs/tutorial/scoreboard.png").stat().st_size > 10_000

@@ -20,7 +20,7 @@ class Advice:
     """What `advise` found."""
 
     line: list[str]
-    """The moves up to and including the next flip or deal, or to the end of the game."""
+    """The moves up to and including the next flip or stock deal, or to the end of the game."""
     ending: str
     """`flip`, `deal`, `win` or `loss`."""
     wins: int

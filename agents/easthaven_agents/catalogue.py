@@ -29,11 +29,14 @@ _CLASSES = {
     "planner": "easthaven_agents.players.planner:PlannerAgent",
     "ppo": "easthaven_agents.players.ppo:PpoAgent",
     "expert": "easthaven_agents.players.expert:ExpertAgent",
+    "open": "easthaven_agents.players.open:OpenAgent",
     "solver": "easthaven_agents.players.solver:SolverAgent",
 }
 AGENTS = tuple(_CLASSES)
-BUILT_IN = tuple(name for name in AGENTS if name != "solver")
-"""The shipped agents that can play any game. `load` also takes `solver`, for open games only."""
+OPEN_GAMES_ONLY = "open", "solver"
+BUILT_IN = tuple(name for name in AGENTS if name not in OPEN_GAMES_ONLY)
+"""The shipped agents that can play any game. `load` also takes `open` and `solver`, which play
+only games with `reveal=True`."""
 
 
 def users_code(reference: str) -> Any:
@@ -168,16 +171,16 @@ def load(
     """Load a policy.
 
     Args:
-        name_or_path: One of `BUILT_IN`, or `solver`; a training run's folder or checkpoint; a
-            `.zip` saved by Stable-Baselines3 or sb3-contrib; `chat:MODEL`; or `module:callable`.
+        name_or_path: One of `BUILT_IN`, `open` or `solver`; a training run's folder or checkpoint;
+            a `.zip` saved by Stable-Baselines3 or sb3-contrib; `chat:MODEL`; or `module:callable`.
             Options may follow it, as on the command line: `"expert,budget=4"`.
         seed: Seeds a built-in agent's random choices.
         trust_pickle: Allow an SB3 model. Such a file holds pickles, which can run any code as they
             load. Nothing else is ever unpickled.
-        **options: `planner`, `expert` and `solver` take `budget`, a multiple of their usual
-            effort. `ppo` and runs take `sample=True`, to draw actions instead of taking the
-            likeliest. An SB3 model trained without masks takes `mask=True`, to choose among allowed
-            actions only. docs/text.md lists those of `chat:MODEL`.
+        **options: `planner`, `expert`, `open` and `solver` take `budget`, a multiple of their
+            usual effort. `ppo` and runs take `sample=True`, to draw actions instead of taking
+            the most probable. An SB3 model trained without masks takes `mask=True`, to choose among
+            allowed actions only. docs/text.md lists those of `chat:MODEL`.
 
     Returns:
         A callable `(observations, masks) -> actions`. Its `name` is what was loaded.

@@ -39,7 +39,7 @@ LANE = np.dtype(
         ("table", TABLE),
         ("steps", np.int64),
         ("next_listed", np.int32),
-        ("remembered", np.int32),  # Moves in the history: those since the last flip or deal.
+        ("remembered", np.int32),  # Moves in the history: those since the last flip or stock deal.
         ("last_move", np.int16),
         ("ended", np.bool_),
         ("reveal", np.bool_),

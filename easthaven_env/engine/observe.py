@@ -2,6 +2,9 @@
 
 Every feature of a card depends only on its own place and its support, so a move rewrites the rows
 of the cards it touches and nothing else.
+
+The flags after `face_up` are there for flat networks. One-hot columns would nearly double the
+input, and the study `observation` shows no gain from them.
 """
 
 import numpy as np

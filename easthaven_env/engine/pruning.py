@@ -1,4 +1,36 @@
-"""Three pruning rules for search. docs/solver.md argues why none of them loses a win."""
+"""Three pruning rules for search, and why none of them loses a win.
+
+Symmetry. Columns that will get no more stock cards are interchangeable: all seven once the stock is
+gone, and columns 4 to 7 before the last deal. No rule but the deal tells columns apart, so
+renumbering them turns a winning line into a winning line. Positions that differ only in that way
+are searched once, and only the first such empty column is tried as a destination. Columns with
+face-down cards are never merged.
+
+Settled cards. A card is settled when both cards that could be built on it are on the foundations.
+Where cards may leave a foundation, the two cards that could be built on those must be there too. A
+settled card that can go to its foundation does so at once, and never comes back.
+
+Let S be that card and the foundation cards that could be built on it, directly or not, with the
+lower cards of their suits. Take any winning line and delete every move of a card in S, leaving S on
+the foundations. The rest stays legal:
+
+- No card outside S is ever built on a card of S, so no remaining move loses its destination.
+- A card *dealt* onto a card of S now lies on whatever was beneath, and moves as freely as before.
+- Taking cards out of a column only uncovers others sooner, which forbids no move.
+
+The exception is a deal that needs every column filled. Under such rules this pruning waits until
+the stock is gone.
+
+Deadlock. Pretend that nothing is ever used up or covered: every stock card is available now, a card
+once uncovered stays uncovered, and any number of cards may be built on it. Grow the sets of cards
+that could be uncovered, could move and could reach a foundation until they stop growing. Each real
+move is also a move in this easier game, by induction on the line. So a card that cannot reach its
+foundation there cannot in the real game either, and the position is lost. If a column could be
+emptied and would take any card, the test gives up and claims nothing.
+
+Klondike's usual short cut, splitting a run only to free a card for a foundation, is not used. It
+would call the winnable `pysol:56`, `467`, `486` and `980` lost.
+"""
 
 import numpy as np
 

@@ -132,7 +132,10 @@ def load_reports(path: PathLike) -> list[Report]:
 
     Args:
         path: A file that `save_reports`, `Report.save` or `easthaven evaluate --out` wrote. A CSV
-            may have been saved again by a spreadsheet. It holds no times, so `seconds` is 0.
+            may have been saved again by a spreadsheet. It needs only the columns `version`,
+            `agent`, `rules`, `deal` and `moves`, and holds no times, so `seconds` is 0. One from
+            release 0.1.0 does not record `reveal` or `allow_repeats`, and is read as the defaults.
+            A report with no moves in any row is read as results alone, unchecked.
 
     Returns:
         The reports, in the file's order.

@@ -43,7 +43,7 @@ class Game:
             key `deal`, `layout` or `position`.
         rules: A preset's name or a `Rules`.
         allow_repeats: `False` gives the default environment's mask, with no move back to a
-            position met since the last flip or deal.
+            position met since the last flip or stock deal.
         seed: Draws any cards that a position leaves unknown.
 
     Raises:
@@ -106,7 +106,7 @@ class Game:
 
     @property
     def allow_repeats(self) -> bool:
-        """Whether a move may lead back to a position met since the last flip or deal."""
+        """Whether a move may lead back to a position met since the last flip or stock deal."""
         return bool(self._now.settings["allow_repeats"][0])
 
     @property

@@ -27,13 +27,14 @@ Seeds = int | Iterable[int]
 class Games:
     """Games that can be copied, expanded and redrawn, each call in one compiled loop.
 
-    They play as the environment does, with no autoreset. One object holds at most 4,194,304
-    games, and is for one thread at a time. See docs/search.md for which calls show the true cards.
+    They play as the environment does, with no autoreset. A game takes 800 bytes, and 2 more for
+    each move since its last flip or stock deal. One object holds at most 4,194,304 games and 1 GB
+    of such moves, and is for one thread at a time. docs/search.md says which calls show true cards.
 
     Args:
         deals: One game for each deal, layout or position of this set. See `parse_deals`.
         rules: A preset's name or a `Rules`.
-        allow_repeats: `False` masks any move back to a position met since the last flip or deal.
+        allow_repeats: `False` masks any move that would repeat a position.
         seed: Draws the cards that positions leave unknown: one number, or one for each game.
         reveal: Whether observations show the face-down and stock cards.
         reward: `"shaped"`, `"sparse"`, or weights for `flip`, `foundation`, `step` and `win`.

@@ -1,4 +1,10 @@
-"""`Easthaven-v0` as pure functions for `jax.jit`, `vmap` and `scan`. It needs the `jax` extra."""
+"""`Easthaven-v0` as pure functions for `jax.jit`, `vmap` and `scan`. It needs the `jax` extra.
+
+It works with or without `jax_enable_x64`, under strict dtype and rank promotion, and under nested
+`vmap`, `pmap` and `shard_map`. Orbax and `flax.serialization` can save a state. A state carries its
+rules, so one batch may mix them. The ban on repeats keeps two bytes for each step of the limit, and
+makes steps slower for a policy that shuffles cards to and fro.
+"""
 
 from easthaven_env._plumbing.checks import require as _require
 

@@ -300,13 +300,13 @@ def make(
 
     Args:
         rules: A preset's name, the name of another mix, or a `Rules`.
-        allow_repeats: `False` masks any move back to a position met since the last flip or deal.
+        allow_repeats: `False` masks any move that would repeat a position.
         reveal: `True` also shows where the face-down and stock cards are.
         reward: `"shaped"`, `"sparse"`, or a mapping of the weights `flip`, `foundation`, `step`
             and `win`.
         max_episode_steps: The step limit; `None` means 500. No limit, written -1, or one above
             100,000 needs `allow_repeats=True`, since the met positions are kept in a fixed shape.
-        level: From 1 to 5, the deals in the stock. It applies to deals whose names have none.
+        level: From 1, the easiest, to 5, the whole game, for deals whose names have no level.
 
     Returns:
         An `Env`.

@@ -29,7 +29,7 @@ class EasthavenTextEnv(gymnasium.Env[str, str]):
     says why. `info` has `legal_moves`, `illegal_action` and `is_success`.
 
     Args:
-        level: From 1 to 5, the deals in the stock. It applies to deals whose names have none.
+        level: From 1, the easiest, to 5, the whole game, for deals whose names have no level.
         reveal: Whether the text names the face-down and stock cards.
         rules: A preset's name or a `Rules`.
         deals: `"train"`, or a set such as `"validation"`. With `None`, seed `n` is deal `n`.

@@ -7,6 +7,13 @@ Table = tuple[list[str], list[list[str]]]
 """A header and rows."""
 
 
+def columns(table: Table, *names: str) -> Table:
+    """The first column and the named ones."""
+    header, rows = table
+    places = [0, *map(header.index, names)]
+    return [header[i] for i in places], [[row[i] for i in places] for row in rows]
+
+
 def printable(text: object) -> str:
     """Text that a terminal will not read as control codes."""
     return "".join(c if c.isprintable() or c == "\n" else "?" for c in str(text))

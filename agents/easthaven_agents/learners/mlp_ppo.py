@@ -37,7 +37,7 @@ def learn(
     )
 
     def policy(observations: Any, masks: Any) -> Any:
-        # It samples: this network's likeliest action often dithers until the step limit.
+        # It samples: this network's most probable action often dithers until the step limit.
         return model.predict(observations, action_masks=masks)[0]
 
     updates = steps // (GAMES * HORIZON)

@@ -1,7 +1,8 @@
 """`trainer`: what `easthaven train` does.
 
 It uses knowledge of the game. Its network reads hand-made features, and it redraws the cards of
-each flip and deal to take their luck out of the advantage. Those redraws are not counted as steps.
+each flip and stock deal to take their luck out of the advantage. Those redraws do not count as
+steps.
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""95% intervals that cover both seeds and deals. The method is in docs/experiments.md.
+"""95% intervals that cover both seeds and deals. The method is in docs/methods.md.
 
 A method's outcomes are an array of seeds by deals. An outcome is taken as the method's rate, plus
 an effect of the seed, plus an effect of the deal, plus what is left: two crossed random effects.

@@ -4,6 +4,7 @@ import threading
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from easthaven_agents.checkpoint import SHIPPED
 from easthaven_agents.networks.compiled.weights import load_value_weights
@@ -33,6 +34,13 @@ def _force(tables: TableArray, masks: ByteRows, moves: Shorts, out: Ints, free: 
         out[row] = last_resort(masks[row], moves) if forced < 0 else forced
 
 
+def forced_moves(tables: Tables, masks: Observation, out: Actions) -> NDArray[np.intp]:
+    """Fill `out` with the moves that need no search, and return the rows that have a choice."""
+    free = np.empty(len(out), np.bool_)
+    _force(tables, masks, np.empty(ACTIONS, np.uint16), out, free)
+    return np.flatnonzero(free)
+
+
 class ExpertAgent(Agent):
     """`budget` multiplies the time spent."""
 
@@ -54,9 +62,8 @@ class ExpertAgent(Agent):
         self._salts = np.random.SeedSequence(settings).generate_state(2, np.uint64)
 
     def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
-        free = np.empty(len(out), np.bool_)
-        _force(tables, masks, np.empty(ACTIONS, np.uint16), out, free)
-        games, size = np.flatnonzero(free), max(1, int(_GAMES_AT_ONCE / max(self._budget, 0.25)))
+        games = forced_moves(tables, masks, out)
+        size = max(1, int(_GAMES_AT_ONCE / max(self._budget, 0.25)))
         for first in range(0, len(games), size):
             few = games[first : first + size]
             starts = pick(tables, few)

@@ -34,7 +34,7 @@ def _draw(tables: TableArray, masks: ByteRows, seed: np.uint64, out: Doubles) ->
 
 
 class PpoAgent(Agent):
-    """Takes the likeliest action or, with `sample=True`, draws one from the policy."""
+    """Takes the most probable action or, with `sample=True`, draws one from the policy."""
 
     name = "ppo"
 

@@ -34,7 +34,7 @@ def _check_spaces(observations: Any, actions: Any) -> None:
 
 
 class ModelPolicy:
-    """A model's likeliest actions, as `predict(deterministic=True)` gives them.
+    """A model's most probable actions, as `predict(deterministic=True)` gives them.
 
     A maskable model gets the masks, and so does one whose Dict observation holds them. With
     `mask=True`, any other is kept to the allowed actions too. A recurrent one keeps its memory.

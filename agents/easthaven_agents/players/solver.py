@@ -1,94 +1,17 @@
-"""`solver`: plays open games by the solver's line, and by the planner where it has none."""
+"""`solver`: plays open games by the solver's line."""
 
-import threading
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
 
-from easthaven_agents.players.base import Actions, check_budget
-from easthaven_agents.players.planner import PlannerAgent
-from easthaven_env import MAX_EPISODE_STEPS, OBSERVATION_SIZE, EasthavenError, Game, Games, views
-from easthaven_env.engine.observe import PLACE
-from easthaven_env.game.observation import Observation, byte_rows
+from easthaven_agents.players.following import LineFollower
 from easthaven_env.game.position import Tables
 from easthaven_env.solver.solving import Limits, search
 
 POSITIONS = 1_000_000
-_RETRY_SHARE = 0.1  # Of that effort, after each later flip or deal of a game still undecided.
 
 
-@dataclass
-class _Plan:
-    """What the agent remembers of one game."""
-
-    line: dict[bytes, int] = field(default_factory=dict)
-    """The move from each observation on the way to a win."""
-    after: bytes = b""
-    """The observation that its last move leads to."""
-    last: tuple[bytes, int] = b"", 0
-    """Its last observation and mask, and its move there. A finished game's row repeats."""
-    steps: int = 0
-    covered: int = -1
-    """The face-down and stock cards when it last searched."""
-    is_lost: bool = False
-
-
-class SolverAgent(PlannerAgent):
-    """It remembers a line for the game in each row, and searches again if the game has changed."""
-
+class SolverAgent(LineFollower):
     name = "solver"
-    open_games_only = True
 
-    def __init__(self, seed: int = 0, budget: float = 1.0) -> None:
-        super().__init__(seed)
-        self._nodes = POSITIONS * check_budget(budget)
-        self._plans: dict[int, list[_Plan]] = {}  # By thread.
-
-    def begin_games(self, count: int) -> None:
-        self._plans[threading.get_ident()] = [_Plan() for _ in range(count)]
-
-    def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
-        rows = byte_rows("observations", observations, OBSERVATION_SIZE)
-        if not views(rows).cards[:, :, PLACE].all():
-            raise EasthavenError(
-                "solver plays only open games; use Easthaven-Open-v0, reveal=True or --reveal"
-            )
-        if len(self._plans.get(threading.get_ident(), ())) != len(rows):
-            self.begin_games(len(rows))
-        plans = self._plans[threading.get_ident()]
-        for row, (obs, mask) in enumerate(zip(rows, masks, strict=True)):
-            seen, plan = obs.tobytes(), plans[row]
-            if plan.last[0] == seen + mask.tobytes() and seen != plan.after:
-                out[row] = plan.last[1]
-                continue
-            if seen != plan.after and seen not in plan.line:
-                plan = plans[row] = _Plan()
-            if seen not in plan.line and not plan.is_lost:
-                self._search(plan, obs)
-            if seen in plan.line and mask[plan.line[seen]]:
-                out[row], plan.after = plan.line[seen], b""
-            else:
-                alone = slice(row, row + 1)
-                super().choose(rows[alone], tables[alone], masks[alone], out[alone])
-                plan.line, plan.after = {}, _after(obs, out[row])
-            plan.last, plan.steps = (seen + mask.tobytes(), int(out[row])), plan.steps + 1
-
-    def _search(self, plan: _Plan, obs: Observation) -> None:
-        """Only at the start or just after a flip or deal, when no line can repeat a position."""
-        covered = int(views(obs).face_down.sum() + views(obs).stock)
-        if covered == plan.covered:
-            return
-        nodes = round(self._nodes * (_RETRY_SHARE if plan.steps else 1))
-        game, plan.covered = Game.from_observation(obs, 0), covered
-        verdict, actions, _ = (
-            ("", [], 0) if game.won else search(game.tables(), Limits(nodes=nodes))
-        )
-        plan.is_lost = verdict == "unwinnable"
-        for action in actions if plan.steps + len(actions) <= MAX_EPISODE_STEPS else ():
-            plan.line[game.observation(reveal=True).tobytes()] = action
-            game.play(action)
-
-
-def _after(obs: Observation, action: int) -> bytes:
-    game = Games.from_observations(obs[None], 0)
-    game.step([action])
-    return game.observations().tobytes()
+    def find_line(self, table: Tables, effort: float) -> tuple[Sequence[int], bool]:
+        verdict, actions, _ = search(table, Limits(nodes=round(POSITIONS * effort)))
+        return actions, verdict == "unwinnable"

@@ -1,1 +1,1 @@
-"""Tell skill from luck in played games. The method is in docs/luck.md."""
+"""Tell skill from luck in played games. The method is in docs/methods.md."""

@@ -31,7 +31,7 @@ _WORTH_A_LOOK = 0.02  # The least that the network must think a line costs for i
 class Decision:
     """A line that a player chose, and one that the review prefers.
 
-    A line is the moves from one flip or deal up to and including the next, or to the game's end.
+    A line is the moves after a flip or stock deal, up to and including the next or to the end.
 
     Attributes:
         deal: The game's deal.
@@ -42,8 +42,9 @@ class Decision:
         chance: The estimated chance of winning after `better`.
         cost: How far below that the chance after `played` is, from 0 to 1: an estimate. It is
             negative where a close look favoured the player after all.
-        deals_left: The deals that the stock still held, from 5 to 0.
-        kind: How the lines differ, such as `"dealt too soon"` or `"which card to flip"`.
+        deals_left: The stock deals that were left, from 5 to 0.
+        kind: How the lines differ, `"moves before a deal"`, `"moves before a flip"`, `"which card
+            to flip"`, `"dealt too soon"`, `"flipped too soon"` or `"gave up or got stuck"`.
     """
 
     deal: Deal

@@ -39,7 +39,7 @@ def measure(appraiser: Appraiser, exits: Tables, results: Tables) -> Events:
 
 
 def measure_games(appraiser: Appraiser, games: Sequence[Lines]) -> Events:
-    """One event for each line of each game: the opening, flip or deal that the line follows."""
+    """One event for each line of each game: the opening, flip or stock deal before it."""
     exits = [part for game in games for part in (undealt(game.starts[:1]), game.ends[:-1])]
     return measure(appraiser, joined(exits), joined([game.starts for game in games]))
 

@@ -1,4 +1,4 @@
-"""Played games cut into *lines*: the moves from one flip or deal up to the next."""
+"""Played games cut into *lines*: the moves from one flip or stock deal up to the next."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -32,7 +32,7 @@ class Turn:
         chance: The chance of winning after it, any new cards included.
         luck: What those cards added. For the start of a deal, that is against an average opening.
         cost: What the move gave away, judged only by the cards visible before it.
-        better: A line that would have kept the chance, up to its flip or deal. Empty at no cost.
+        better: A line that would have kept the chance. It is empty if the move cost nothing.
     """
 
     move: str

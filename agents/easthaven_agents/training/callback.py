@@ -27,7 +27,7 @@ _DEFAULTS = {"rules": Rules(), "allow_repeats": False, "reveal": False}
 class HeldOutCallback(BaseCallback):
     """Plays the same held-out deals with `easthaven_env.evaluate`, and keeps the best model.
 
-    It works with any model of Stable-Baselines3 or sb3-contrib, by its likeliest actions: masked
+    It works with any model of Stable-Baselines3 or sb3-contrib, by its argmax actions: masked
     if the model takes masks, and with its memory if it has one. It scores between updates and when
     `learn` ends, and draws no random number, so training goes exactly as it would without it.
 

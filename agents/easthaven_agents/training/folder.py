@@ -56,7 +56,7 @@ def _curve(run: Standing) -> bytes:
         steps, games, wins = np.array(run.held_out).T
         low, high = 100 * np.array(list(map(wilson, wins, np.maximum(games, 1)))).T
         rates = 100 * wins / np.maximum(games, 1)
-        label = f"{games[-1]:,} held-out deals, likeliest actions (95% intervals)"
+        label = f"{games[-1]:,} held-out deals, most probable actions (95% intervals)"
         reach = np.abs([rates - low, high - rates])
         axes.errorbar(steps / 1e6, rates, reach, fmt="o-", capsize=3, markersize=4, label=label)
     axes.set(xlim=(0, None), ylim=(0, None))

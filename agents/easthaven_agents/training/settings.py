@@ -14,6 +14,7 @@ from easthaven_env.game.rewards import RewardLike, reward_weights
 __all__ = ["Settings"]
 
 MIXED = "mixed"
+_BATCH_SIZE = 1024
 _WHOLE_NUMBERS = {
     "steps": (1, 10**13),
     "seed": (0, math.inf),
@@ -51,24 +52,25 @@ class Settings:
     from zero, or the policy learns to end games quickly before it learns to win them."""
     num_envs: int = 256
     rollout_steps: int = 32
-    batch_size: int = 512
+    batch_size: int = _BATCH_SIZE
+    """It must divide the steps of a rollout. The default is halved if that makes it do so."""
     epochs: int = 1
     learning_rate: float = 0.005
     """This and `entropy` fall to zero in a straight line."""
     entropy: float = 0.02
     gamma: float = 0.995
-    gae_lambda: float = 0.92
+    gae_lambda: float = 0.85
     value_weight: float = 2.0
     threads: int = 2
     luck_draws: int = 8
-    """Redraws that measure a deal's luck, to take it out of the advantage. For `cards` only."""
+    """Samples for a control variate: the luck of each flip and stock deal. For `cards` only."""
     start: str | None = None
     """Begin from these weights: `ppo`, a run folder or a checkpoint."""
     device: str = "cpu"
-    optimizer: str = "adam"
-    """Or, for `cards`, `soap`: its steps cost more, and it learns more from each."""
+    optimizer: str = "auto"
+    """`adam`, or for `cards` also `soap`, which learns more from each step. `auto` is the best."""
     level: int = 5
-    """From 1 to 5, the deals in the stock of the games that it trains and is scored on."""
+    """From 1, the easiest, to 5, the whole game. The run trains and is scored at this level."""
 
     def __post_init__(self) -> None:
         if self.steps is None and self.minutes is None:
@@ -82,7 +84,7 @@ class Settings:
             plain[name] = real_number(name, given.get(name), 0, _HIGHEST[name])
         plain |= {name: switch(name, given.get(name)) for name in ("allow_repeats", "reveal")}
         one_of("network", self.network, ("cards", "torch", "mlp"))
-        one_of("optimizer", self.optimizer, ("adam", "soap"))
+        one_of("optimizer", self.optimizer, ("auto", "adam", "soap"))
         if self.optimizer == "soap" and self.network != "cards":
             raise EasthavenError("the soap optimizer is for the cards network only")
         weights = reward_weights(self.reward)
@@ -96,7 +98,8 @@ class Settings:
                 raise EasthavenError(f"{name} must be a name, not {brief(value)}")
             plain[name] = str(value)
         vars(self).update(plain)
-        if self.num_envs * self.rollout_steps % self.batch_size:
+        least = _BATCH_SIZE // 2 if self.batch_size == _BATCH_SIZE else self.batch_size
+        if self.num_envs * self.rollout_steps % least:
             raise EasthavenError("batch_size must divide num_envs times rollout_steps")
         if self.minutes == 0:
             raise EasthavenError("minutes must be more than 0")
@@ -120,8 +123,8 @@ class Settings:
 
     @classmethod
     def stored(cls, values: Mapping[str, Any]) -> "Settings":
-        """The settings in a run's files. A run from 0.1.0 measured no luck."""
-        return cls.from_dict({"luck_draws": 0, **values})
+        """The settings in a run's files. A run from 0.1.0 used Adam, and measured no luck."""
+        return cls.from_dict({"luck_draws": 0, "optimizer": "adam", **values})
 
     def share_done(self, steps: int, seconds: float) -> float:
         """From 0 at the start of training to 1 at its end."""
@@ -130,3 +133,8 @@ class Settings:
             seconds / 60 / (self.minutes or math.inf),
         )
         return min(1.0, max(by_steps, by_time))
+
+
+def optimizer_of(settings: Settings) -> str:
+    best = "soap" if settings.network == "cards" else "adam"
+    return best if settings.optimizer == "auto" else settings.optimizer

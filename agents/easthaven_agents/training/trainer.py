@@ -1,5 +1,6 @@
 """MaskablePPO on the compiled env, one update at a time, with a state that saves and restores."""
 
+import math
 import time
 from dataclasses import asdict
 from typing import Any
@@ -17,7 +18,7 @@ from easthaven_agents.training.games import TrainingGames
 from easthaven_agents.training.optimizer import Soap, restore_state, restore_weights, stored_arrays
 from easthaven_agents.training.policy import CardPolicy, SmallMaskBuffer
 from easthaven_agents.training.process_state import OwnState, flush_denormals_in
-from easthaven_agents.training.settings import Settings
+from easthaven_agents.training.settings import Settings, optimizer_of
 from easthaven_agents.training.torch_policy import TorchPolicy
 from easthaven_env import EasthavenError, Policy
 from easthaven_env._plumbing.checks import brief, real_number, whole_number
@@ -72,13 +73,13 @@ class Trainer:
                 self._env,
                 learning_rate=lambda _: s.learning_rate * (1 - self._scheduled),
                 n_steps=s.rollout_steps,
-                batch_size=s.batch_size,
+                batch_size=math.gcd(s.batch_size, s.num_envs * s.rollout_steps),
                 n_epochs=s.epochs,
                 gamma=s.gamma,
                 gae_lambda=s.gae_lambda,
                 vf_coef=s.value_weight,
                 rollout_buffer_class=SmallMaskBuffer,
-                policy_kwargs=options | _OPTIMIZERS[s.optimizer],
+                policy_kwargs=options | _OPTIMIZERS[optimizer_of(s)],
                 seed=s.seed if s.seed < 2**32 else training_seed(s.seed, 0) % 2**32,
                 device=device,
             )
@@ -159,8 +160,8 @@ class Trainer:
             "cpu_seconds": self.cpu_seconds,
             "metrics": [dict(row) for row in self.metrics],
         }
-        weights = dict(policy.named_parameters())
-        return Checkpoint(header, stored_arrays(weights, policy.optimizer, self.settings.optimizer))
+        weights, kind = dict(policy.named_parameters()), optimizer_of(self.settings)
+        return Checkpoint(header, stored_arrays(weights, policy.optimizer, kind))
 
     def agent(self) -> Policy:
         """A player with the weights as they are now."""
@@ -187,7 +188,7 @@ class Trainer:
         policy = trainer.model.policy
         if steps:
             weights = dict(policy.named_parameters())
-            restore_state(checkpoint, weights, policy.optimizer, settings.optimizer)
+            restore_state(checkpoint, weights, policy.optimizer, optimizer_of(settings))
         trainer.model.num_timesteps = steps
         trainer._reseed()
         return trainer

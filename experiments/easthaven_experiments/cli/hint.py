@@ -9,9 +9,9 @@ from easthaven_experiments.cli import common
 
 _ENDINGS = {
     "flip": "The last move turns a card up. Update the file and ask again.",
-    "deal": "After the deal, update the file and ask again.",
+    "deal": "After the stock deal, update the file and ask again.",
     "win": "That wins the game.",
-    "loss": "No way to turn a card, deal or win was found.",
+    "loss": "No way to turn a card, deal from the stock or win was found.",
 }
 
 
@@ -23,7 +23,7 @@ def hint(
     seed: common.Seed = 0,
     json: common.Json = False,
 ) -> None:
-    """Give the best line up to the next flip or deal, and the chance of winning."""
+    """Give the best line up to the next flip or stock deal, and the chance of winning."""
     from easthaven_agents.advice import advise
     from easthaven_env import Rules
     from easthaven_env.game.position_text import read_position

@@ -18,10 +18,11 @@ def solve(
     deals: Annotated[str | None, typer.Option(help="A set, as for evaluate.")] = None,
     rules: common.RulesName = "standard",
     seconds: Annotated[
-        float | None, typer.Option(help="Time limit a deal. 10 unless --nodes is given.")
+        float | None, typer.Option(help="The time limit for each deal. 10 unless --nodes is given.")
     ] = None,
     nodes: Annotated[
-        int | None, typer.Option(help="Positions a deal: a limit that repeats exactly.")
+        int | None,
+        typer.Option(help="The most positions for each deal. This limit repeats exactly."),
     ] = None,
     memory: Annotated[int, typer.Option(min=1, max=10**9, help="Megabytes for each job.")] = 1000,
     jobs: common.Jobs = 1,

@@ -31,8 +31,11 @@ def study(
     run_study(_checkout(), name, only, jobs, lambda part: print(f"{name}: {part}", file=sys.stderr))
 
 
-def redraw() -> None:
-    """Redraw the docs' tables and plots from experiments/results."""
+def redraw(context: typer.Context) -> None:
+    """Rewrite the docs' tables and plots from experiments/results, and the page of commands."""
+    from easthaven_env._plumbing.files import write_atomically
+    from easthaven_experiments.cli.command_page import PAGE, command_page
     from easthaven_experiments.studies.redraw import redraw
 
     redraw(_checkout())
+    write_atomically(_checkout() / PAGE, command_page(context.find_root().command))

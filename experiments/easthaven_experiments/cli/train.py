@@ -84,7 +84,7 @@ def train(
         str | None, typer.Option(help=f"{names.PRESETS}; or mixed for all. Default: standard.")
     ] = None,
     level: Annotated[
-        int | None, typer.Option(help="From 1 to 5, the deals in the stock. 5 is the whole game.")
+        int | None, typer.Option(help="From 1, the easiest, to 5, the whole game.")
     ] = None,
     start: Annotated[
         str | None, typer.Option(help="Begin from these weights: ppo, a run folder or an .npz.")

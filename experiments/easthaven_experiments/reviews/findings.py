@@ -1,4 +1,4 @@
-"""A review's findings as JSON data. The keys are in docs/luck.md."""
+"""A review's findings as JSON data. docs/files.md describes it."""
 
 import heapq
 from collections.abc import Callable

@@ -41,7 +41,7 @@ def points_lost_table(points: Mapping[str, Mapping[Any, float]]) -> Table:
     stages = [str(stage) for stage in next(iter(points.values()))]
     figures = {kind.capitalize(): list(row.values()) for kind, row in points.items()}
     figures["All"] = [sum(column) for column in zip(*figures.values(), strict=True)]
-    header = ["Decision", f"{stages[0]} deals left", *stages[1:], "All"]
+    header = ["Decision", f"{stages[0]} stock deals left", *stages[1:], "All"]
     # Adding 0.0 turns a rounded -0.0 into 0.0.
     return header, [
         [kind, *(f"{round(x, 1) + 0.0:.1f}" for x in (*row, sum(row)))]

@@ -3,12 +3,9 @@
 from functools import partial
 from typing import Any
 
-from easthaven_agents.methods.curves import methods_figure
-from easthaven_agents.methods.results import differences, method_result
-from easthaven_agents.training.curves import Curves
-from easthaven_env._plumbing import figures
-from easthaven_experiments.formatting import Table
-from easthaven_experiments.method_tables import differences_table, methods_table
+from easthaven_agents.methods.results import method_result
+from easthaven_experiments.formatting import Table, columns
+from easthaven_experiments.method_tables import methods_table
 from easthaven_experiments.studies import Parts
 from easthaven_experiments.studies.learning import HELD_OUT, played, train_and_score
 
@@ -41,15 +38,5 @@ def _runs(results: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
 def tables(results: dict[str, Any]) -> dict[str, Table]:
     methods = {variant: list(map(played, runs)) for variant, runs in _runs(results).items()}
     means = [method_result(variant, seeds) for variant, seeds in methods.items()]
-    from_default = [found for found in differences(methods) if found.second == "default"]
-    return {
-        "ablations": methods_table(means, results["default/0"]["games"]),
-        "ablation-differences": differences_table(from_default),
-    }
-
-
-def picture(results: dict[str, Any]) -> bytes:
-    methods = {
-        variant: [Curves(run["curve"]) for run in runs] for variant, runs in _runs(results).items()
-    }
-    return figures.picture(methods_figure(methods))
+    table = methods_table(means, results["default/0"]["games"])
+    return {"ablations": columns(table, "Mean wins (95% interval)", "Truncated")}

@@ -46,5 +46,5 @@ def played(run: dict[str, Any]) -> Played:
 
 
 def score_model(model: Any, deals: str = HELD_OUT) -> dict[str, Any]:
-    """Score a stock MaskablePPO model by its likeliest actions."""
+    """Score a stock MaskablePPO model by its most probable actions."""
     return evaluate(ModelPolicy(model), deals).summary() | {"trained_steps": model.num_timesteps}

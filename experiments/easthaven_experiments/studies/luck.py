@@ -10,7 +10,7 @@ import easthaven_agents
 from easthaven_agents import Decision, Review, review
 from easthaven_env import PRESETS, Report, evaluate
 from easthaven_env.evaluation.intervals import wilson
-from easthaven_experiments.formatting import Table, duration, rate
+from easthaven_experiments.formatting import Table, rate
 from easthaven_experiments.replay.recordings import Recording
 from easthaven_experiments.reviews import plots
 from easthaven_experiments.reviews.findings import game_findings
@@ -19,7 +19,6 @@ from easthaven_experiments.studies import Parts
 
 AGENTS = ("expert", "planner", "ppo", "greedy")
 FRESH = range(3_000_000, 3_001_500)
-BUDGETS = (0.1, 0.3)
 CHECKED, REDRAWS = 50, 200
 SHOWN_DEAL = 7
 
@@ -54,11 +53,6 @@ def _review_agent(agent: str, jobs: int) -> dict[str, Any]:
     }
 
 
-def _budgets(jobs: int) -> list[dict[str, Any]]:
-    report = _play("planner", FRESH, "standard", jobs)
-    return [review(report, budget=b, mistakes=False, jobs=jobs).summary() for b in BUDGETS]
-
-
 def _one_game(jobs: int) -> dict[str, Any]:
     report = _play("greedy", SHOWN_DEAL, "standard", 1)
     return game_findings(Recording("greedy", SHOWN_DEAL, report.rules, report.rows[0].moves), 0)
@@ -89,56 +83,36 @@ def _coverage(rules: str, agent: str, jobs: int) -> dict[str, Any]:
 
 PARTS: Parts = {
     **{f"review/{agent}": partial(_review_agent, agent) for agent in AGENTS},
-    "budgets": _budgets,
     "game": _one_game,
     **{f"coverage/{r}/{a}": partial(_coverage, r, a) for r in PRESETS for a in COVERED},
 }
 
 
 def _coverage_table(results: dict[str, Any]) -> Table:
-    header = ["Agent", "Rules", "Plain run", f"Adjusted, {POOL:,} other deals"]
-    header += [f"Sets of {size} that cover" for size in SET_SIZES]
-    rows, totals = [], np.zeros((len(SET_SIZES), 2), int)
-    for result in (results[f"coverage/{rules}/{agent}"] for agent in COVERED for rules in PRESETS):
-        plain, counts = result["plain"], list(result["covered"].values())
-        totals += counts
-        head = [plain["name"], plain["rules"], rate(plain), rate(result["pool"])]
-        rows.append(head + [f"{hits} of {sets}" for hits, sets in counts])
-    shares = [rate({"win_rate": hits / n, "interval": wilson(hits, n)}) for hits, n in totals]
-    return header, [*rows, ["All", "", "", "", *shares]]
+    parts = (results[f"coverage/{rules}/{agent}"] for agent in COVERED for rules in PRESETS)
+    totals = np.sum([list(part["covered"].values()) for part in parts], axis=0)
+    return ["Games in a set", "Sets", "Intervals that hold it"], [
+        [str(size), str(sets), rate({"win_rate": hits / sets, "interval": wilson(hits, sets)})]
+        for size, (hits, sets) in zip(SET_SIZES, totals, strict=True)
+    ]
 
 
 def tables(results: dict[str, Any]) -> dict[str, Table]:
-    """The tables of docs/luck.md."""
     entries = [results[f"review/{agent}"] for agent in AGENTS]
-    budgets = [
-        [
-            f"{s['budget']:g}",
-            f"{s['variance_ratio']:.1f}",
-            duration(cost := s["seconds"] / s["games"]),
-            duration(cost / (s["variance_ratio"] - 1)),
-        ]
-        for s in (*results["budgets"], results["review/planner"]["adjusted"])
-    ]
     checks = [
         [
             entry["name"],
-            stage,
             f"{check['favoured']} of {check['decisions']}",
             *(f"{100 * check[cost]:.0f}" for cost in ("estimated", "played_out")),
         ]
         for entry in entries
-        for stage, check in entry["checks"].items()
+        for check in [entry["checks"]["any"]]
     ]
     return {
         "luck-variance": adjusted_table(entries),
-        "luck-budgets": (
-            ["Budget", "Variance divided by", "Review's CPU a game", "Pays if a game costs over"],
-            budgets,
-        ),
         "luck-coverage": _coverage_table(results),
         "luck-checks": (
-            ["Agent", "Stage", "Suggested line won more", "Estimated cost", "Cost played out"],
+            ["Agent", "Suggested line won more", "Estimated cost", "Cost played out"],
             checks,
         ),
     }

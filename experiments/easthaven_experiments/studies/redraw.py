@@ -10,7 +10,7 @@ from easthaven_env._plumbing.checks import require
 from easthaven_env._plumbing.figures import picture as picture_of
 from easthaven_env._plumbing.files import write_atomically
 from easthaven_experiments.formatting import Table
-from easthaven_experiments.studies import RESULTS, STUDIES, ablations, load_results, luck, plots
+from easthaven_experiments.studies import RESULTS, STUDIES, load_results, luck, plots
 
 _SLOT = re.compile(r"(<!-- table: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -45,7 +45,6 @@ def redraw(root: Path) -> None:
     results = {study: load_results(root, study) for study in STUDIES}
     pictures = {
         "leaderboard": plots.leaderboard(results["leaderboard"], results["winnability"]),
-        "ablations": ablations.picture(results["ablations"]),
         "speed": plots.speed(results["speed"]["bench"]),
     }
     pictures["scoreboard"] = picture_of(scoreboard()._figure())

@@ -82,8 +82,6 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
     ]
     return {
         "scoreboard": scoreboard_tables.scores_table(board),
-        "scoreboard-cards": scoreboard_tables.cards_table(board),
-        "scoreboard-improvements": scoreboard_tables.improvements_table(board),
         "scoreboard-separation": _separation(board),
         "scoreboard-tuning": (["Learner", *map(str, RATES), "CPU time of a full run"], tuning),
     }

@@ -1,12 +1,13 @@
 """The speed benchmark, as the docs show it."""
 
+import re
 import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from easthaven_experiments.bench import cold_starts, suite
-from easthaven_experiments.formatting import Table
+from easthaven_experiments.formatting import Table, columns
 from easthaven_experiments.studies import Parts
 
 _EARLIER = "5c7a599"  # Release 0.2.0.
@@ -23,13 +24,10 @@ PARTS: Parts = {"bench": lambda jobs: suite.run_benchmark(), "cold starts": _col
 
 
 def tables(results: dict[str, Any]) -> dict[str, Table]:
-    bench = results["bench"]
+    """The JAX env has a study of its own, so it is left out here."""
+    header, rows = suite.speed_table(results["bench"], (1, suite.MAIN, suite.LARGE))
+    rows = [row for row in rows if row[2] == "random" and not re.search("JAX|Pgx", row[0])]
     return {
-        "speed": suite.speed_table(bench, (1, suite.MAIN, suite.LARGE)),
-        "ratios": suite.ratio_table(bench),
-        "options": suite.option_table(bench),
-        "threads": suite.thread_table(bench),
-        "search-speed": suite.search_table(bench),
-        "cold-starts": cold_starts.table(results["cold starts"]),
-        "footprint": suite.footprint_table(bench),
+        "speed": columns((header, rows), "Games", "Steps/s", "With sampling"),
+        "cold-starts": columns(cold_starts.table(results["cold starts"]), "Seconds"),
     }

@@ -1,17 +1,16 @@
-"""Every agent on every task, the solver on fresh deals, and a stock learner's curriculum."""
+"""The agents at each level, the players of open games, and a stock learner's curriculum."""
 
 import json
 import subprocess
 import sys
 from functools import partial
-from statistics import fmean
 from typing import Any
 
 import easthaven_agents
-from easthaven_agents.catalogue import AGENTS
-from easthaven_env import TASKS, evaluate
-from easthaven_env.game.tasks import TASK_ARGUMENTS
-from easthaven_experiments.formatting import Table, duration, p_value, points, rate
+from easthaven_agents.board.protocol import deals_of
+from easthaven_agents.catalogue import BUILT_IN, OPEN_GAMES_ONLY
+from easthaven_env import ENV_ID, TASKS, evaluate
+from easthaven_experiments.formatting import Table, duration, points, rate
 from easthaven_experiments.studies import Parts
 
 GAMES, EXPERT_GAMES = 2000, 500
@@ -19,15 +18,13 @@ FRESH = "3000000-3001999"
 
 
 def _play(task: str, agent: str, jobs: int) -> dict[str, Any]:
-    arguments = TASK_ARGUMENTS[task]
     games = EXPERT_GAMES if agent == "expert" else GAMES
-    deals = f"level{arguments.get('level', 5)}:benchmark[:{games}]"
-    policy = easthaven_agents.load(agent)
-    return evaluate(policy, deals, reveal=arguments.get("reveal", False), jobs=jobs).summary()
+    deals = deals_of(task, "benchmark", games)
+    return evaluate(easthaven_agents.load(agent), deals, jobs=jobs).summary()
 
 
-def _fresh(jobs: int) -> dict[str, Any]:
-    return evaluate(easthaven_agents.load("solver"), FRESH, reveal=True, jobs=jobs).summary()
+def _fresh(agent: str, jobs: int) -> dict[str, Any]:
+    return evaluate(easthaven_agents.load(agent), FRESH, reveal=True, jobs=jobs).summary()
 
 
 def _curriculum(jobs: int) -> dict[str, Any]:
@@ -36,55 +33,32 @@ def _curriculum(jobs: int) -> dict[str, Any]:
 
 
 PARTS: Parts = {
-    **{
-        f"{task}/{agent}": partial(_play, task, agent)
-        for task in TASKS
-        for agent in AGENTS
-        if agent != "solver" or TASK_ARGUMENTS[task].get("reveal")
-    },
-    "solver": _fresh,
+    **{f"{t}/{agent}": partial(_play, t, agent) for t in TASKS[:-1] for agent in BUILT_IN},
+    **{agent: partial(_fresh, agent) for agent in OPEN_GAMES_ONLY},
     "curriculum": _curriculum,
 }
 
 
-def _by_task(results: dict[str, Any], figure: Any) -> Table:
-    header = ["Agent", *(f"Level {level}" for level in range(1, 6)), "Open"]
-    agents = sorted(AGENTS, key=lambda agent: -results[f"{TASKS[-1]}/{agent}"]["win_rate"])
-    return header, [
-        [f"`{agent}`", *(rate(figure(results.get(f"{task}/{agent}"))) for task in TASKS)]
+def _by_task(results: dict[str, Any]) -> Table:
+    """An agent that ignores revealed cards plays the open task as it does level 5."""
+    agents = sorted(BUILT_IN, key=lambda agent: -results[f"{ENV_ID}/{agent}"]["win_rate"])
+    return ["Agent", *(f"Level {level}" for level in range(1, 6))], [
+        [f"`{agent}`", *(rate(results[f"{task}/{agent}"]) for task in TASKS[:-1])]
         for agent in agents
     ]
 
 
 def tables(results: dict[str, Any]) -> dict[str, Table]:
-    solver, curriculum = results["solver"], results["curriculum"]
-    methods = [
-        [
-            method["name"].capitalize(),
-            rate(method),
-            " ".join(f"{100 * seed['win_rate']:.1f}" for seed in method["seeds"]),
-            f"{fmean(seed['foundation_cards'] for seed in method['seeds']):.1f}",
-        ]
-        for method in curriculum["methods"]
+    curriculum = results["curriculum"]
+    methods = [[method["name"].capitalize(), rate(method)] for method in curriculum["methods"]]
+    methods.append(["Difference", points(curriculum["differences"][0])])
+    players = [
+        [f"`{agent}`", rate(found), duration(found["seconds"] / found["games"])]
+        for agent in OPEN_GAMES_ONLY
+        for found in [results[agent]]
     ]
-    (gap,) = curriculum["differences"]
-    methods.append(["Difference", f"{points(gap)}, p = {p_value(gap)}", "", ""])
     return {
-        "tasks": _by_task(results, lambda result: result),
-        "tasks-winnable": _by_task(results, lambda result: result and result["among_winnable"]),
-        "solver-agent": (
-            ["Deals", "Wins (95% interval)", "Truncated", "Illegal", "CPU a game"],
-            [
-                [
-                    solver["deals"],
-                    rate(solver),
-                    *(str(solver[count]) for count in ("truncations", "illegal_moves")),
-                    duration(solver["seconds"] / solver["games"]),
-                ]
-            ],
-        ),
-        "curriculum": (
-            ["Training", "Mean wins (95% interval)", "Each seed", "Foundation cards"],
-            methods,
-        ),
+        "tasks": _by_task(results),
+        "open-games": (["Agent", "Wins", "CPU a game"], players),
+        "curriculum": (["Training", "Mean wins"], methods),
     }

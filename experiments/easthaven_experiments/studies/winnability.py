@@ -42,19 +42,17 @@ PARTS: Parts = {part: partial(_solve, part) for part in SETTINGS}
 def tables(results: dict[str, Any]) -> dict[str, Table]:
     entries = [result for part, result in results.items() if part != "timed"]
     header, rows = winnability_table(entries)
-    limited = [[*row[:-1], f"{entry['nodes']:,}"] for row, entry in zip(rows, entries, strict=True)]
+    shares = [
+        [*row[:2], row[5], row[4], f"{entry['nodes']:,}"]
+        for row, entry in zip(rows, entries, strict=True)
+    ]
     timed = results["timed"]
     speed = [
         f"{timed['games'] - timed['unknown']} of {timed['games']}",
         duration(timed["median_seconds"]),
         duration(timed["mean_seconds"]),
-        f"{timed['median_moves']:.0f}",
-        str(timed["most_moves"]),
     ]
     return {
-        "winnability": ([*header[:-1], "Node limit"], limited),
-        "solver-speed": (
-            ["Decided", "Median time", "Mean time", "Median line", "Longest line"],
-            [speed],
-        ),
+        "winnability": ([*header[:2], "Winnable", "Unknown", "Node limit"], shares),
+        "solver-speed": (["Decided", "Median time", "Mean time"], [speed]),
     }
