@@ -4,35 +4,44 @@ use_directory_urls: false  # So that site/index.html opens with no server. Searc
 
 nav:
   - Home: index.md
-  - Train an agent:
+  - Tutorial: tutorial.md
+  - The game:
+      - Rules and deals: rules.md
       - Tasks: tasks.md
+      - Playing and watching: playing.md
+  - Train an agent:
+      - The scoreboard: scoreboard.md
       - Training: training.md
-      - Experiments: experiments.md
+      - Comparing methods: experiments.md
       - The torch network: network.md
-      - Baseline agents: agents.md
   - Evaluate a policy:
       - Evaluation: evaluation.md
+      - Baseline agents: agents.md
       - Luck and mistakes: luck.md
       - Solver: solver.md
-      - Processes and clusters: cluster.md
-      - Playing and watching: playing.md
+      - Clusters: cluster.md
   - Use the env:
       - Environment: environment.md
-      - Rules and deals: rules.md
       - Other RL libraries: integrations.md
-      - Search: search.md
       - JAX: jax.md
+      - Search: search.md
       - Language models: text.md
       - Speed: speed.md
+  - Figures:
+      - Results: results.md
+      - Methods: methods.md
   - Reference:
-      - What is public: public.md
+      - Commands: reference/commands.md
+      - Public names and upgrading: public.md
       - easthaven_env: reference/env.md
       - Adapters and JAX: reference/adapters.md
       - Solver, files and pictures: reference/tools.md
       - Agents: reference/agents.md
       - Training: reference/training.md
       - File formats: files.md
-      - Inside the code: internals.md
+  - Contributing:
+      - Code, checks and recipes: contributing.md
+      - Writing kernels: internals.md
 
 validation:
   omitted_files: warn
