@@ -156,11 +156,9 @@ class Env:
             EasthavenError: A shape is wrong or, outside `jit`, no position gives an observation.
         """
         games = np.shape(observations)[:1]
-        for name, rows, width in (
-            ("observations", observations, OBSERVATION_SIZE),
-            ("masks", masks, ACTIONS),
-        ):
-            if (rows is not None or name != "masks") and np.shape(rows) != (*games, width):
+        given: list[Any] = [("observations", observations, OBSERVATION_SIZE)]
+        for name, rows, width in given + [("masks", masks, ACTIONS)] * (masks is not None):
+            if np.shape(rows) != (*games, width):
                 raise EasthavenError(
                     f"{name} must have shape (games, {width}), not {np.shape(rows)}"
                 )

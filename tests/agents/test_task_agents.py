@@ -1,4 +1,4 @@
-"""`foundation`, `solver`, and luck and training at the lower levels."""
+"""`foundation`, `open`, `solver`, and luck and training at the lower levels."""
 
 import json
 
@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from easthaven_agents import compare_methods, load, review
+from easthaven_agents.networks.compiled.weights import load_value_weights
 from easthaven_agents.reviewing.luck import undealt
+from easthaven_agents.search.beam import beam_search
 from easthaven_agents.search.draws import draw
 from easthaven_env import PRESETS, EasthavenError, EasthavenVectorEnv, Game, evaluate, solve
 from easthaven_env.solver import solve_many
@@ -33,8 +35,31 @@ def test_solver_wins_what_can_be_won_and_plays_the_rest_as_the_planner_does(rule
         assert verdict == "unknown" or (row.won if verdict == "winnable" else row == plain)
 
 
-def test_solver_plays_the_same_games_at_any_batch_size_and_in_a_loop_of_ones_own():
-    agent = load("solver", budget=0.002)  # So that some games are solved only after a flip.
+@pytest.mark.parametrize("rules", PRESETS)
+def test_open_wins_far_more_than_the_planner_without_the_solver(rules, monkeypatch):
+    monkeypatch.delattr("easthaven_env.solver.solving.search")
+    report = evaluate(load("open", budget=0.5), "0-39", rules, reveal=True)
+    assert report.illegal_moves == report.truncations == 0
+    assert report.wins >= evaluate(load("planner"), "0-39", rules).wins + 5
+    with pytest.raises(EasthavenError, match="open plays only open games"):
+        evaluate(load("open"), 0)
+
+
+@pytest.mark.parametrize("rules", PRESETS)
+def test_a_line_from_the_beam_wins_without_repeating_a_position(rules):
+    games = [Game(deal, rules, allow_repeats=False) for deal in range(20)]
+    lines = [beam_search(game.tables(), load_value_weights(), 8) for game in games]
+    for game, line in zip(games, lines, strict=True):
+        for action in line:
+            game.play(action)
+        assert game.won == bool(line)
+    assert any(lines)
+
+
+# At that budget the solver solves some games only after a flip.
+@pytest.mark.parametrize("name", ["solver,budget=0.002", "open,budget=0.05"])
+def test_open_games_are_the_same_at_any_batch_size_and_in_a_loop_of_ones_own(name):
+    agent = load(name)
     rows = evaluate(agent, "0-11", reveal=True).rows
     assert evaluate(agent, "0-11", reveal=True, batch_size=1).rows == rows
     envs = EasthavenVectorEnv(

@@ -25,6 +25,7 @@ from easthaven_agents.networks.compiled.weights import (
 from easthaven_agents.players.expert import ExpertAgent
 from easthaven_agents.training.games import TrainingGames
 from easthaven_agents.training.network import CardNetwork
+from easthaven_agents.training.optimizer import Soap
 from easthaven_agents.training.policy import CardPolicy
 from easthaven_agents.training.self_play import OTHER_CARDS, SAME_CARDS, self_play
 from easthaven_agents.training.settings import Settings
@@ -181,6 +182,17 @@ def test_a_checkpoint_is_a_copy_that_restores_weights_optimiser_and_metrics(opti
     trainer.record()
     assert restored.header == saved.header and same_arrays(restored.arrays, saved.arrays)
     assert not same_arrays(trainer.checkpoint().arrays, saved.arrays)
+
+
+def test_the_defaults_suit_each_network_and_every_rollout_that_earlier_ones_did():
+    cards, flat = Settings(steps=1, num_envs=48), Settings(steps=1, network="mlp")
+    trainer = Trainer(cards)
+    assert isinstance(trainer.model.policy.optimizer, Soap) and trainer.model.batch_size == 512
+    assert (cards.learning_rate, flat.learning_rate) == (0.01, 0.005)
+    assert isinstance(
+        Trainer(replace(cards, network="mlp")).model.policy.optimizer, torch.optim.Adam
+    )
+    assert Settings.stored({"steps": 1}).optimizer == "adam"
 
 
 def test_soap_is_refused_for_other_networks():

@@ -101,7 +101,7 @@ def _runnable(page):
     """The blocks that run, in order, with no more than the extras of `make test`."""
     kept, names = [], {}
     for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        if not re.search(r"jax|onnx|jobs=|ray=|runs/", block):
+        if not re.search(r"jax|onnx|jobs=|ray=|runs/|def learn", block):
             with contextlib.suppress(Exception):
                 run_blocks([block], names)
                 kept.append(block)

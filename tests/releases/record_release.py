@@ -75,6 +75,13 @@ def record_games():
     Path("env-spec.json").write_text(env.spec.to_json())
 
 
+def record_later_formats():
+    """Those that releases 0.1.0 and 0.2.0 lack."""
+    eh.evaluate(easthaven_agents.load("greedy"), "0-4", resume="greedy.journal")
+    easthaven("scoreboard card-ppo --out board --tasks level1 --seeds 0-1 --steps 4096 --games 20")
+    Path("board/scoreboard.png").unlink()
+
+
 def record_training():
     easthaven(f"train --steps 24576 --out run {SMALL_RUN}")  # Two seconds in 0.1.0.
     easthaven(f"train --steps 1024 --out run-mlp --set network=mlp {SMALL_RUN}")
@@ -97,6 +104,7 @@ def record_training():
 
 def record(modules):
     record_games()
+    record_later_formats()
     write_json("choices.json", record_training())
     Path("bench.json").write_text(easthaven("bench --quick --repeats 1 --json"))
     shutil.copy(CHECKOUT / "experiments/results/observation.json", "study.json")

@@ -244,3 +244,24 @@ def test_studies_and_benchmarks():
     bench = stored("bench.json")
     _, rows = speed_table(bench)
     assert {row[0] for row in rows} == {case["env"] for case in bench["cases"]}
+
+
+def later_format(name):
+    if not Path(name).exists():
+        pytest.skip("this release had no such file")
+    return name
+
+
+def test_a_journal_resumes_without_a_move_being_played():
+    journal, greedy = later_format("greedy.journal"), easthaven_agents.load("greedy")
+    expected = eh.evaluate(greedy, "0-4").rows
+    greedy.choose = None
+    assert eh.evaluate(greedy, "0-4", resume=journal).rows == expected
+
+
+def test_scoreboard_runs_are_shown_beside_the_shipped_ones():
+    pytest.importorskip("scipy")
+    result = easthaven_agents.scoreboard(later_format("board")).learners["card-ppo in board"]
+    seeds = result.tasks["Easthaven-Level1-v0"].seeds
+    cards = stored("board/card-ppo/Easthaven-Level1-v0-seed-1.json")["foundation_cards"]
+    assert len(seeds) == 2 and seeds[1].foundation_cards == np.mean(cards)

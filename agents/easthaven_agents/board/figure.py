@@ -43,11 +43,11 @@ def curves_figure(learners: Mapping[str, Sequence[Run]]) -> Any:
                 (lines[name],) = axes.plot(steps / 1e6, mean, **style)
                 bounds = mean - reach, mean + reach
                 axes.fill_between(steps / 1e6, *bounds, color=f"C{index}", alpha=0.2, linewidth=0)
-        for name, style in _MARK_STYLES.items():
+        for name, dashes in _MARK_STYLES.items():
             height = marks[task][name].get("foundation_cards" if row else "win_rate")
             if height is not None:
                 height *= 1 if row else 100
-                levels[name] = axes.axhline(height, color=GREY, linestyle=style, linewidth=1)
+                levels[name] = axes.axhline(height, color=GREY, linestyle=dashes, linewidth=1)
         axes.set(xlim=(0, None), ylim=(0, 53 if row else 102))
         axes.set(xlabel="Steps (millions)") if row else axes.set(title=LABELS[task])
         axes.tick_params(labelleft=task == TASKS[0])

@@ -17,10 +17,10 @@ CURVE_POINTS = 5
 
 
 def learn(
-    task: str, seed: int, steps: int, learning_rate: float = Settings.learning_rate
+    task: str, seed: int, steps: int, learning_rate: float = 0.01
 ) -> Iterator[tuple[int, Policy]]:
-    options = gymnasium.spec(task).kwargs | {"seed": seed, "learning_rate": learning_rate}
-    trainer = Trainer(Settings(steps=steps, threads=1, **options))
+    game = gymnasium.spec(task).kwargs
+    trainer = Trainer(Settings(steps, seed=seed, learning_rate=learning_rate, threads=1, **game))
     updates = steps // (trainer.settings.num_envs * trainer.settings.rollout_steps)
     if not updates:
         yield 0, trainer.agent()

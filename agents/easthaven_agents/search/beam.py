@@ -37,7 +37,8 @@ def beam_search(table: Tables, weights: Any, width: int) -> list[int]:
         kept = np.sort(np.unique(surveys["key"], return_index=True)[1])[:width]
         layers.append((beam, parents[kept], pick(exits, kept)))
         if surveys["won"][0]:
-            line, row = [], 0
+            line: list[int] = []
+            row = 0
             for starts, parents, exits in reversed(layers):
                 goal, row = pick(exits, [row]), parents[row]
                 line[:0] = _moves_to(pick(starts, [row]), goal, weights)

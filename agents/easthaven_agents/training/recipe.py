@@ -10,11 +10,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from easthaven_agents.checkpoint import Checkpoint
+from easthaven_agents.training.optimizer import restore_weights
+from easthaven_agents.training.settings import MIXED, Settings
+from easthaven_agents.training.teaching import TeachingSettings, teach
+from easthaven_agents.training.trainer import Trainer
 from easthaven_agents.training.value import ValueSettings, train_value
 from easthaven_env import EasthavenError, __version__
 from easthaven_env._plumbing.checks import real_number, seed_number
+from easthaven_env._plumbing.files import writing
 from easthaven_env._plumbing.locks import exclusively
 
 
@@ -36,13 +42,38 @@ class Phase:
         return math.ceil(self.work / self.stage)
 
 
+def _finish(settings: Settings, taught: Path, earlier: Checkpoint | None, until: int) -> Checkpoint:
+    """PPO suits the policy to its own play, where teaching assumed that the search takes over."""
+    trainer = Trainer.restore(earlier, settings) if earlier else Trainer(settings)
+    if earlier is None:
+        restore_weights(Checkpoint.load(taught), dict(trainer.model.policy.named_parameters()))
+    while trainer.model.num_timesteps < until:
+        trainer.update()
+    trainer.record()
+    return trainer.checkpoint()
+
+
 def phases(folder: Path, seed: int, scale: float) -> list[Phase]:
-    games = math.ceil(1_440_000 * scale)
+    games, lessons, steps = (math.ceil(scale * n) for n in (1_440_000, 12_000_000, 24_000_000))
     value = ValueSettings(
         games, seed, planner_games=min(12_000, games // 4), round_games=min(480, games // 4 + 1),
         batches_per_round=18,
     )  # fmt: skip
-    return [Phase("value", games, 96_000, partial(train_value, value))]
+    finishing = Settings(
+        steps, seed=seed, rules=MIXED, reward="sparse", num_envs=1024, batch_size=4096,
+        learning_rate=0.001, entropy=0.003, gamma=0.999, step_cost=0.0003,
+    )  # fmt: skip
+
+    def imitate(**stage: Any) -> Checkpoint:
+        return teach(
+            TeachingSettings(lessons, seed), Checkpoint.load(folder / "value.npz"), **stage
+        )
+
+    return [
+        Phase("value", games, 96_000, partial(train_value, value)),
+        Phase("taught", lessons, 2**21, imitate, shipped=False),
+        Phase("network", steps, 2**22, partial(_finish, finishing, folder / "taught.npz")),
+    ]
 
 
 def _commit() -> str | None:
@@ -79,7 +110,8 @@ def follow_recipe(
     seed, scale = seed_number(seed), real_number("scale", scale, 1e-5, 100)
     command = f"easthaven train-baselines --seed {seed} --scale {scale:g}"
     origin = {"command": command, "seed": seed, "commit": _commit(), "release": __version__}
-    (folder / "stages").mkdir(parents=True, exist_ok=True)
+    with writing(folder):
+        (folder / "stages").mkdir(parents=True, exist_ok=True)
     plan = phases(folder, seed, scale)
     with exclusively(folder):
         for phase in plan:

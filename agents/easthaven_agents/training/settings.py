@@ -55,8 +55,8 @@ class Settings:
     batch_size: int = _BATCH_SIZE
     """It must divide the steps of a rollout. The default is halved if that makes it do so."""
     epochs: int = 1
-    learning_rate: float = 0.005
-    """This and `entropy` fall to zero in a straight line."""
+    learning_rate: float = None  # type: ignore[assignment]
+    """By default 0.01 for `soap` and 0.005 for `adam`. This and `entropy` fall linearly to zero."""
     entropy: float = 0.02
     gamma: float = 0.995
     gae_lambda: float = 0.85
@@ -68,13 +68,15 @@ class Settings:
     """Begin from these weights: `ppo`, a run folder or a checkpoint."""
     device: str = "cpu"
     optimizer: str = "auto"
-    """`adam`, or for `cards` also `soap`, which learns more from each step. `auto` is the best."""
+    """`adam`, or for `cards` also `soap`, which learns more from each step. `auto` picks it."""
     level: int = 5
     """From 1, the easiest, to 5, the whole game. The run trains and is scored at this level."""
 
     def __post_init__(self) -> None:
         if self.steps is None and self.minutes is None:
             raise EasthavenError("give steps or minutes")
+        if self.learning_rate is None:
+            vars(self)["learning_rate"] = 0.01 if optimizer_of(self) == "soap" else 0.005
         given = {name: value for name, value in vars(self).items() if value is not None}
         optional = {"steps", "minutes"} - given.keys()
         plain: dict[str, Any] = {}  # As JSON can store them.

@@ -106,7 +106,8 @@ def teach(
         restore_weights(teacher, {n: w for n, w in shared.items() if n != "network.value_out"})
     games = TrainingGames(Settings(s.steps, rules=MIXED, num_envs=s.num_envs, batch_size=2))
     games.seed(training_seed(s.seed, first))
-    obs, memory, stored = games.reset(), np.zeros(s.memory, _LESSON_BYTES), 0
+    obs: Any = games.reset()
+    memory, stored = np.zeros(s.memory, _LESSON_BYTES), 0
 
     def marked(tables: Tables, masks: Observation, played: Any) -> Any:
         def work(half: int, rows: slice) -> Any:
