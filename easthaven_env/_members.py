@@ -136,7 +136,7 @@ class Members:
                 whose names have no level are played at the env's own.
             deal_order: `"listed"` or `"random"`. `None` keeps the order as it is.
             deal_weights: Under `"random"`, the odds of each deal of the set. `None` is even odds.
-            share_deals: Whether a batch deals a list out among its games. `None` keeps it as it is.
+            share_deals: Whether a batch's games divide the listed deals. `None` keeps it as it is.
 
         Raises:
             EasthavenError: An argument is bad. Nothing has changed.
@@ -237,7 +237,7 @@ class BatchMembers(Members):
         """A copy of the games as they stand, hidden cards included.
 
         Returns:
-            A `Games`, with each game's met positions, step count and deals to come.
+            A `Games`, with each game's history for the ban on repeats, step count and future deals.
 
         Raises:
             gymnasium.error.ResetNeeded: There has been no reset.

@@ -38,7 +38,10 @@ class EasthavenEnv(Members, gymnasium.Env[Observation, SupportsIndex]):
     Every argument can be read as an attribute of `env.unwrapped`. Assigning `reward`, `on_illegal`
     or `render_mode` takes effect at once, and `deals`, `deal_order` or `deal_weights` at the next
     reset. Assigning another raises `EasthavenError`. In a subclass, `self.reward = ...` makes an
-    ordinary attribute, and does not change the game. `env.spec.to_json()` works for all arguments.
+    ordinary attribute, and does not change the game.
+
+    `env.spec.to_json()` rebuilds the env. Under Gymnasium's own vector envs, it needs the arguments
+    to be plain lists and numbers.
 
     Args:
         rules: A preset's name or a `Rules`.

@@ -4,6 +4,7 @@ These need micromamba, and Debian's wine, qemu-user-static and libc6-arm64-cross
 """
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -59,11 +60,22 @@ def test_windows(wheel: Path) -> None:
     # NumPy needs more of the C library than Wine's own has.
     overrides = "ucrtbase=n,b;winedbg.exe=d"
     wine = {"WINEPREFIX": str(HOME / "wine"), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": overrides}
+    wine["KMP_AFFINITY"] = "disabled"  # Wine cannot tell torch's OpenMP how the cores are laid out.
     run("wine", "winecfg", "-v", "win10", **wine)
     site = home / "Lib" / "site-packages"
     target = "--python-platform", "windows", "--python-version", "3.11", "--target", site
     options = "--only-binary", ":all:", "--reinstall-package", "easthaven-env"
-    uv("pip", "install", *target, *options, f"{wheel}[train]", "pytest", "hypothesis")
+    # Typer needs pydantic, whose later releases ask for that service too.
+    uv(
+        "pip",
+        "install",
+        *target,
+        *options,
+        f"{wheel}[train]",
+        "pytest",
+        "hypothesis",
+        "pydantic<2.7",
+    )
     # -P keeps the checkout off the path, so that the wheel is what runs.
     pytest_there = "wine", home / "python.exe", "-P", "-m", "pytest", "-q"
     run(*pytest_there, "tests/test_anywhere.py", "tests/plumbing/test_locks.py", **wine)
@@ -95,7 +107,11 @@ def test_macos_wheels(
     wheel: Path, system: str, extras: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     """uv lists the packages, since pip reads their markers for this machine and would add CUDA."""
-    (tmp_path / "wanted.in").write_text(f"easthaven-env{extras} @ {wheel.as_uri()}")
+    torch = re.findall("^torch==.*", (CHECKOUT / "constraints.txt").read_text(), re.M) * bool(
+        extras
+    )
+    wanted = f"easthaven-env{extras} @ {wheel.as_uri()}", *torch
+    (tmp_path / "wanted.in").write_text("\n".join(wanted))
     monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")
     files = tmp_path / "wanted.in", "-o", tmp_path / "picked.txt"
     chip = system.replace("arm64", "aarch64")

@@ -27,4 +27,10 @@ jobs:
       - run: python -m pip install -e ".[train,render,chat,test]"
       - run: easthaven --about
       - run: easthaven compile
-      - run: python -m pytest -n auto -rs
+      - if: runner.os != 'Windows'
+        run: python -m pytest -n auto -rs
+      # Many other tests send signals, fork or use a terminal, as Windows cannot.
+      - if: runner.os == 'Windows'
+        run: >-
+          python -m pytest -rs tests/test_anywhere.py tests/plumbing/test_locks.py
+          tests/envs/test_tasks.py tests/agents/test_pinned_agents.py

@@ -59,7 +59,7 @@ def advise(
     seed: int = 0,
     progress: Callable[[int], object] | None = None,
 ) -> Advice:
-    """The expert's line, and how often a fair player wins after it on redraws of the hidden cards.
+    """The expert's moves up to the next flip or stock deal, and the chance of a win after them.
 
     Those are redrawn even where the position names them: a fair player does not know them, and one
     arrangement played many times would be no sample.

@@ -99,7 +99,7 @@ def write_view(path: PathLike, content: str | bytes) -> None:
     except EasthavenError as error:
         if not isinstance(error.__cause__, PermissionError):
             raise
-        warn(f"{error}; close any program that has it open, and the next save will update it")
+        warn(f"{error}; it stays out of date while another program has it open")
 
 
 @contextmanager

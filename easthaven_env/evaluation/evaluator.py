@@ -48,7 +48,7 @@ def evaluate(
         policy: A callable `(observations, masks) -> actions`; see `Policy`.
         deals: A set such as `"validation"` or `"0-999"`, or a list of deals, none of them twice.
         rules: A preset's name, or a `Rules`.
-        allow_repeats: Mask by the rules alone, without the ban on repeated positions.
+        allow_repeats: Allow moves that return to an earlier position.
         reveal: Show the policy the hidden cards.
         max_episode_steps: A game that reaches this many steps is lost, and counts as truncated.
         batch_size: The most games that the policy is given at once.

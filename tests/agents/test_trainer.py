@@ -193,6 +193,15 @@ def test_the_defaults_suit_each_network_and_every_rollout_that_earlier_ones_did(
         Trainer(replace(cards, network="mlp")).model.policy.optimizer, torch.optim.Adam
     )
     assert Settings.stored({"steps": 1}).optimizer == "adam"
+    stored = trainer.checkpoint().header["settings"]
+    assert (stored["optimizer"], stored["batch_size"]) == ("soap", 512)
+
+
+def test_a_trainers_model_can_be_saved_as_stable_baselines3_does(tmp_path):
+    trainer = trained()
+    trainer.model.save(tmp_path / "model.zip")
+    saved = load(tmp_path / "model.zip", trust_pickle=True)
+    assert evaluate(saved, "0-3").rows == evaluate(trainer.agent(), "0-3").rows
 
 
 def test_soap_is_refused_for_other_networks():

@@ -129,7 +129,7 @@ def _versions() -> dict[str, str]:
 def run_once(
     learn: Learner, name: str, uses_knowledge: bool, task: str, seed: int, steps: int, games: int
 ) -> Run:
-    """Train and score. Each policy is played before the learner goes on and changes it."""
+    """Train and score. Each policy is played as it is yielded, and the last again at the end."""
     curve, seconds, began = {}, 0.0, time.process_time()
     with closing(_yielded(learn, task, seed, steps)) as policies:  # type: ignore[type-var]
         for so_far, policy in policies:

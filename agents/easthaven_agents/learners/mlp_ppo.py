@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium
 import torch
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.logger import Logger
 
 from easthaven_env import Policy
 from easthaven_env.sb3 import EasthavenVecEnv
@@ -35,6 +36,7 @@ def learn(
         seed=seed,
         device="cpu",
     )
+    model.set_logger(Logger(None, []))  # The stock one makes a folder at each call of `learn`.
 
     def policy(observations: Any, masks: Any) -> Any:
         # It samples: this network's most probable action often dithers until the step limit.

@@ -33,8 +33,8 @@ class ReviewRow:
     Attributes:
         deal: The game's deal.
         won: Whether it was won.
-        luck: What the opening, the flips and the deals added to a good player's chance of winning,
-            from about -1 to 1. Its mean over all deals is 0.
+        luck: How much the opening, the flips and the stock deals changed a good player's chance of
+            winning, from about -1 to 1. It averages 0 over random games.
         decisions: The lines that the review doubted, costliest first.
     """
 
@@ -66,7 +66,7 @@ class Review:
 
     @cached_property
     def outcomes(self) -> Floats:
-        """Each game's 1 or 0, less the luck that this player turns into wins: `float64[games]`."""
+        """Each game's result, 1 for a win, minus its luck times a fitted slope."""
         won, lucks = np.array([(row.won, row.luck) for row in self.rows], np.float64).T
         outcomes = estimates.adjusted(won, lucks)
         outcomes.flags.writeable = False

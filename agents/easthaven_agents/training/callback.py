@@ -42,7 +42,7 @@ class HeldOutCallback(BaseCallback):
             before. Ties go to more foundation cards. A `VecNormalize` is saved beside it, as
             `NAME.vecnormalize.pkl`.
         rules: By default those of the training env, as are the next two.
-        allow_repeats: Mask by the rules alone.
+        allow_repeats: Allow moves that repeat a position.
         reveal: Show the hidden cards.
         max_episode_steps: A game that reaches it is lost.
         policy: A function from the model to a policy. Needed only if your own wrappers change

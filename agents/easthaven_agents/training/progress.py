@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from easthaven_agents.checkpoint import NAME, Checkpoint
-from easthaven_agents.training.settings import Settings
+from easthaven_agents.training.settings import Settings, resolved
 from easthaven_env import EasthavenError
 from easthaven_env._plumbing.checks import real_number, whole_number
 
@@ -67,8 +67,12 @@ def point(row: dict[str, Any]) -> Point:
 
 def differences(first: Settings, second: Settings, but: tuple[str, ...]) -> dict[str, Any]:
     """The first's value of each setting that differs, apart from those named and the machine's."""
-    theirs, free = asdict(second), (*but, *MACHINE_SETTINGS)
-    return {n: value for n, value in asdict(first).items() if n not in free and value != theirs[n]}
+    ours, theirs, free = (
+        asdict(resolved(first)),
+        asdict(resolved(second)),
+        (*but, *MACHINE_SETTINGS),
+    )
+    return {n: value for n, value in ours.items() if n not in free and value != theirs[n]}
 
 
 def check_one_method(runs: Mapping[Any, Settings], but: tuple[str, ...] = ()) -> None:

@@ -14,7 +14,7 @@ from easthaven_agents.training.folder import VERSION as VERSION
 from easthaven_agents.training.folder import Board, begin, write_plan, write_progress
 from easthaven_agents.training.progress import Standing, differences, runs_in
 from easthaven_agents.training.scoring import Scorer
-from easthaven_agents.training.settings import Settings
+from easthaven_agents.training.settings import Settings, resolved
 from easthaven_agents.training.trainer import Trainer
 from easthaven_env import EasthavenError
 from easthaven_env._plumbing.checks import brief
@@ -95,7 +95,7 @@ def replanned(checkpoint: Checkpoint, changes: Mapping[str, Any]) -> Checkpoint:
             f"{folder} has already trained for {run.steps:,} steps in {run.seconds / 60:.3g} "
             "minutes; a new length is for the whole run, so it must be more than that"
         )
-    if settings == run.settings:
+    if (settings := resolved(settings)) == run.settings:
         return checkpoint
     return replace(checkpoint, header=checkpoint.header | {"settings": asdict(settings)})
 

@@ -5,7 +5,6 @@ import time
 
 from easthaven_agents.checkpoint import Checkpoint
 from easthaven_agents.training.callback import HeldOutCallback
-from easthaven_agents.training.settings import optimizer_of
 from easthaven_agents.training.trainer import Trainer
 
 _MOST_POINTS, _FEWEST_GAMES, _MOST_GAMES = 10, 100, 5000
@@ -37,7 +36,7 @@ class Scorer(HeldOutCallback):
 
     def _keep(self) -> None:
         whole = self._trainer.checkpoint()
-        state = f"{optimizer_of(self._trainer.settings)}."
+        state = f"{self._trainer.settings.optimizer}."
         weights = {n: a.copy() for n, a in whole.arrays.items() if not n.startswith(state)}
         self.unsaved_best = Checkpoint(whole.header | {"metrics": []}, weights)
 

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from easthaven_env import EasthavenError, Rules
@@ -76,7 +76,7 @@ class Settings:
         if self.steps is None and self.minutes is None:
             raise EasthavenError("give steps or minutes")
         if self.learning_rate is None:
-            vars(self)["learning_rate"] = 0.01 if optimizer_of(self) == "soap" else 0.005
+            vars(self)["learning_rate"] = 0.01 if _optimizer(self) == "soap" else 0.005
         given = {name: value for name, value in vars(self).items() if value is not None}
         optional = {"steps", "minutes"} - given.keys()
         plain: dict[str, Any] = {}  # As JSON can store them.
@@ -137,6 +137,12 @@ class Settings:
         return min(1.0, max(by_steps, by_time))
 
 
-def optimizer_of(settings: Settings) -> str:
+def resolved(settings: Settings) -> Settings:
+    """The same settings with the optimiser and the batch size that they lead to."""
+    batch_size = math.gcd(settings.batch_size, settings.num_envs * settings.rollout_steps)
+    return replace(settings, optimizer=_optimizer(settings), batch_size=batch_size)
+
+
+def _optimizer(settings: Settings) -> str:
     best = "soap" if settings.network == "cards" else "adam"
     return best if settings.optimizer == "auto" else settings.optimizer

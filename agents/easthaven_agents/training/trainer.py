@@ -1,8 +1,7 @@
 """MaskablePPO on the compiled env, one update at a time, with a state that saves and restores."""
 
-import math
 import time
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from easthaven_agents.training.games import TrainingGames
 from easthaven_agents.training.optimizer import Soap, restore_state, restore_weights, stored_arrays
 from easthaven_agents.training.policy import CardPolicy, SmallMaskBuffer
 from easthaven_agents.training.process_state import OwnState, flush_denormals_in
-from easthaven_agents.training.settings import Settings, optimizer_of
+from easthaven_agents.training.settings import Settings, resolved
 from easthaven_agents.training.torch_policy import TorchPolicy
 from easthaven_env import EasthavenError, Policy
 from easthaven_env._plumbing.checks import brief, real_number, whole_number
@@ -40,6 +39,16 @@ def training_seed(seed: int, progress: int) -> int:
     )
 
 
+@dataclass
+class _Rate:
+    """A learning rate that the trainer sets. A closure over the trainer could not be saved."""
+
+    now: float
+
+    def __call__(self, progress_left: float) -> float:
+        return self.now
+
+
 class Trainer:
     """A run in memory, as `train` and `resume` return it.
 
@@ -55,8 +64,9 @@ class Trainer:
     """
 
     def __init__(self, settings: Settings, from_start: bool = True) -> None:
-        self.settings = s = settings
-        self.seconds = self.cpu_seconds = self._scheduled = 0.0
+        self.settings = s = resolved(settings)
+        self.seconds = self.cpu_seconds = 0.0
+        self._rate = _Rate(s.learning_rate)
         self.metrics: list[dict[str, float]] = []
         device = check_device(s.device, s.network)
         kinds: dict[str, tuple[Any, dict[str, Any]]] = {
@@ -71,15 +81,15 @@ class Trainer:
             self.model = MaskablePPO(
                 policy,
                 self._env,
-                learning_rate=lambda _: s.learning_rate * (1 - self._scheduled),
+                learning_rate=self._rate,
                 n_steps=s.rollout_steps,
-                batch_size=math.gcd(s.batch_size, s.num_envs * s.rollout_steps),
+                batch_size=s.batch_size,
                 n_epochs=s.epochs,
                 gamma=s.gamma,
                 gae_lambda=s.gae_lambda,
                 vf_coef=s.value_weight,
                 rollout_buffer_class=SmallMaskBuffer,
-                policy_kwargs=options | _OPTIMIZERS[optimizer_of(s)],
+                policy_kwargs=options | _OPTIMIZERS[s.optimizer],
                 seed=s.seed if s.seed < 2**32 else training_seed(s.seed, 0) % 2**32,
                 device=device,
             )
@@ -123,10 +133,10 @@ class Trainer:
 
     def _update(self) -> None:
         start, cpu_start = time.perf_counter(), time.process_time()
-        self._scheduled = self.share_done
-        self.model.ent_coef = self.settings.entropy * (1 - self._scheduled)
-        self._env.step_cost = self.settings.step_cost * self._scheduled
-        s, policy = self.settings, self.model.policy
+        s, policy, done = self.settings, self.model.policy, self.share_done
+        self._rate.now = s.learning_rate * (1 - done)
+        self.model.ent_coef = s.entropy * (1 - done)
+        self._env.step_cost = s.step_cost * done
         if isinstance(policy, CardPolicy) and s.luck_draws and not s.reveal:
             self._env.critic = policy.network.packed()
         self.model.learn(1, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
@@ -160,7 +170,7 @@ class Trainer:
             "cpu_seconds": self.cpu_seconds,
             "metrics": [dict(row) for row in self.metrics],
         }
-        weights, kind = dict(policy.named_parameters()), optimizer_of(self.settings)
+        weights, kind = dict(policy.named_parameters()), self.settings.optimizer
         return Checkpoint(header, stored_arrays(weights, policy.optimizer, kind))
 
     def agent(self) -> Policy:
@@ -188,7 +198,7 @@ class Trainer:
         policy = trainer.model.policy
         if steps:
             weights = dict(policy.named_parameters())
-            restore_state(checkpoint, weights, policy.optimizer, optimizer_of(settings))
+            restore_state(checkpoint, weights, policy.optimizer, trainer.settings.optimizer)
         trainer.model.num_timesteps = steps
         trainer._reseed()
         return trainer

@@ -28,7 +28,7 @@ def dataset(
         str | None, typer.Option(help=f"{names.PRESETS}.", show_default="standard")
     ] = None,
     allow_repeats: Annotated[
-        bool, typer.Option("--allow-repeats", help="Mask by the rules alone.")
+        bool, typer.Option("--allow-repeats", help="Allow moves that repeat a position.")
     ] = False,
     reveal: Annotated[bool, typer.Option("--reveal", help="Show the hidden cards.")] = False,
     reward: Annotated[str, typer.Option(help="shaped, sparse, or weights as JSON.")] = "shaped",

@@ -18,7 +18,7 @@ def evaluate(
     deals: common.Deals = "pysol:1-1000",
     rules: common.RulesName = "standard",
     allow_repeats: Annotated[
-        bool, typer.Option("--allow-repeats", help="Mask by the rules alone.")
+        bool, typer.Option("--allow-repeats", help="Allow moves that repeat a position.")
     ] = False,
     reveal: Annotated[bool, typer.Option("--reveal", help="Show the hidden cards.")] = False,
     seed: common.Seed = 0,

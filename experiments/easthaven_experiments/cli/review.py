@@ -32,7 +32,8 @@ def review(
     ] = None,
     top: Annotated[int, typer.Option(help="How many of the costliest decisions to show.")] = 5,
     redraws: Annotated[
-        int, typer.Option(help="Games that check each of a report's costliest lines. 0 for none.")
+        int,
+        typer.Option(help="Games played from each top mistake to measure its cost. 0 for none."),
     ] = 400,
     budget: Annotated[float, typer.Option(help="Scales the time spent on each game.")] = 1.0,
     plot: Annotated[Path | None, typer.Option(help="Also draw it in this .png file.")] = None,

@@ -1,4 +1,4 @@
-"""Learning curves on a short budget, each a small change from the defaults."""
+"""Short runs with Adam, each a small change from the same settings."""
 
 from functools import partial
 from typing import Any
@@ -7,7 +7,7 @@ from easthaven_agents.methods.results import method_result
 from easthaven_experiments.formatting import Table, columns
 from easthaven_experiments.method_tables import methods_table
 from easthaven_experiments.studies import Parts
-from easthaven_experiments.studies.learning import HELD_OUT, played, train_and_score
+from easthaven_experiments.studies.learning import ADAM, HELD_OUT, played, train_and_score
 
 STEPS = 350_000
 SEEDS = (0, 1, 2)
@@ -25,7 +25,7 @@ def _run(settings: dict[str, Any], jobs: int) -> dict[str, Any]:
 
 
 PARTS: Parts = {
-    f"{variant}/{seed}": partial(_run, changes | {"seed": seed})
+    f"{variant}/{seed}": partial(_run, ADAM | changes | {"seed": seed})
     for seed in SEEDS
     for variant, changes in VARIANTS.items()
 }

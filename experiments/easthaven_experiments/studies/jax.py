@@ -100,7 +100,6 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
             row = [part["device"], f"{costs['steps']:,}"]
             row += [f"{costs[name]:.0f}" for name in ("compile_seconds", "train_seconds")]
             ppo.append([*row, f"{costs['steps'] / costs['train_seconds']:,.0f}", rate(run)])
-    first_step = [[part["device"], f"{part['first_step_seconds']:.1f}"] for part in parts("speed")]
     return {
         "jax-equality": (
             ["Device", "Equal steps", "Games", "Won", "Truncated", "Masked actions"],
@@ -110,7 +109,6 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
             ["Device", "Games", "Random play", "Greedy play", "Pgx 2048", "Ratios"],
             speed,
         ),
-        "jax-first-step": (["Device", "Seconds"], first_step),
         "jax-ppo": (
             ["Device", "Steps", "Compiling (s)", "Training (s)", "Steps/s", "Wins (95% interval)"],
             ppo,

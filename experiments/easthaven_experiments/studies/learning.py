@@ -13,6 +13,8 @@ from easthaven_env import evaluate
 from easthaven_experiments.studies import pack_wins, unpack_wins
 
 HELD_OUT = "2000000-2001999"
+# For studies that set networks side by side, since only `cards` can use SOAP.
+ADAM: dict[str, Any] = {"optimizer": "adam", "batch_size": 512, "gae_lambda": 0.92}
 
 
 def train_and_score(deals: str, **settings: Any) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import tempfile
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import easthaven_agents
@@ -11,6 +10,7 @@ from easthaven_env import evaluate
 from easthaven_env._plumbing.checks import require
 from easthaven_experiments.formatting import Table, rate
 from easthaven_experiments.studies import Parts
+from easthaven_experiments.studies.learning import ADAM
 
 STEPS = 1_000_000
 SEEDS = (0, 1, 2)
@@ -43,7 +43,7 @@ def _run(seed: int, jobs: int) -> dict[str, Any]:
 
     require("onnxruntime", "onnx")  # Fail now, not after training.
     with tempfile.TemporaryDirectory() as folder:
-        trainer = train(folder, Settings(steps=STEPS, seed=seed, network="torch", threads=1))
+        trainer = train(folder, Settings(STEPS, seed=seed, network="torch", threads=1, **ADAM))
         report = evaluate(easthaven_agents.load(folder), "validation", jobs=jobs)
         costs = {"trained_steps": trainer.model.num_timesteps, "cpu_seconds": trainer.cpu_seconds}
         return report.summary() | costs | {"onnx": _agreement(Path(folder))}
@@ -54,15 +54,7 @@ PARTS: Parts = {f"seed {seed}": partial(_run, seed) for seed in SEEDS}
 
 def tables(results: dict[str, Any]) -> dict[str, Table]:
     rows = [
-        [
-            name.capitalize(),
-            rate(run),
-            f"{run['truncations'] / run['games']:.1%}",
-            f"{run['cpu_seconds'] / run['trained_steps'] * 1e6:.0f} µs",
-            f"{run['onnx']['same']:,} of {run['onnx']['positions']:,}",
-        ]
+        [name.capitalize(), rate(run), f"{run['onnx']['same'] / run['onnx']['positions']:.2%}"]
         for name, run in results.items()
     ]
-    rows.append(["Mean", f"{fmean(run['win_rate'] for run in results.values()):.1%}", "", "", ""])
-    header = ["Run", "Wins (95% interval)", "Truncated", "CPU a step", "Same action from ONNX"]
-    return {"network": (header, rows)}
+    return {"network": (["Run", "Wins", "Same action from ONNX"], rows)}
