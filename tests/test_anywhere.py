@@ -67,9 +67,9 @@ def test_solving_is_saved_locked_and_resumed():
     with open("solved.jsonl", "r+b") as file:
         file.truncate(len(file.read()) - 5)  # As a kill in the last line leaves it.
     with exclusively("solved.jsonl"):
-        refusal = easthaven("solve --deals pysol:56-58 --out solved.jsonl --resume", status=1)
+        refusal = easthaven("solve --deals pysol:56-58 --out solved.jsonl", status=1)
     assert "another run is writing" in refusal
-    easthaven("solve --deals pysol:56-58 --out solved.jsonl --resume")
+    easthaven("solve --deals pysol:56-58 --out solved.jsonl")
     with open("solved.jsonl") as file:
         _, *solved = map(json.loads, file)
     assert [row["deal"] for row in solved] == ["pysol:56", "pysol:57", "pysol:58"]

@@ -72,7 +72,7 @@ class Decision:
         """Check the estimate: shuffle the unseen cards, and play both lines on to the end.
 
         The redraws are not those that the estimate used, and both lines get the same ones. The
-        player is the expert's search, without its races.
+        player is a faster `expert`, which does not sample the hidden cards.
 
         Args:
             redraws: Games for each line, from 1 to 1,000,000. Each takes about a millisecond.

@@ -40,12 +40,12 @@ def first_step_seconds() -> float:
 class _Recording:
     """A workload's actions and keys on the device, so that replaying them times only the env."""
 
-    def __init__(self, init: Any, step: Any, batch: int, steps: int) -> None:
+    def __init__(self, init: Any, step: Any, batch: int, steps: int, sample: Any = None) -> None:
         self.jax = jax = require("jax", "jax")
         self.step = jax.jit(jax.vmap(step))
         self.first = jax.jit(jax.vmap(init))(jax.random.split(jax.random.PRNGKey(0), batch))
         self.keys = list(jax.random.split(jax.random.PRNGKey(1), (steps, batch)))
-        self.sample = jax.jit(lambda k, mask: jax.random.categorical(k[0], jax.numpy.log(mask)))
+        self.sample = jax.jit(lambda keys, masks: sample(keys[0], masks))
 
     def record(self, workload: str) -> list[Any]:
         rng, state, actions = np.random.default_rng(0), self.first, []
@@ -78,11 +78,24 @@ class _Recording:
         rows = jax.numpy.stack(actions), jax.numpy.stack(self.keys)
         return lambda: jax.block_until_ready(scan(start, rows))
 
+    def sampled_in_one_scan(self) -> Callable[[], object]:
+        """As the first example of docs/jax.md: keys and actions are drawn inside the loop."""
+        jax, batch = self.jax, len(self.keys[0])
+
+        def play(last: Any, key: Any) -> Any:
+            keys = jax.random.split(key, batch + 1)
+            return self.step(last[0], self.sample(keys, last[0].legal_action_mask), keys[1:]), None
+
+        scan = jax.jit(partial(jax.lax.scan, play))
+        start = self.first, self.step(self.first, np.zeros(batch, np.int32), self.keys[0])[1]
+        keys = jax.random.split(jax.random.key(1), len(self.keys))
+        return lambda: jax.block_until_ready(scan(start, keys))
+
 
 def _ours(batch: int, steps: int) -> _Recording:
     ours = require("easthaven_env.jax", "jax")
     env = ours.make()
-    return _Recording(env.init, ours.auto_reset(env), batch, steps)
+    return _Recording(env.init, ours.auto_reset(env), batch, steps, ours.sample_actions)
 
 
 def jax_cases(batch: int, steps: int) -> Iterator[Case]:
@@ -110,3 +123,6 @@ def scanned_cases(batch: int, steps: int) -> Iterator[Case]:
         ) // batch
         run = recording.in_one_scan(recording.record(workload))
         yield Case(name, batch, workload, False, size, batch * steps, tuple, run)
+    yield Case(
+        JAX_ENV, batch, "random", True, BYTES, batch * steps, tuple, ours.sampled_in_one_scan()
+    )

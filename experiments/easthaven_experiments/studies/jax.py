@@ -4,7 +4,8 @@ import runpy
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import count, product
+from itertools import count, groupby, product
+from operator import itemgetter
 from typing import Any
 
 from easthaven_env import EasthavenError, Rules, evaluate
@@ -89,11 +90,10 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
     equality = [[part["device"], *(f"{part[e]:,}" for e in events)] for part in parts("equality")]
     speed, ppo = [], []
     for part in parts("speed"):
-        for first in range(0, len(part["cases"]), 3):
-            cases = part["cases"][first : first + 3]
-            *ours, pgx = rates = [case["steps_per_second"] for case in cases]
-            row = [part["device"], f"{cases[0]['batch']:,}", *(f"{r / 1e6:.3g}M" for r in rates)]
-            speed.append([*row, ", ".join(f"{own / pgx:.2f}x" for own in ours)])
+        for batch, cases in groupby(part["cases"], itemgetter("batch")):
+            rates = (f"{case['steps_per_second'] / 1e6:.3g}M" for case in cases)
+            random, greedy, pgx, sampled = rates
+            speed.append([part["device"], f"{batch:,}", random, greedy, sampled, pgx])
     for part in parts("ppo"):
         for run in part["runs"]:
             costs = run["training"]
@@ -106,7 +106,7 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
             equality,
         ),
         "jax-speed": (
-            ["Device", "Games", "Random play", "Greedy play", "Pgx 2048", "Ratios"],
+            ["Device", "Games", "Random play", "Greedy play", "With sampling", "Pgx 2048"],
             speed,
         ),
         "jax-ppo": (
