@@ -65,7 +65,7 @@ class Rollouts:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--guide", default="greedy", help="an agent, such as greedy or ppo")
+    parser.add_argument("--guide", default="greedy", help="an agent, such as greedy or network")
     parser.add_argument("--worlds", type=int, default=16, choices=range(2, 1025), metavar="2-1024")
     parser.add_argument("--stock", type=int, default=3, help="search from this size of stock down")
     parser.add_argument("--deals", default="2000000-2000999", help="by default, part of validation")

@@ -17,7 +17,7 @@ def test_seeds_on_ray_equal_local_ones_and_need_no_shared_disk(
     cluster: LocalRay, tmp_path: Path
 ) -> None:
     # Relative paths, which mean nothing in the folder where the nodes were started.
-    (tmp_path / "start.npz").write_bytes((SHIPPED / "ppo.npz").read_bytes())
+    (tmp_path / "start.npz").write_bytes((SHIPPED / "network.npz").read_bytes())
     words = "train --out ray --seeds 0-1 --steps 512 --start start.npz --json --ray"
     command = [sys.executable, "-m", "easthaven_experiments", *words.split(), cluster.address]
     command += SMALL_WORDS

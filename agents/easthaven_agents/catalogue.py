@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from easthaven_agents.checkpoint import NAME, Checkpoint
+from easthaven_agents.checkpoint import NAME, SHIPPED, Checkpoint
 from easthaven_agents.players.sb3 import load_model
 from easthaven_env import EasthavenError, Policy
 from easthaven_env._plumbing.blame import blame_user
@@ -27,7 +27,8 @@ _CLASSES = {
     "foundation": "easthaven_agents.players.foundation:FoundationAgent",
     "greedy": "easthaven_agents.players.greedy:GreedyAgent",
     "planner": "easthaven_agents.players.planner:PlannerAgent",
-    "ppo": "easthaven_agents.players.ppo:PpoAgent",
+    "network": "easthaven_agents.players.network:NetworkAgent",
+    "ppo": "easthaven_agents.players.network:NetworkAgent",
     "expert": "easthaven_agents.players.expert:ExpertAgent",
     "open": "easthaven_agents.players.open:OpenAgent",
     "solver": "easthaven_agents.players.solver:SolverAgent",
@@ -36,7 +37,15 @@ AGENTS = tuple(_CLASSES)
 OPEN_GAMES_ONLY = "open", "solver"
 BUILT_IN = tuple(name for name in AGENTS if name not in OPEN_GAMES_ONLY)
 """The shipped agents that can play any game. `load` also takes `open` and `solver`, which play
-only games with `reveal=True`."""
+only games with `reveal=True`. `ppo` is another name for `network`."""
+DISTINCT = tuple(name for name in BUILT_IN if name != "ppo")
+# Users could give a run such a name before an agent had it, so the run keeps the name.
+_ADDED_IN_0_3 = "foundation", "network", "open", "solver"
+
+
+def _is_built_in(name: str) -> bool:
+    taken = name in _ADDED_IN_0_3 and (os.path.isfile(name) or Path(name, NAME).exists())
+    return name in _CLASSES and not taken
 
 
 def users_code(reference: str) -> Any:
@@ -119,7 +128,7 @@ def _from_file(path: str, seed: int, trust_pickle: bool, options: dict[str, Any]
         )
         raise EasthavenError(f"{path} is not a run folder: it has no {NAME}{advice}")
     is_value = Checkpoint.load(path).header.get("network") == "value"
-    return _built_in("expert" if is_value else "ppo", seed, options | {"path": path})
+    return _built_in("expert" if is_value else "network", seed, options | {"path": path})
 
 
 def _chat_model(text: str) -> str | None:
@@ -150,7 +159,13 @@ def _as_typed(value: Any) -> str:
 def is_fixed(name: str) -> bool:
     """Whether a name is a built-in agent's, with any options but other weights."""
     text, options = _split_options(name)
-    return text in _CLASSES and "path" not in options
+    return _is_built_in(text) and "path" not in options
+
+
+def first_weights(start: str) -> Checkpoint:
+    """The checkpoint that the training setting `start` names."""
+    shipped = start in ("network", "ppo") and _is_built_in(start)
+    return Checkpoint.load(SHIPPED / "network.npz" if shipped else start)
 
 
 def weights_file(name: str) -> Path | None:
@@ -178,9 +193,9 @@ def load(
         trust_pickle: Allow an SB3 model. Such a file holds pickles, which can run any code as they
             load. Nothing else is ever unpickled.
         **options: `planner`, `expert`, `open` and `solver` take `budget`, a multiple of their
-            usual effort. `ppo` and runs take `sample=True`, to draw actions instead of taking
-            the most probable. An SB3 model trained without masks takes `mask=True`, to choose among
-            allowed actions only. docs/text.md lists those of `chat:MODEL`.
+            usual effort. `network` and runs take `sample=True`, to draw actions instead of
+            taking the most probable. An SB3 model trained without masks takes `mask=True`, to
+            choose among allowed actions only. docs/text.md lists those of `chat:MODEL`.
 
     Returns:
         A callable `(observations, masks) -> actions`. Its `name` is what was loaded.
@@ -198,7 +213,7 @@ def load(
     if isinstance(name_or_path, str):
         text, typed = _split_options(text)
         options = typed | options
-        if text in _CLASSES:
+        if _is_built_in(text):
             return _named(_built_in(text, seed, options), text, options)
     if (model := _chat_model(text)) and not os.path.exists(text):
         make = partial(pkgutil.resolve_name("easthaven_agents.players.chat:ChatAgent"), model)

@@ -6,7 +6,8 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from easthaven_agents import BUILT_IN, load
+from easthaven_agents import load
+from easthaven_agents.catalogue import DISTINCT
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_env import (
     PRESETS,
@@ -29,7 +30,8 @@ from helpers import (
     with_unseen_shuffled,
 )
 
-AGENTS = [name + ",budget=0.05" * (name == "expert") for name in BUILT_IN] + ["ppo,sample=true"]
+AGENTS = [name + ",budget=0.05" * (name == "expert") for name in DISTINCT]
+AGENTS += ["network,sample=true"]
 
 
 def choice(agent, game, reveal=False):
@@ -169,7 +171,7 @@ def test_greedy_turns_a_card_in_the_column_with_most_face_down(fuller, move):
     assert choice(load("greedy"), game) == text_to_action(move)
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", DISTINCT)
 def test_bad_batches_are_refused(name):
     agent, game = load(name), Game(0)
     obs, mask = game.observation()[None], game.action_mask()[None]
@@ -225,7 +227,7 @@ class Trap:
 
 
 def test_damaged_or_foreign_weights_are_refused(tmp_path):
-    good, path = Checkpoint.load(SHIPPED / "ppo.npz"), tmp_path / "weights.npz"
+    good, path = Checkpoint.load(SHIPPED / "network.npz"), tmp_path / "weights.npz"
     name = "network.card_facts"
     for header, arrays, cause in [
         ({"env": "Easthaven-v9"}, {}, "made for 'Easthaven-v9'"),
@@ -238,7 +240,7 @@ def test_damaged_or_foreign_weights_are_refused(tmp_path):
         Checkpoint(good.header | header, good.arrays | arrays).save(path)
         with pytest.raises(EasthavenError, match=cause):
             load(path)
-    whole = (SHIPPED / "ppo.npz").read_bytes()
+    whole = (SHIPPED / "network.npz").read_bytes()
     for content in b"", whole[: len(whole) // 2], whole[:9000] + b"?" * 9 + whole[9009:]:
         path.write_bytes(content)
         with pytest.raises(EasthavenError, match="damaged"):
@@ -251,7 +253,7 @@ def test_damaged_or_foreign_weights_are_refused(tmp_path):
 
 
 def test_weights_trained_on_revealed_cards_refuse_hidden_ones(tmp_path):
-    good = Checkpoint.load(SHIPPED / "ppo.npz")
+    good = Checkpoint.load(SHIPPED / "network.npz")
     Checkpoint(good.header | {"settings": {"reveal": True}}, good.arrays).save(tmp_path / "w.npz")
     agent = load(tmp_path / "w.npz")
     assert evaluate(agent, "0-3", reveal=True).illegal_moves == 0

@@ -20,7 +20,7 @@ DEALS = "2000000-2000039"
 
 def write_runs(folder, seeds=(0, 1, 2), noise=0.02, done=1000, **settings):
     """Run folders that hold the shipped weights, each shaken by its seed."""
-    shipped = Checkpoint.load(SHIPPED / "ppo.npz")
+    shipped = Checkpoint.load(SHIPPED / "network.npz")
     for seed in seeds:
         rng = np.random.default_rng(seed)
         arrays = {

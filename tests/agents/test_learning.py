@@ -25,7 +25,7 @@ def test_taking_the_luck_out_makes_a_deals_value_less_noisy():
     from easthaven_agents.training.settings import Settings
     from easthaven_env.game.observation import read_tables
 
-    critic = stored_weights(Checkpoint.load(SHIPPED / "ppo.npz"), POLICY_SHAPES)
+    critic = stored_weights(Checkpoint.load(SHIPPED / "network.npz"), POLICY_SHAPES)
     noise = []
     for weights in None, critic:
         envs = games.TrainingGames(Settings(steps=1, num_envs=512))

@@ -9,7 +9,7 @@ import pytest
 from easthaven_agents import load
 from easthaven_agents.checkpoint import Checkpoint
 from easthaven_agents.networks.compiled.weights import OUTLOOK_SHAPES, SHAPES
-from easthaven_agents.players.ppo import PpoAgent
+from easthaven_agents.players.network import NetworkAgent
 from easthaven_env import Game, evaluate
 from easthaven_env.game.observation import read_tables
 from helpers import ALL_RULES, random_position
@@ -18,7 +18,7 @@ DEALS = "3000000-3000299"
 SLACK = 4  # Every CPU should play the same games; this leaves room for one that does not.
 WINS = {
     "greedy": {"standard": 95, "strict": 92, "kings": 33},
-    "ppo": {"standard": 126, "strict": 115, "kings": 45},
+    "network": {"standard": 126, "strict": 115, "kings": 45},
     "planner": {"standard": 139, "strict": 128, "kings": 45},
     "expert,budget=0.02": {"standard": 144, "strict": 137, "kings": 49},
 }
@@ -50,7 +50,9 @@ def test_the_network_is_shown_the_same_facts(reveal, outlook, total):
     for name, shape in SHAPES.items():
         scale = 0.2 * (outlook if name in OUTLOOK_SHAPES else 1)
         arrays[f"network.{name}"] = (numbers.standard_normal(shape) * scale).astype(np.float32)
-    agent = PpoAgent(path=Checkpoint({"network": "cards", "settings": {"reveal": reveal}}, arrays))
+    agent = NetworkAgent(
+        path=Checkpoint({"network": "cards", "settings": {"reveal": reveal}}, arrays)
+    )
     games = [Game(random_position(cards), ALL_RULES[index % 8]) for index in range(200)]
     games = [game for game in games if len(game.legal_actions()) > 1]
     obs = np.array([game.observation(reveal) for game in games])

@@ -11,7 +11,7 @@ pytest.importorskip("sb3_contrib")
 from easthaven_agents import load
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_agents.networks.compiled.weights import load_value_weights
-from easthaven_agents.players.ppo import PpoAgent
+from easthaven_agents.players.network import NetworkAgent
 from easthaven_agents.training import recipe
 from easthaven_agents.training.teaching import LESSON, TeachingSettings, mark, teach
 from easthaven_env import RESIGN, Games, evaluate
@@ -80,4 +80,4 @@ def test_a_lesson_names_the_searchs_move_and_what_another_costs():
 def test_a_little_teaching_wins_games():
     settings = TeachingSettings(12_800, num_envs=128, batch_size=256, learning_rate=0.01)
     taught = teach(settings, Checkpoint.load(SHIPPED / "value.npz"))
-    assert evaluate(PpoAgent(path=taught), "0-199").win_rate > 0.1
+    assert evaluate(NetworkAgent(path=taught), "0-199").win_rate > 0.1

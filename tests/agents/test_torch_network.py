@@ -239,7 +239,7 @@ def test_bad_input_names_its_cause(network, seen, tmp_path):
         (lambda: network(obs, masks[:3]), "masks must have shape"),
         (lambda: network.act(obs / 52, masks), "normalised"),
         (lambda: network.act(obs, masks & False), "allows some action"),
-        (lambda: TorchNetwork.load(SHIPPED / "ppo.npz"), "holds a 'cards' network"),
+        (lambda: TorchNetwork.load(SHIPPED / "network.npz"), "holds a 'cards' network"),
         (lambda: TorchNetwork.load(tmp_path), "needs network.table.bias"),
         (lambda: load(tmp_path), "needs network.table.bias"),
         (lambda: TorchPolicy(net_arch=[64]), "unknown TorchPolicy option 'net_arch'"),

@@ -99,7 +99,7 @@ def test_the_compiled_gradients_are_the_slopes_of_the_outputs():
 
 
 def test_a_pass_keeps_its_layers_while_later_passes_come_and_go():
-    weights = stored_weights(Checkpoint.load(SHIPPED / "ppo.npz"), POLICY_SHAPES)
+    weights = stored_weights(Checkpoint.load(SHIPPED / "network.npz"), POLICY_SHAPES)
     obs, masks = midgames()
     first = CardPass(weights, read_tables(obs[:32]), masks[:32], keep=True)
     slopes = np.ones_like(first.values), np.ones_like(first.logits) * (first.actions >= 0)
@@ -230,7 +230,7 @@ def test_mixed_games_use_every_preset():
 def test_the_luck_taken_from_rewards_has_mean_zero():
     settings, agent, taken = Settings(steps=1, num_envs=512), load("greedy"), []
     plain, adjusted = TrainingGames(settings), TrainingGames(settings)
-    adjusted.critic = stored_weights(Checkpoint.load(SHIPPED / "ppo.npz"), POLICY_SHAPES)
+    adjusted.critic = stored_weights(Checkpoint.load(SHIPPED / "network.npz"), POLICY_SHAPES)
     for games in plain, adjusted:
         games.seed(0)
         obs = games.reset()

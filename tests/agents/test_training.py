@@ -180,12 +180,12 @@ def test_a_damaged_checkpoint_is_named(run, tmp_path, damage):
 
 
 def test_a_run_starts_from_weights_under_new_settings_and_is_scored_on_held_out_deals(run):
-    shutil.copy(SHIPPED / "ppo.npz", "007")
+    shutil.copy(SHIPPED / "network.npz", "007")
     words = "--start", "007", "--rules", "strict", "--set", "learning_rate=0", "--steps", 128
     run("train", "--out", "a", *words, *SMALL_WORDS)
     os.remove("007")  # Resuming does not need it.
     printed = json.loads(run("train", "--out", "a", "--resume", "--steps", 256, "--json"))
-    assert same_weights("a/best.npz", "a", SHIPPED / "ppo.npz")
+    assert same_weights("a/best.npz", "a", SHIPPED / "network.npz")
     report = evaluate(load("ppo"), parse_deals("validation")[:100], "strict")
     assert printed["held_out"]["interval"] == list(report.interval)
     rows = [(int(row["steps"]), int(row["wins"])) for row in read_rows("a/held_out.csv")]

@@ -6,7 +6,8 @@ import traceback
 import numpy as np
 import pytest
 
-import easthaven_agents
+from easthaven_agents import load
+from easthaven_agents.checkpoint import SHIPPED
 from easthaven_env import EasthavenError, Game, evaluate
 from easthaven_experiments.play.saves import SaveFile
 from easthaven_experiments.play.sitting import Sitting
@@ -64,7 +65,7 @@ def test_hints_from_a_policy_with_memory_survive_undo_and_a_new_game(tmp_path):
 
 @pytest.mark.parametrize("library", ["torch", "jax.numpy"])
 def test_actions_as_another_librarys_array(library):
-    asarray, greedy = pytest.importorskip(library).asarray, easthaven_agents.load("greedy")
+    asarray, greedy = pytest.importorskip(library).asarray, load("greedy")
     converted = evaluate(lambda obs, masks: asarray(greedy(obs, masks)), "0-1")
     assert converted.rows == evaluate(greedy, "0-1").rows
 
@@ -144,3 +145,11 @@ def test_a_run_named_like_a_built_in_agent_is_not_taken_for_it(run, tmp_path):
     (tmp_path / "ppo" / "checkpoint.npz").touch()
     assert "write ./ppo" in run("watch", "ppo", fails=True)
     assert "such as ppo, or use easthaven compare" in run("watch", ".", fails=True)
+
+
+def test_a_run_keeps_a_name_that_an_agent_took_in_a_later_release(run, tmp_path):
+    assert evaluate(load("ppo"), "0-9").rows == evaluate(load("network"), "0-9").rows
+    (tmp_path / "foundation").mkdir()
+    (tmp_path / "foundation" / "checkpoint.npz").write_bytes((SHIPPED / "network.npz").read_bytes())
+    assert evaluate(load("foundation"), "0-9").rows == evaluate(load("network"), "0-9").rows
+    assert "both a built-in" not in run("evaluate", "foundation", "--deals", 0)

@@ -102,7 +102,7 @@ def without_times(path):
 
 def test_the_command_resumes_to_the_report_of_an_unbroken_run(run, monkeypatch):
     Path("paid.py").write_text(POLICY)
-    Path("weights.npz").write_bytes((SHIPPED / "ppo.npz").read_bytes())
+    Path("weights.npz").write_bytes((SHIPPED / "network.npz").read_bytes())
     monkeypatch.delitem(sys.modules, "paid", raising=False)
     monkeypatch.setenv("CALLS", "60")
     words = ["evaluate", "weights.npz", "paid:policy", "--deals", DEALS, "--out", "r.json"]
@@ -114,7 +114,7 @@ def test_the_command_resumes_to_the_report_of_an_unbroken_run(run, monkeypatch):
         assert "cannot resume" in run(*words, *more, "--resume", fails=True)
     Path("weights.npz").write_bytes((SHIPPED / "value.npz").read_bytes())
     assert "other weights" in run(*words, "--resume", fails=True)
-    Path("weights.npz").write_bytes((SHIPPED / "ppo.npz").read_bytes())
+    Path("weights.npz").write_bytes((SHIPPED / "network.npz").read_bytes())
 
     calls = sys.modules["paid"].calls
     calls.clear()

@@ -11,7 +11,7 @@ from typing import NoReturn
 from easthaven_agents.catalogue import is_fixed, load, weights_file
 from easthaven_agents.checkpoint import NAME, Checkpoint
 from easthaven_agents.players.base import needs_reveal
-from easthaven_agents.players.ppo import PpoAgent
+from easthaven_agents.players.network import NetworkAgent
 from easthaven_agents.training.curves import Curves
 from easthaven_agents.training.progress import Standing, check_one_method, in_order, runs_in
 from easthaven_env import EasthavenError, Policy, Report, load_reports
@@ -95,7 +95,7 @@ def _seeds(source: Source, notes: list[str], trust_pickle: bool) -> Iterator[See
         yield from _in_folder(path, notes, trust_pickle)
     elif path.is_dir() or path.suffix.lower() == ".npz" or zipfile.is_zipfile(path):
         policy = load(path, trust_pickle=trust_pickle)
-        run = Standing.of(Checkpoint.load(path)) if isinstance(policy, PpoAgent) else None
+        run = Standing.of(Checkpoint.load(path)) if isinstance(policy, NetworkAgent) else None
         yield Seed(str(path), policy=policy, run=run)
     else:
         reports = load_reports(path)

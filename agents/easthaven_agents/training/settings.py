@@ -65,7 +65,7 @@ class Settings:
     luck_draws: int = 8
     """Samples for a control variate: the luck of each flip and stock deal. For `cards` only."""
     start: str | None = None
-    """Begin from these weights: `ppo`, a run folder or a checkpoint."""
+    """Begin from these weights: `network`, a run folder or a checkpoint."""
     device: str = "cpu"
     optimizer: str = "auto"
     """`adam`, or for `cards` also `soap`, which learns more from each step. `auto` picks it."""

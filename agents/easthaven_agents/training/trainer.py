@@ -9,9 +9,10 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 
-from easthaven_agents.checkpoint import SHIPPED, Checkpoint
+from easthaven_agents.catalogue import first_weights
+from easthaven_agents.checkpoint import Checkpoint
 from easthaven_agents.networks.flat import MLP_WIDTH
-from easthaven_agents.players.ppo import PpoAgent
+from easthaven_agents.players.network import NetworkAgent
 from easthaven_agents.training.devices import check_device
 from easthaven_agents.training.games import TrainingGames
 from easthaven_agents.training.optimizer import Soap, restore_state, restore_weights, stored_arrays
@@ -101,9 +102,7 @@ class Trainer:
         self.model.set_logger(Logger(None, []))
         self._reseed()
         if from_start and s.start is not None:
-            self._take_weights(
-                Checkpoint.load(SHIPPED / "ppo.npz" if s.start == "ppo" else s.start)
-            )
+            self._take_weights(first_weights(s.start))
 
     def _reseed(self) -> None:
         seed = training_seed(self.settings.seed, self.model.num_timesteps)
@@ -175,7 +174,7 @@ class Trainer:
 
     def agent(self) -> Policy:
         """A player with the weights as they are now."""
-        agent = PpoAgent(path=self.checkpoint())
+        agent = NetworkAgent(path=self.checkpoint())
         agent.name = f"trainer, seed {self.settings.seed}"
         return agent
 

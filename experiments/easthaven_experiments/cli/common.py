@@ -42,12 +42,12 @@ TrustPickle = Annotated[
 def load_agent(name: str, seed: int = 0, trust_pickle: bool = False) -> Any:
     """The checked policy that a command's argument names. Its prints go to standard error."""
     import easthaven_agents
-    from easthaven_agents.catalogue import AGENTS
+    from easthaven_agents.catalogue import is_fixed
     from easthaven_agents.checkpoint import NAME
     from easthaven_env import EasthavenError
 
     first = name.partition(",")[0]
-    if first in AGENTS and Path(first, NAME).exists():
+    if is_fixed(first) and Path(first, NAME).exists():
         raise EasthavenError(
             f"{first} is both a built-in agent and a run; write ./{name} or rename the folder"
         )

@@ -87,7 +87,7 @@ def train(
         int | None, typer.Option(help="From 1, the easiest, to 5, the whole game.")
     ] = None,
     start: Annotated[
-        str | None, typer.Option(help="Begin from these weights: ppo, a run folder or an .npz.")
+        str | None, typer.Option(help="Begin from these weights: network, a run folder or an .npz.")
     ] = None,
     device: Annotated[
         str | None,

@@ -6,12 +6,12 @@ from itertools import pairwise
 from typing import Any
 
 import easthaven_agents
+from easthaven_agents.catalogue import DISTINCT
 from easthaven_env import PRESETS, evaluate
 from easthaven_env.evaluation.report import compare_outcomes
 from easthaven_experiments.formatting import Table, columns, comparison_table, duration, rate
 from easthaven_experiments.studies import Parts, pack_wins, unpack_wins
 
-AGENTS = easthaven_agents.BUILT_IN
 EXPERT_DEALS = {"standard": "pysol:1-1000", "strict": "pysol:1-300", "kings": "pysol:1-300"}
 REVIEWED, REVIEW_BUDGET = 2000, 0.3  # Luck is measured on the first so many games of each.
 
@@ -26,12 +26,12 @@ def _play(agent: str, rules: str, jobs: int) -> dict[str, Any]:
 
 
 PARTS: Parts = {
-    f"{rules}/{agent}": partial(_play, agent, rules) for rules in PRESETS for agent in AGENTS
+    f"{rules}/{agent}": partial(_play, agent, rules) for rules in PRESETS for agent in DISTINCT
 }
 
 
 def _best_first(results: dict[str, Any], rules: str) -> list[dict[str, Any]]:
-    return sorted((results[f"{rules}/{a}"] for a in AGENTS), key=lambda entry: -entry["win_rate"])
+    return sorted((results[f"{rules}/{a}"] for a in DISTINCT), key=lambda entry: -entry["win_rate"])
 
 
 def _standard(results: dict[str, Any]) -> Table:

@@ -17,14 +17,14 @@ from easthaven_experiments.reviews.findings import game_findings
 from easthaven_experiments.reviews.tables import adjusted_table
 from easthaven_experiments.studies import Parts
 
-AGENTS = ("expert", "planner", "ppo", "greedy")
+AGENTS = ("expert", "planner", "network", "greedy")
 FRESH = range(3_000_000, 3_001_500)
 CHECKED, REDRAWS = 50, 200
 SHOWN_DEAL = 7
 
 # For coverage, a pool of reviewed deals is shared out into sets, and the true rate is that of a
 # plain run on other deals. Each agent and preset has deals of its own.
-COVERED = {"greedy": 100_000, "ppo": 20_000, "planner": 15_000}  # The games of the plain run.
+COVERED = {"greedy": 100_000, "network": 20_000, "planner": 15_000}  # The games of the plain run.
 POOL, SET_SIZES, POOL_BUDGET = 3000, (100, 300), 0.03
 
 

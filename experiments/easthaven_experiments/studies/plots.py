@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from easthaven_agents import BUILT_IN
+from easthaven_agents.catalogue import DISTINCT
 from easthaven_env._plumbing.figures import AMBER, BLUE, GREY, panels, picture
 from easthaven_experiments.bench import suite
 
 
 def leaderboard(results: dict[str, Any], winnability: dict[str, Any]) -> bytes:
     """The agents' win rates, beside claimed human rates and the ceiling."""
-    entries = sorted((results[f"standard/{name}"] for name in BUILT_IN), key=itemgetter("win_rate"))
+    entries = sorted((results[f"standard/{name}"] for name in DISTINCT), key=itemgetter("win_rate"))
     rates = 100 * np.array([entry["win_rate"] for entry in entries])
     errors = np.abs(100 * np.array([entry["interval"] for entry in entries]).T - rates)
     ceiling = 100 * winnability["benchmark"]["unknown_as_lost"]["win_rate"]

@@ -8,7 +8,7 @@ from typing import Any
 
 import easthaven_agents
 from easthaven_agents.board.protocol import deals_of
-from easthaven_agents.catalogue import BUILT_IN, OPEN_GAMES_ONLY
+from easthaven_agents.catalogue import DISTINCT, OPEN_GAMES_ONLY
 from easthaven_env import ENV_ID, TASKS, evaluate
 from easthaven_experiments.formatting import Table, duration, points, rate
 from easthaven_experiments.studies import Parts
@@ -33,7 +33,7 @@ def _curriculum(jobs: int) -> dict[str, Any]:
 
 
 PARTS: Parts = {
-    **{f"{t}/{agent}": partial(_play, t, agent) for t in TASKS[:-1] for agent in BUILT_IN},
+    **{f"{t}/{agent}": partial(_play, t, agent) for t in TASKS[:-1] for agent in DISTINCT},
     **{agent: partial(_fresh, agent) for agent in OPEN_GAMES_ONLY},
     "curriculum": _curriculum,
 }
@@ -41,7 +41,7 @@ PARTS: Parts = {
 
 def _by_task(results: dict[str, Any]) -> Table:
     """An agent that ignores revealed cards plays the open task as it does level 5."""
-    agents = sorted(BUILT_IN, key=lambda agent: -results[f"{ENV_ID}/{agent}"]["win_rate"])
+    agents = sorted(DISTINCT, key=lambda agent: -results[f"{ENV_ID}/{agent}"]["win_rate"])
     return ["Agent", *(f"Level {level}" for level in range(1, 6))], [
         [f"`{agent}`", *(rate(results[f"{task}/{agent}"]) for task in TASKS[:-1])]
         for agent in agents

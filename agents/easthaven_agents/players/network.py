@@ -1,4 +1,4 @@
-"""`ppo`: a trained MaskablePPO network, with no search. Playing needs no torch."""
+"""`network`: a trained policy network, with no search. Playing needs no torch."""
 
 from typing import Any
 
@@ -33,13 +33,16 @@ def _draw(tables: TableArray, masks: ByteRows, seed: np.uint64, out: Doubles) ->
         out[row] = (np.float64(bits >> np.uint64(12)) + 0.5) / 2.0**52
 
 
-class PpoAgent(Agent):
+class NetworkAgent(Agent):
     """Takes the most probable action or, with `sample=True`, draws one from the policy."""
 
-    name = "ppo"
+    name = "network"
 
     def __init__(
-        self, seed: int = 0, sample: bool = False, path: PathLike | Checkpoint = SHIPPED / "ppo.npz"
+        self,
+        seed: int = 0,
+        sample: bool = False,
+        path: PathLike | Checkpoint = SHIPPED / "network.npz",
     ) -> None:
         super().__init__(seed)
         self.sample = switch("sample", sample)
