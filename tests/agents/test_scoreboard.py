@@ -192,7 +192,8 @@ def test_a_reference_learner_learns_and_uses_only_public_names(name, tmp_path):
         if isinstance(line, ast.ImportFrom) and line.module.startswith("easthaven"):
             public = importlib.import_module(line.module).__all__
             assert {alias.name for alias in line.names} <= set(public)
-    scoreboard(name, out=tmp_path, tasks="level1", seeds="0", steps=25_000, games=30)
+    steps = 70_000 if name == "trainer" else 25_000  # It takes larger batches, so it starts later.
+    scoreboard(name, out=tmp_path, tasks="level1", seeds="0", steps=steps, games=30)
     (run,) = files.read_folder(tmp_path)[name]
     chance = evaluate(load("random"), "level1:validation[:30]").foundation_cards
     assert run.curve[-1].foundation_cards > chance + 2 and not run.illegal_moves

@@ -35,6 +35,6 @@ def test_a_table_held_open_costs_a_run_nothing(tmp_path, monkeypatch):
 
     monkeypatch.setattr(Path, "replace", held_open)
     settings = run.Settings(steps=256, num_envs=16, rollout_steps=16, batch_size=256, level=1)
-    with pytest.warns(UserWarning, match="close any program that has it open"):
+    with pytest.warns(UserWarning, match="another program has it open"):
         run.train(tmp_path, settings)
     assert run.Checkpoint.load(tmp_path).header["steps"] == 256
