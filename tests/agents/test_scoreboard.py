@@ -169,7 +169,8 @@ def test_the_command_marks_a_run_off_the_protocol_in_every_table(run, tmp_path):
     )
     options = "--out mine --tasks level1,Easthaven-v0 --seeds 0-1 --steps 10 --games 20"
     shown = run("scoreboard", "my_learner:learn", *options.split(), "--name", "$x^$ [red]")
-    assert shown.count("$x^$ [red] [off protocol]") == 2 + len(LEARNERS)
+    marked = shown.count("$x^$ [red] [off protocol]")
+    assert marked == shown.count("$x^$") - 1 >= 2 + len(LEARNERS)  # All but the closing note.
     assert "trainer [uses knowledge]" in shown and "chatter" not in shown
     assert (tmp_path / "mine/scoreboard.png").read_bytes().startswith(b"\x89PNG")
     data = json.loads(run("scoreboard", "mine", "--json"))
