@@ -212,6 +212,14 @@ class Comparison:
     interval: tuple[float, float]
     p_value: float
 
+    def __str__(self) -> str:
+        low, high = (100 * bound for bound in self.interval)
+        return (
+            f"{self.first} minus {self.second}: {100 * self.difference:+.1f} points "
+            f"(95% interval {low:+.1f} to {high:+.1f}) on {self.games:,} deals, "
+            f"p = {self.p_value:.2g}"
+        )
+
 
 def compare(first: Report, second: Report) -> Comparison:
     """Compare two policies deal by deal.

@@ -69,7 +69,7 @@ def results_table(summaries: Sequence[dict[str, Any]]) -> Table:
 
 
 def comparison_table(comparisons: Sequence[dict[str, Any]]) -> Table:
-    header = ["Agents", "Games", "Points ahead (95% interval)", "Won alone", "Exact p"]
+    header = ["Agents", "Games", "Points ahead (95% interval)", "Won by one only", "Exact p"]
     return header, [
         [
             f"{c['first']} vs {c['second']}",

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from easthaven_agents import Scoreboard
 from easthaven_agents.board.protocol import LABELS
-from easthaven_agents.board.summary import marked, with_interval
+from easthaven_agents.board.summary import has_every_task, marked, with_interval
 from easthaven_agents.methods import MethodResult
 from easthaven_experiments.formatting import Table
 
@@ -20,7 +20,7 @@ def _by_task(board: Scoreboard, cell: Callable[[MethodResult], str]) -> Table:
 def scores_table(board: Scoreboard) -> Table:
     header, rows = _by_task(board, lambda method: with_interval(method.win_rate, method.interval))
     for row, result in zip(rows, board.learners.values(), strict=True):
-        row.insert(1, with_interval(result.iqm, result.interval))
+        row.insert(1, with_interval(result.iqm, result.interval) if has_every_task(result) else "-")
     return [header[0], "IQM", *header[1:]], rows
 
 
@@ -29,10 +29,13 @@ def cards_table(board: Scoreboard) -> Table:
 
 
 def improvements_table(board: Scoreboard) -> Table:
-    return ["Learner", "Scores above", "Probability (95% interval)"], [
+    return ["Learner", "Against", "Shared tasks", "Probability (95% interval)"], [
         [
-            *(marked(board.learners[name]) for name in (pair.first, pair.second)),
+            marked(first),
+            marked(second),
+            str(len(first.tasks.keys() & second.tasks.keys())),
             with_interval(pair.probability, pair.interval),
         ]
         for pair in board.improvements
+        for first, second in [(board.learners[pair.first], board.learners[pair.second])]
     ]

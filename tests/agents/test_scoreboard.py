@@ -173,6 +173,14 @@ def test_the_command_marks_a_run_off_the_protocol_in_every_table(run, tmp_path):
     assert marked == shown.count("$x^$") - 1 >= 2 + len(LEARNERS)  # All but the closing note.
     assert "trainer [uses knowledge]" in shown and "chatter" not in shown
     assert (tmp_path / "mine/scoreboard.png").read_bytes().startswith(b"\x89PNG")
+    again = run("scoreboard", "my_learner:learn", *options.split(), "--name", "$x^$ [red]")
+    assert "100% of these runs were already in mine" in again and "already" not in shown
+    lines = repr(scoreboard("mine")).splitlines()[1:6]
+    assert ["IQM" in line for line in lines] == [True] * 4 + [False]  # Two tasks would flatter.
+    assert [axes.get_title() for axes in scoreboard("mine")._figure().axes[:2]] == [
+        "Level 1",
+        "Level 5",
+    ]
     data = json.loads(run("scoreboard", "mine", "--json"))
     assert list(data["learners"]) == [*LEARNERS, "$x^$ [red]"]
 

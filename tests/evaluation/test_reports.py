@@ -45,6 +45,7 @@ def test_a_comparison_pairs_games_by_deal():
     assert (result.first, result.only_first, result.only_second) == ("a", 4, 1)
     assert (result.difference, result.p_value) == pytest.approx((3 / 8, 12 / 32))
     assert result.interval == paired_interval(1, 4, 1, 2)
+    assert str(result).startswith("a minus b: +37.5 points (95% interval -")
     assert compare(first, replace(second, rows=second.rows[::-1])) == result
 
 

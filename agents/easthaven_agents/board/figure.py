@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from easthaven_agents.board.files import MARKS
-from easthaven_agents.board.protocol import LABELS, Run
+from easthaven_agents.board.protocol import LABELS, STEPS, Run
+from easthaven_agents.learners import LEARNERS
 from easthaven_agents.methods.intervals import t_quantile
 from easthaven_env import TASKS
 from easthaven_env._plumbing.figures import GREY, add_legend, panels
@@ -32,10 +33,17 @@ def mean_curve(runs: Sequence[Run], row: int) -> tuple[Any, Any, Any]:
 
 
 def curves_figure(learners: Mapping[str, Sequence[Run]]) -> Any:
-    figure, every = panels(2 * len(TASKS), 3, 14, len(TASKS), one_scale=False)
+    """A trial shows only its own tasks, and a short one gets a log scale."""
+    # The reference learners come first.
+    users = [run for runs in list(learners.values())[len(LEARNERS) :] for run in runs]
+    tasks = [task for task in TASKS if not users or any(run.task == task for run in users)]
+    short = any(run.steps <= STEPS / 5 for run in users)
+    figure, every = panels(
+        2 * len(tasks), 3, max(8, 14 * len(tasks) / 6), len(tasks), one_scale=False
+    )
     marks, lines, levels = read_json(MARKS)["tasks"], {}, {}
     for place, axes in enumerate(every):
-        row, task = place // len(TASKS), TASKS[place % len(TASKS)]
+        row, task = place // len(tasks), tasks[place % len(tasks)]
         for index, (name, runs) in enumerate(learners.items()):
             if own := [run for run in runs if run.task == task]:
                 steps, mean, reach = mean_curve(own, row)
@@ -48,11 +56,13 @@ def curves_figure(learners: Mapping[str, Sequence[Run]]) -> Any:
             if height is not None:
                 height *= 1 if row else 100
                 levels[name] = axes.axhline(height, color=GREY, linestyle=dashes, linewidth=1)
+        if short:
+            axes.set_xscale("symlog", linthresh=0.001)
         axes.set(xlim=(0, None), ylim=(0, 53 if row else 102))
         axes.set(xlabel="Steps (millions)") if row else axes.set(title=LABELS[task])
-        axes.tick_params(labelleft=task == TASKS[0])
+        axes.tick_params(labelleft=task == tasks[0])
     every[0].set_ylabel("Games won (%)")
-    every[len(TASKS)].set_ylabel("Foundation cards")
+    every[len(tasks)].set_ylabel("Foundation cards")
     title = "On validation deals under standard rules: means with 95% intervals over seeds"
     entries = {name: lines[name] for name in learners} | {f"{n} ": v for n, v in levels.items()}
     add_legend(figure, entries, title, loc="outside lower center", ncols=4)

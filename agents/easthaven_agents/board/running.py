@@ -200,7 +200,7 @@ def scoreboard(
             simulator or hand-made features.
         jobs: Worker processes on this machine.
         ray: The address of a Ray cluster to use instead.
-        progress: Called with the share of the runs just done.
+        progress: Called with the share of the runs already saved, then with that of each new one.
 
     Returns:
         The scores of the reference learners, and of every learner in `out` and the folders.

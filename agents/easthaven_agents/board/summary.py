@@ -28,9 +28,10 @@ class LearnerResult:
         name: Its name.
         tasks: For each env id that it ran, its seeds and their mean. Every `win_rate` here is a
             share of the deals that are known to be winnable.
-        iqm: The interquartile mean of all its runs' scores.
+        iqm: The interquartile mean of all its runs' scores. Tasks differ greatly, so it compares
+            only with that of a learner on the same ones. Tables show it only if all six ran.
         interval: The 95% interval of `iqm`, by a bootstrap of the seeds within each task. None if
-            a task has one seed.
+            a task has fewer than three seeds.
         off_protocol: Each way in which its runs depart from the protocol, in words.
         uses_knowledge: Whether it is marked as using knowledge of the game.
     """
@@ -99,7 +100,7 @@ class Scoreboard:
     def __repr__(self) -> str:
         lines = ["Share of the winnable benchmark deals, standard rules, with 95% intervals"]
         for result in self.learners.values():
-            scores = {"IQM": (result.iqm, result.interval)}
+            scores = {"IQM": (result.iqm, result.interval)} if has_every_task(result) else {}
             scores |= {LABELS[t]: (m.win_rate, m.interval) for t, m in result.tasks.items()}
             cells = (f"{label} {with_interval(*score)}" for label, score in scores.items())
             lines.append(f"{marked(result)}: {', '.join(cells)}")
@@ -109,6 +110,10 @@ class Scoreboard:
 def with_interval(share: float, interval: Interval) -> str:
     bounds = f" ({100 * interval[0]:.1f}-{100 * interval[1]:.1f})" if interval else ""
     return f"{share:.1%}{bounds}"
+
+
+def has_every_task(result: LearnerResult) -> bool:
+    return len(result.tasks) == len(TASKS)
 
 
 def marked(result: LearnerResult) -> str:
@@ -154,7 +159,7 @@ def _departures(runs: Sequence[Run]) -> tuple[str, ...]:
 def _bootstrap(groups: Sequence[Any], statistic: Callable[..., Any]) -> tuple[float, Interval]:
     """SciPy resamples each group apart from the others, which stratifies by task."""
     value = float(statistic(*groups, axis=-1))
-    if min(map(len, groups)) < 2:
+    if min(map(len, groups)) < 3:
         return value, None
     options = {"n_resamples": _RESAMPLES, "batch": 500, "method": "percentile", "rng": 0}
     found = require("scipy.stats", "plot").bootstrap(groups, statistic, vectorized=True, **options)

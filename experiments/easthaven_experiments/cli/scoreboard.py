@@ -62,12 +62,18 @@ def scoreboard(
         plot = Path(out or (sources or [])[0], PICTURE)
     if plot:
         require("matplotlib", "plot")
+    shares: list[float] = []  # The first is that of the runs that were already saved.
     try:
         with common.progress_bar("learning", 1) as advance:
+
+            def progress(share: float) -> None:
+                shares.append(share)
+                advance(share)
+
             board = easthaven_agents.scoreboard(
                 *sources or (), out=out, tasks=tasks or TASKS, seeds=seeds, steps=steps,
                 games=games, name=name, uses_knowledge=uses_knowledge, jobs=jobs, ray=ray,
-                progress=advance,
+                progress=progress,
             )  # fmt: skip
     except EasthavenError as error:
         for note in getattr(error, "__notes__", ()):  # The traceback from a learner's own code.
@@ -82,6 +88,10 @@ def scoreboard(
         common.print_table("Probability of improvement", *tables.improvements_table(board))
         for note in notes(board):
             print(printable(note))
+    if any(shares[:1]):
+        reused = f"{shares[0]:.0%} of these runs were already in {out}, and did not run again."
+        advice = "After changing a learner, give another --name."
+        print(printable(f"{reused} {advice}"), file=sys.stderr if json else None)
     if plot:
         board.plot(plot)
         print(printable(f"The curves are in {plot}"), file=sys.stderr)

@@ -5,9 +5,7 @@ from typing import Any
 
 from easthaven_experiments.formatting import Table, comparison_table, duration, rate
 
-PAIRED = (
-    "Deal by deal: these weights, not the methods that made them. For those, see easthaven compare"
-)
+PAIRED = "These policies on the same deals. To compare methods over seeds, use easthaven compare"
 
 
 def adjusted_table(summaries: Sequence[dict[str, Any]]) -> Table:

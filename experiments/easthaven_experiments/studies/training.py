@@ -37,7 +37,7 @@ def _stock(jobs: int) -> dict[str, Any]:
     return score_model(model, DEALS)
 
 
-PARTS: Parts = {"easthaven train": _ours, "stock MlpPolicy on make_vec_env": _stock}
+PARTS: Parts = {"easthaven train": _ours, "default MlpPolicy on make_vec_env": _stock}
 
 
 def tables(results: dict[str, Any]) -> dict[str, Table]:
