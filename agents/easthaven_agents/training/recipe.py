@@ -59,9 +59,10 @@ def phases(folder: Path, seed: int, scale: float) -> list[Phase]:
         games, seed, planner_games=min(12_000, games // 4), round_games=min(480, games // 4 + 1),
         batches_per_round=18,
     )  # fmt: skip
+    # With a lower lambda, the policy learns idle moves that its critic overrates.
     finishing = Settings(
         steps, seed=seed, rules=MIXED, reward="sparse", num_envs=1024, batch_size=4096,
-        learning_rate=0.001, entropy=0.003, gamma=0.999, step_cost=0.0003,
+        learning_rate=0.001, entropy=0.002, gamma=0.998, gae_lambda=0.93, step_cost=0.0007,
     )  # fmt: skip
 
     def imitate(**stage: Any) -> Checkpoint:

@@ -12,26 +12,30 @@ from easthaven_env.evaluation.report import compare_outcomes
 from easthaven_experiments.formatting import Table, columns, comparison_table, duration, rate
 from easthaven_experiments.studies import Parts, pack_wins, unpack_wins
 
-EXPERT_DEALS = {"standard": "pysol:1-1000", "strict": "pysol:1-300", "kings": "pysol:1-300"}
+AGENTS = (*DISTINCT, "expert,budget=0.02")
+EXPERT_DEALS = "pysol:1-2000"
 REVIEWED, REVIEW_BUDGET = 2000, 0.3  # Luck is measured on the first so many games of each.
 
 
 def _play(agent: str, rules: str, jobs: int) -> dict[str, Any]:
-    deals = EXPERT_DEALS[rules] if agent == "expert" else "benchmark"
+    deals = EXPERT_DEALS if agent == "expert" else "benchmark"
     policy = easthaven_agents.load(agent)
     report = evaluate(policy, deals, rules, name=agent, jobs=jobs, batch_size=100)
-    first = replace(report, rows=report.rows[:REVIEWED])
-    review = easthaven_agents.review(first, budget=REVIEW_BUDGET, mistakes=False, jobs=jobs)
-    return report.summary() | {"adjusted": review.summary(), "won": pack_wins(report)}
+    result = report.summary() | {"won": pack_wins(report)}
+    if rules == "standard":
+        first = replace(report, rows=report.rows[:REVIEWED])
+        review = easthaven_agents.review(first, budget=REVIEW_BUDGET, mistakes=False, jobs=jobs)
+        result["adjusted"] = review.summary()
+    return result
 
 
 PARTS: Parts = {
-    f"{rules}/{agent}": partial(_play, agent, rules) for rules in PRESETS for agent in DISTINCT
+    f"{rules}/{agent}": partial(_play, agent, rules) for rules in PRESETS for agent in AGENTS
 }
 
 
 def _best_first(results: dict[str, Any], rules: str) -> list[dict[str, Any]]:
-    return sorted((results[f"{rules}/{a}"] for a in DISTINCT), key=lambda entry: -entry["win_rate"])
+    return sorted((results[f"{rules}/{a}"] for a in AGENTS), key=lambda entry: -entry["win_rate"])
 
 
 def _standard(results: dict[str, Any]) -> Table:
