@@ -18,9 +18,9 @@ DEALS = "3000000-3000299"
 SLACK = 4  # Every CPU should play the same games; this leaves room for one that does not.
 WINS = {
     "greedy": {"standard": 95, "strict": 92, "kings": 33},
-    "network": {"standard": 126, "strict": 115, "kings": 45},
+    "network": {"standard": 133, "strict": 132, "kings": 50},
     "planner": {"standard": 139, "strict": 128, "kings": 45},
-    "expert,budget=0.02": {"standard": 144, "strict": 137, "kings": 49},
+    "expert,budget=0.02": {"standard": 136, "strict": 130, "kings": 52},
 }
 
 

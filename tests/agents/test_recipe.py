@@ -81,3 +81,16 @@ def test_a_little_teaching_wins_games():
     settings = TeachingSettings(12_800, num_envs=128, batch_size=256, learning_rate=0.01)
     taught = teach(settings, Checkpoint.load(SHIPPED / "value.npz"))
     assert evaluate(NetworkAgent(path=taught), "0-199").win_rate > 0.1
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_shipped_file_is_the_recipes(name, tmp_path):
+    shipped = Checkpoint.load(SHIPPED / name)
+    header, (phase,) = shipped.header, [p for p in recipe.phases(tmp_path, 0, 1) if p.name in name]
+    assert sorted(path.name for path in SHIPPED.iterdir()) == sorted(FILES)
+    assert header["command"] == "easthaven train-baselines --seed 0 --scale 1"
+    assert len(header["commit"]) == 40 and len(header["stage_commits"]) == phase.stages
+    assert all(key.startswith("network.") for key in shipped.arrays)
+    settings = phase.train.args[0]
+    wanted = settings.resolved() if name == "network.npz" else settings
+    assert type(settings)(**header["settings"]) == wanted

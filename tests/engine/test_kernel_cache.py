@@ -162,8 +162,11 @@ def work(barrier):
 
 if __name__ == "__main__":
     barrier = multiprocessing.Barrier(3)
-    for _ in range(3):
-        multiprocessing.Process(target=work, args=[barrier]).start()
+    workers = [multiprocessing.Process(target=work, args=[barrier]) for _ in range(3)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()  # The barrier is gone once this process starts to exit.
 """)
     variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "EASTHAVEN_QUIET": "0"}
     cold, warm = (
