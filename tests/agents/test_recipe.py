@@ -13,6 +13,7 @@ from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_agents.networks.compiled.weights import load_value_weights
 from easthaven_agents.players.network import NetworkAgent
 from easthaven_agents.training import recipe
+from easthaven_agents.training.settings import resolved
 from easthaven_agents.training.teaching import LESSON, TeachingSettings, mark, teach
 from easthaven_env import RESIGN, Games, evaluate
 from easthaven_env.game.observation import read_tables
@@ -92,5 +93,5 @@ def test_a_shipped_file_is_the_recipes(name, tmp_path):
     assert len(header["commit"]) == 40 and len(header["stage_commits"]) == phase.stages
     assert all(key.startswith("network.") for key in shipped.arrays)
     settings = phase.train.args[0]
-    wanted = settings.resolved() if name == "network.npz" else settings
+    wanted = resolved(settings) if name == "network.npz" else settings
     assert type(settings)(**header["settings"]) == wanted
