@@ -13,12 +13,12 @@ from easthaven_experiments.formatting import Table, columns, comparison_table, d
 from easthaven_experiments.studies import Parts, pack_wins, unpack_wins
 
 AGENTS = (*DISTINCT, "expert,budget=0.02")
-EXPERT_DEALS = "pysol:1-2000"
+EXPERT_DEALS = {"standard": "pysol:1-2000", "strict": "pysol:1-1000", "kings": "pysol:1-1000"}
 REVIEWED, REVIEW_BUDGET = 2000, 0.3  # Luck is measured on the first so many games of each.
 
 
 def _play(agent: str, rules: str, jobs: int) -> dict[str, Any]:
-    deals = EXPERT_DEALS if agent == "expert" else "benchmark"
+    deals = EXPERT_DEALS[rules] if agent == "expert" else "benchmark"
     policy = easthaven_agents.load(agent)
     report = evaluate(policy, deals, rules, name=agent, jobs=jobs, batch_size=100)
     result = report.summary() | {"won": pack_wins(report)}

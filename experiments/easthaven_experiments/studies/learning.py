@@ -30,6 +30,7 @@ def train_and_score(deals: str, **settings: Any) -> dict[str, Any]:
     run = Standing.of(checkpoint)
     report = evaluate(agent, deals, allow_repeats=chosen.allow_repeats, reveal=chosen.reveal)
     return report.summary() | {
+        "name": f"seed {chosen.seed}",  # Not that of the temporary folder.
         "settings": asdict(chosen),
         "trained_steps": run.steps,
         "trained_seconds": run.seconds,
