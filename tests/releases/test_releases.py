@@ -216,7 +216,7 @@ def test_a_run_resumes_with_its_settings_weights_and_metrics(run, name):
     assert (settings | {"steps": steps}).items() <= new_settings.items()
     assert all(old.items() <= new.items() for old, new in zip(rows, new_rows[:-1], strict=True))
     assert int(new_rows[-1]["steps"]) == steps
-    weights = [key for key in arrays if key != "header" and not key.startswith("adam.")]
+    weights = [key for key in arrays if not key.startswith(("header", "adam.", "soap."))]
     moved = np.concatenate([np.abs(new_arrays[key] - arrays[key]).ravel() for key in weights])
     assert 0 < moved.mean() < 0.005  # One more update, not a fresh start.
 
