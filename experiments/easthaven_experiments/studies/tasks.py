@@ -13,18 +13,18 @@ from easthaven_env import ENV_ID, TASKS, evaluate
 from easthaven_experiments.formatting import Table, duration, points, rate
 from easthaven_experiments.studies import Parts
 
-GAMES, EXPERT_GAMES = 2000, 500
+GAMES = 2000
+AGENTS = [name + ",budget=0.02" * (name == "expert") for name in DISTINCT]
 FRESH = "3000000-3001999"
 
 
 def _play(task: str, agent: str, jobs: int) -> dict[str, Any]:
-    games = EXPERT_GAMES if agent == "expert" else GAMES
-    deals = deals_of(task, "benchmark", games)
+    deals = deals_of(task, "benchmark", GAMES)
     return evaluate(easthaven_agents.load(agent), deals, jobs=jobs).summary()
 
 
-def _fresh(agent: str, jobs: int) -> dict[str, Any]:
-    return evaluate(easthaven_agents.load(agent), FRESH, reveal=True, jobs=jobs).summary()
+def _open(agent: str, deals: str, jobs: int) -> dict[str, Any]:
+    return evaluate(easthaven_agents.load(agent), deals, reveal=True, jobs=jobs).summary()
 
 
 def _curriculum(jobs: int) -> dict[str, Any]:
@@ -33,15 +33,16 @@ def _curriculum(jobs: int) -> dict[str, Any]:
 
 
 PARTS: Parts = {
-    **{f"{t}/{agent}": partial(_play, t, agent) for t in TASKS[:-1] for agent in DISTINCT},
-    **{agent: partial(_fresh, agent) for agent in OPEN_GAMES_ONLY},
+    **{f"{t}/{agent}": partial(_play, t, agent) for t in TASKS[:-1] for agent in AGENTS},
+    **{agent: partial(_open, agent, FRESH) for agent in OPEN_GAMES_ONLY},
+    "open/benchmark": partial(_open, "open", "benchmark"),
     "curriculum": _curriculum,
 }
 
 
 def _by_task(results: dict[str, Any]) -> Table:
     """An agent that ignores revealed cards plays the open task as it does level 5."""
-    agents = sorted(DISTINCT, key=lambda agent: -results[f"{ENV_ID}/{agent}"]["win_rate"])
+    agents = sorted(AGENTS, key=lambda agent: -results[f"{ENV_ID}/{agent}"]["win_rate"])
     return ["Agent", *(f"Level {level}" for level in range(1, 6))], [
         [f"`{agent}`", *(rate(results[f"{task}/{agent}"]) for task in TASKS[:-1])]
         for agent in agents
@@ -53,12 +54,11 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
     methods = [[method["name"].capitalize(), rate(method)] for method in curriculum["methods"]]
     methods.append(["Difference", points(curriculum["differences"][0])])
     players = [
-        [f"`{agent}`", rate(found), duration(found["seconds"] / found["games"])]
-        for agent in OPEN_GAMES_ONLY
-        for found in [results[agent]]
+        [f"`{s['name']}`", s["deals"], rate(s), duration(s["seconds"] / s["games"])]
+        for s in (results[part] for part in ("open/benchmark", *OPEN_GAMES_ONLY))
     ]
     return {
         "tasks": _by_task(results),
-        "open-games": (["Agent", "Wins", "CPU a game"], players),
+        "open-games": (["Agent", "Deals", "Wins", "CPU a game"], players),
         "curriculum": (["Training", "Mean wins"], methods),
     }
