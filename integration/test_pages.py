@@ -63,6 +63,7 @@ def test_the_readmes_stock_learner_wins_three_games_in_four_on_level_1() -> None
 def test_the_tutorials_notebook_beats_the_floor_and_joins_the_scoreboard(
     tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
+    pytest.importorskip("torch").set_num_threads(1)  # Two wait on each other beside other jobs.
     notebook = json.loads((Path(__file__).parent.parent / "docs/tutorial.ipynb").read_bytes())
     monkeypatch.chdir(tmp_path)
     names: dict = {}
