@@ -8,16 +8,16 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from easthaven_env._plumbing.checks import brief, require
-from easthaven_env._plumbing.files import probe
+from easthaven_env._util.checks import brief, require
+from easthaven_env._util.files import probe
 from easthaven_env.engine.table import LEVELS
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.batch import ENV_ID, MAX_EPISODE_STEPS
 from easthaven_env.game.deals import Deal, DealLike, parse_deal
 from easthaven_env.game.levels import split_level
 from easthaven_env.game.notation import text_to_action
-from easthaven_env.game.rewards import RewardLike
 from easthaven_env.game.rules import Rules, RulesLike
+from easthaven_env.game.settings import MAX_EPISODE_STEPS, RewardLike
+from easthaven_env.game.tasks import ENV_ID
 
 __all__ = ["dataset_folder", "save_dataset"]
 

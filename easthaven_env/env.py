@@ -8,18 +8,17 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._members import METADATA, Members, check_generator, make_info, shows_win
-from easthaven_env._plumbing.checks import whole_number
+from easthaven_env._util.checks import whole_number
+from easthaven_env.batch.batch import Batch
+from easthaven_env.batch.members import METADATA, Members, check_generator, make_info, shows_win
 from easthaven_env.engine.lanes import DISABLED
 from easthaven_env.engine.table import ACTIONS, LEVELS
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.batch import Batch
 from easthaven_env.game.deals import DealsLike
 from easthaven_env.game.observation import Observation, observation_space
 from easthaven_env.game.position import Position
-from easthaven_env.game.rewards import RewardLike
 from easthaven_env.game.rules import RulesLike
-from easthaven_env.game.settings import NO_LIMIT
+from easthaven_env.game.settings import NO_LIMIT, RewardLike
 from easthaven_env.rendering.viewer import Viewer
 
 __all__ = ["EasthavenEnv"]

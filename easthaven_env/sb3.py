@@ -9,24 +9,23 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._members import (
+from easthaven_env._util.checks import require, switch, whole_number
+from easthaven_env.batch.batch import Batch, Masks
+from easthaven_env.batch.members import (
     METADATA,
     BatchMembers,
     OneGame,
     make_info,
     shows_win,
 )
-from easthaven_env._plumbing.checks import require, switch, whole_number
 from easthaven_env.engine.lanes import SAME_STEP
 from easthaven_env.engine.table import ACTIONS, LEVELS
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.batch import Batch, Masks
 from easthaven_env.game.deals import DealsLike
 from easthaven_env.game.games import Games
 from easthaven_env.game.observation import Observation, observation_space
-from easthaven_env.game.rewards import RewardLike
 from easthaven_env.game.rules import RulesLike
-from easthaven_env.game.settings import MAX_EPISODE_STEPS, check_actions
+from easthaven_env.game.settings import MAX_EPISODE_STEPS, RewardLike, check_actions
 from easthaven_env.rendering.viewer import Viewer
 
 if TYPE_CHECKING:

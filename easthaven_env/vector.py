@@ -9,7 +9,9 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from easthaven_env._members import (
+from easthaven_env._util.checks import as_array, brief, one_of
+from easthaven_env.batch.batch import Batch, Masks
+from easthaven_env.batch.members import (
     METADATA,
     BatchMembers,
     check_generator,
@@ -17,17 +19,14 @@ from easthaven_env._members import (
     make_info,
     shows_win,
 )
-from easthaven_env._plumbing.checks import as_array, brief, one_of
 from easthaven_env.engine import lanes
 from easthaven_env.engine.table import ACTIONS, LEVELS
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.batch import Batch, Masks
 from easthaven_env.game.deals import DealsLike
 from easthaven_env.game.games import Games
 from easthaven_env.game.observation import Observation, observation_space
-from easthaven_env.game.rewards import RewardLike
 from easthaven_env.game.rules import RulesLike
-from easthaven_env.game.settings import MAX_EPISODE_STEPS, check_actions, is_list
+from easthaven_env.game.settings import MAX_EPISODE_STEPS, RewardLike, check_actions, is_list
 from easthaven_env.rendering.viewer import Viewer
 
 __all__ = ["EasthavenVectorEnv"]

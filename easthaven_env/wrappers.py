@@ -10,7 +10,7 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.checks import brief, one_of
+from easthaven_env._util.checks import brief, one_of
 from easthaven_env.engine.table import ACTIONS
 from easthaven_env.errors import EasthavenError
 

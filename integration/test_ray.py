@@ -15,7 +15,7 @@ import pytest
 import easthaven_agents
 import easthaven_env
 from easthaven_env import EasthavenError, evaluate
-from easthaven_env._plumbing.parallel import run_tasks
+from easthaven_env._util.workers import run_tasks
 from easthaven_env.solver import Limits, Solution, load_solutions, solve_many, solve_to_file
 from local_ray import LOOPBACK, LocalRay
 
@@ -73,7 +73,7 @@ def test_a_task_that_always_kills_its_worker_ends_in_an_error(
         (tmp_path / str(os.getpid())).touch()
         os._exit(1)
 
-    with pytest.raises(EasthavenError, match="Ray gave up on a task after 6 tries"):
+    with pytest.raises(EasthavenError, match=r"keep dying.*6 times"):
         list(run_tasks(dies, [1], ray=cluster.address))
     assert len(list(tmp_path.iterdir())) == 6
 
@@ -130,7 +130,7 @@ def test_a_node_that_differs_is_named_as_the_cause(
         monkeypatch.syspath_prepend(tmp_path)
         with pytest.raises(EasthavenError, match=r"only_here.*every node needs"):
             list(run_tasks(__import__("only_here").work, [1], ray=cluster.address))
-        monkeypatch.setattr("easthaven_env._plumbing.cluster.__version__", "0.0.0")
+        monkeypatch.setattr("easthaven_env._util.workers.__version__", "0.0.0")
         with pytest.raises(EasthavenError, match="same version on every node"):
             list(run_tasks(abs, [1], ray=cluster.address))
 

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from easthaven_env import __version__, load_reports
-from easthaven_env._plumbing.locks import exclusively
+from easthaven_env._util.files import exclusively
 from helpers import ROOT
 
 

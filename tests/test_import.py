@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from easthaven_env import EasthavenError, Game
-from easthaven_env._plumbing.checks import require
+from easthaven_env._util.checks import require
 from helpers import ROOT, run_python
 
 # Run beside a copy of the package, which the working folder puts first on the path.

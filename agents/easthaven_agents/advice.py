@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from easthaven_agents.players.expert import ExpertAgent
 from easthaven_env import MAX_EPISODE_STEPS, Game, Position, evaluate
-from easthaven_env._plumbing.checks import seed_number, whole_number
+from easthaven_env._util.checks import seed_number, whole_number
 from easthaven_env.evaluation.intervals import wilson
 from easthaven_env.game.rules import RulesLike
 

@@ -13,12 +13,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from easthaven_agents.checkpoint import NAME, SHIPPED, Checkpoint
+from easthaven_agents.checkpoint import FORMAT, NAME, SHIPPED, Checkpoint
 from easthaven_agents.players.sb3 import load_model
 from easthaven_env import EasthavenError, Policy
-from easthaven_env._plumbing.blame import blame_user
-from easthaven_env._plumbing.checks import brief, one_of, seed_number, switch
-from easthaven_env._plumbing.files import read_start, stored_kind
+from easthaven_env._util.checks import blame_user, brief, one_of, seed_number, switch
+from easthaven_env._util.files import read_start, refuse_stored, stored_format
 from easthaven_env.evaluation.policies import check_policy
 from easthaven_env.evaluation.report_formats import is_csv_report
 
@@ -110,8 +109,8 @@ def _from_file(path: str, seed: int, trust_pickle: bool, options: dict[str, Any]
         return _build("SB3 model", load_model, options | {"path": path})
     if os.path.isfile(path) and is_csv_report(read_start(path, 4096) or b""):
         raise EasthavenError(f"{path} is a report, not an agent")
-    if (kind := stored_kind(path)) not in (None, "a checkpoint"):
-        raise EasthavenError(f"{path} is {kind}, not an agent")
+    if stored_format(path) != FORMAT:
+        refuse_stored(path, "an agent")
     if any(member.endswith("/data.pkl") for member in members):
         raise EasthavenError(
             f"{path} was written by torch.save; load it in a module of your own, "

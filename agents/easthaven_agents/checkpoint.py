@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_env import ENV_ID, EasthavenError
-from easthaven_env._plumbing.checks import brief
-from easthaven_env._plumbing.files import (
+from easthaven_env._util.checks import brief
+from easthaven_env._util.files import (
     PathLike,
     check_format,
     read_bytes,
@@ -45,7 +45,7 @@ class Checkpoint:
     def load(cls, path: PathLike) -> "Checkpoint":
         """Read a checkpoint file, or the one in a run folder."""
         path = Path(path) / NAME if Path(path).is_dir() else Path(path)
-        refuse_stored(path, "a checkpoint")
+        refuse_stored(path, FORMAT)
         content = io.BytesIO(read_bytes(path, _MAX_BYTES))
         try:
             if sum(entry.file_size for entry in zipfile.ZipFile(content).infolist()) > _MAX_BYTES:

@@ -11,11 +11,11 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from easthaven_env._compiling.cache import KernelCache
+from easthaven_env.engine.compiler.cache import KernelCache
 from easthaven_env.errors import EasthavenError
 
 try:
-    from easthaven_env._compiling import linking
+    from easthaven_env.engine.compiler import linking
 except ImportError:  # A later Numba has moved its compiler's parts. Its usual way is only slower.
     linking = None  # type: ignore[assignment]
 

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from easthaven_env._compiling.notice import cpu_seconds
-from easthaven_env._plumbing.checks import brief, switch, whole_number
-from easthaven_env._plumbing.files import PathLike, as_path
-from easthaven_env._plumbing.parallel import check_jobs, run_tasks, task_size
+from easthaven_env._util.checks import brief, switch, whole_number
+from easthaven_env._util.files import PathLike, as_path
+from easthaven_env._util.workers import check_jobs, run_tasks, task_size
+from easthaven_env.batch.batch import MAX_ENVS, Batch
+from easthaven_env.engine.compiler.notice import cpu_seconds
 from easthaven_env.engine.lanes import ILLEGAL, PAUSE, TERMINATED, TRUNCATED
 from easthaven_env.engine.observe import FOUNDATIONS_AT, STOCK_AT
 from easthaven_env.errors import EasthavenError
@@ -19,10 +20,10 @@ from easthaven_env.evaluation import policies
 from easthaven_env.evaluation.journal import Journal, check_same, describe_games, journals
 from easthaven_env.evaluation.policies import Policy
 from easthaven_env.evaluation.report import Report, Row
-from easthaven_env.game.batch import MAX_ENVS, MAX_EPISODE_STEPS, Batch
 from easthaven_env.game.deals import Deal, DealsLike, distinct_deals, lay_out, positions_among
 from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.game.rules import Rules, RulesLike
+from easthaven_env.game.settings import MAX_EPISODE_STEPS
 
 _NAMES = np.array(MOVE_NAMES, object)
 

@@ -2,7 +2,7 @@
 
 import math
 
-from easthaven_env._plumbing.checks import whole_number
+from easthaven_env._util.checks import whole_number
 
 __all__ = ["mcnemar", "paired_interval", "wilson"]
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from easthaven_env._plumbing import files
-from easthaven_env._plumbing.checks import brief, real_number
-from easthaven_env._plumbing.locks import exclusively
+from easthaven_env._util import files
+from easthaven_env._util.checks import brief, real_number
+from easthaven_env._util.files import exclusively
 from easthaven_env.errors import EasthavenError
 from easthaven_env.evaluation.report import Row, row_data
 from easthaven_env.evaluation.report_files import read_rows
@@ -57,7 +57,7 @@ def check_same(source: object, found: dict[str, Any], wanted: dict[str, Any]) ->
 
 def _read(path: Path, plan: dict[str, Any], settings: dict[str, Any]) -> tuple[list[Journal], int]:
     """Each agent's games, and the length of the file's whole lines."""
-    files.refuse_stored(path, "the journal of an unfinished evaluation")
+    files.refuse_stored(path, FORMAT)
     *lines, _unfinished = files.read_bytes(path, files.MAX_RESULT_BYTES).split(b"\n")
     header = files.parse_json(lines[0] if lines else b"", path)
     check_same(path, files.check_format(header, FORMAT, VERSION, path), plan)

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.blame import blame_user
-from easthaven_env._plumbing.checks import brief
+from easthaven_env._util.checks import blame_user, brief
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.observation import Observation
 from easthaven_env.game.settings import check_actions

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from easthaven_env._plumbing.checks import brief
-from easthaven_env._plumbing.files import PathLike
+from easthaven_env._util.checks import brief
+from easthaven_env._util.files import PathLike
 from easthaven_env.engine.table import LEVELS
 from easthaven_env.errors import EasthavenError
 from easthaven_env.evaluation.intervals import mcnemar, paired_interval, wilson
 from easthaven_env.evaluation.report_formats import document, write_document
 from easthaven_env.game.deals import Deal, describe_deals, describe_levels
 from easthaven_env.game.levels import split_level
-from easthaven_env.game.lines import deal_label
+from easthaven_env.game.replay import deal_label
 from easthaven_env.game.rules import Rules
 from easthaven_env.game.verdicts import shipped_verdict
 

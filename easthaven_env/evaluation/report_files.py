@@ -5,8 +5,8 @@ from dataclasses import asdict
 from itertools import combinations
 from typing import Any
 
-from easthaven_env._plumbing.checks import brief, real_number, switch, whole_number
-from easthaven_env._plumbing.files import PathLike
+from easthaven_env._util.checks import brief, real_number, switch, whole_number
+from easthaven_env._util.files import PathLike
 from easthaven_env.errors import EasthavenError
 from easthaven_env.evaluation import report_formats
 from easthaven_env.evaluation.report import Report, Row, compare, report_entry
@@ -14,7 +14,7 @@ from easthaven_env.evaluation.report_formats import FORMAT as FORMAT
 from easthaven_env.evaluation.report_formats import VERSION as VERSION
 from easthaven_env.evaluation.report_formats import Data, report_suffix
 from easthaven_env.game.deals import Deal, parse_deal
-from easthaven_env.game.lines import BadLineError, Replayed, deal_label, replay_lines
+from easthaven_env.game.replay import BadLineError, Replayed, deal_label, replay_lines
 from easthaven_env.game.rules import Rules
 
 __all__ = ["load_reports", "save_reports"]

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from easthaven_env._plumbing.checks import brief
-from easthaven_env._plumbing.files import (
+from easthaven_env._util.checks import brief
+from easthaven_env._util.files import (
     MAX_RESULT_BYTES,
     PathLike,
     as_path,
@@ -19,9 +19,10 @@ from easthaven_env._plumbing.files import (
     refuse_stored,
     write_atomically,
 )
-from easthaven_env._plumbing.typed_text import decode, located
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.batch import ENV_ID, MAX_EPISODE_STEPS
+from easthaven_env.game.settings import MAX_EPISODE_STEPS
+from easthaven_env.game.tasks import ENV_ID
+from easthaven_env.game.typed_text import decode, located
 
 FORMAT, VERSION = "easthaven-report", 1
 MAX_GAMES = MAX_RESULT_BYTES // 4096  # A game of 500 moves takes less than 4,096 bytes.
@@ -57,7 +58,7 @@ def write_document(path: PathLike, data: Data) -> None:
 
 def read_document(path: PathLike) -> Data:
     """What `write_document` wrote, by the file's content. A CSV's rows also give their `line`."""
-    refuse_stored(path, "a report")
+    refuse_stored(path, FORMAT)
     start = read_start(path, _HEAD_BYTES)
     if start is not None and not is_csv_report(start) and b"{" not in start:  # It may be huge.
         raise EasthavenError(f"{path} is not a report: it is not JSON, nor CSV with our header")

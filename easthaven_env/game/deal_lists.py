@@ -2,9 +2,12 @@
 
 import re
 
-from easthaven_env._plumbing.checks import warn
-from easthaven_env._plumbing.files import PathLike
-from easthaven_env._plumbing.typed_text import (
+from easthaven_env._util.checks import warn
+from easthaven_env._util.files import PathLike
+from easthaven_env.errors import EasthavenError
+from easthaven_env.game.deal_tables import deal_column
+from easthaven_env.game.deals import MAX_DEALS, SET_NAMES, Deal, check_separators, parse_deals
+from easthaven_env.game.typed_text import (
     Line,
     content_lines,
     located,
@@ -12,9 +15,6 @@ from easthaven_env._plumbing.typed_text import (
     resembles,
     words,
 )
-from easthaven_env.errors import EasthavenError
-from easthaven_env.game.deal_tables import deal_column
-from easthaven_env.game.deals import MAX_DEALS, SET_NAMES, Deal, check_separators, parse_deals
 
 __all__ = ["parse_deal_list", "read_deal_list"]
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from easthaven_env._plumbing.checks import brief, warn
-from easthaven_env._plumbing.typed_text import MAX_TITLE_LINES, split_lines
+from easthaven_env._util.checks import brief, warn
 from easthaven_env.errors import EasthavenError
+from easthaven_env.game.typed_text import MAX_TITLE_LINES, split_lines
 
 _DEAL = re.compile(r"(deal|game)[ _.-]?(idx?|index|no\.?|number|name|#)?|deals", re.I)
 _DELIMITERS = "\t;,| "

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.checks import brief, one_of, warn, whole_number
+from easthaven_env._util.checks import brief, one_of, warn, whole_number
 from easthaven_env.engine import single
 from easthaven_env.engine.lanes import FIRST_TRAINING_DEAL
 from easthaven_env.engine.table import CARDS, LEVELS, TABLE

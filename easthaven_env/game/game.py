@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.checks import require, seed_number, switch, whole_number
-from easthaven_env._plumbing.files import PathLike
+from easthaven_env._util.checks import require, seed_number, switch, whole_number
+from easthaven_env._util.files import PathLike
 from easthaven_env.engine import observe, single
 from easthaven_env.engine.table import ACTIONS, ALL_CARDS, RESIGN, TABLE
 from easthaven_env.errors import EasthavenError, IllegalMoveError, MissingExtraError

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.checks import as_array, brief, seed_number, whole_number
+from easthaven_env._util.checks import as_array, brief, seed_number, whole_number
 from easthaven_env.engine import bulk
 from easthaven_env.engine.chance import GAMMA
 from easthaven_env.engine.table import ACTIONS, ALL_CARDS
@@ -15,9 +15,14 @@ from easthaven_env.game.deals import DealsLike, lay_out, parse_deals
 from easthaven_env.game.observation import OBSERVATION_SIZE, Observation, byte_rows
 from easthaven_env.game.position import Position
 from easthaven_env.game.records import Records, check_count
-from easthaven_env.game.rewards import RewardLike
 from easthaven_env.game.rules import Rules, RulesLike
-from easthaven_env.game.settings import MAX_EPISODE_STEPS, check_actions, is_list, make_settings
+from easthaven_env.game.settings import (
+    MAX_EPISODE_STEPS,
+    RewardLike,
+    check_actions,
+    is_list,
+    make_settings,
+)
 
 __all__ = ["Games"]
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from easthaven_env._plumbing.checks import brief, whole_number
+from easthaven_env._util.checks import brief, whole_number
 from easthaven_env.engine.table import LEVELS
 from easthaven_env.errors import EasthavenError
 

@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from easthaven_env._plumbing.files import PathLike
-from easthaven_env._plumbing.typed_text import content_lines, located, read_typed, resembles, words
+from easthaven_env._util.files import PathLike
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.notation import ARROW_PATTERN, CARD_PATTERN, MOVE_NAMES, text_to_action
+from easthaven_env.game.typed_text import content_lines, located, read_typed, resembles, words
 
 __all__ = ["TypedMove", "parse_moves", "read_moves"]
 

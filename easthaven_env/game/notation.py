@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import SupportsIndex
 
-from easthaven_env._plumbing.checks import brief, whole_number
+from easthaven_env._util.checks import brief, whole_number
 from easthaven_env.engine.table import ACTIONS, DEAL, RESIGN
 from easthaven_env.errors import EasthavenError
 

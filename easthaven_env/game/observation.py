@@ -1,4 +1,4 @@
-"""The observation's space, named views and decoder. The layout is in docs/environment.md."""
+"""Observations and masks: their space, views, decoder and sampler. See docs/environment.md."""
 
 from typing import Any, NamedTuple
 
@@ -6,10 +6,11 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.checks import as_array
+from easthaven_env._util.checks import as_array, brief
 from easthaven_env.engine import observe as o
 from easthaven_env.engine import single
-from easthaven_env.engine.table import CARDS, COLUMNS, FULL_STOCK, MAX_FACE_DOWN, TABLE
+from easthaven_env.engine.chance import sample_allowed
+from easthaven_env.engine.table import ACTIONS, CARDS, COLUMNS, FULL_STOCK, MAX_FACE_DOWN, TABLE
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.notation import CARD_NAMES
 from easthaven_env.game.position import Position, Tables
@@ -124,3 +125,29 @@ def decode(obs: Any) -> Position:
     if not np.array_equal(expected, rows[0]):
         raise EasthavenError("the observation contradicts itself; was it changed?")
     return position
+
+
+def sample_actions(masks: Any, rng: np.random.Generator) -> NDArray[np.int64]:
+    """A uniformly random allowed action for each mask in a batch, or for a single mask.
+
+    Args:
+        masks: Shape (batch, 418) or (418,). Anything but 0 allows an action.
+        rng: From `numpy.random.default_rng`. One number is drawn from it, whatever the batch.
+
+    Returns:
+        `int64` actions of shape (batch,), or one action.
+
+    Raises:
+        EasthavenError: A mask allows nothing, or has another shape.
+    """
+    if not isinstance(rng, np.random.Generator):
+        raise EasthavenError(f"rng must come from numpy.random.default_rng(), not {brief(rng)}")
+    masks = as_array("masks", masks)
+    alone = masks.ndim == 1
+    rows = byte_rows("masks", masks[None] if alone else masks, ACTIONS)
+    actions = np.empty(len(rows), np.int64)
+    seed = np.uint64(rng.bit_generator.random_raw())
+    empty = sample_allowed(rows, seed, np.empty(ACTIONS, np.uint16), actions)
+    if empty >= 0:
+        raise EasthavenError(f"mask {empty} allows no action")
+    return actions[0] if alone else actions

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.checks import brief, seed_number, switch, whole_number
+from easthaven_env._util.checks import brief, seed_number, switch, whole_number
 from easthaven_env.engine import single
 from easthaven_env.engine.table import CARDS, CLUBS, COLUMNS, MAX_FACE_DOWN, TABLE
 from easthaven_env.errors import EasthavenError

@@ -2,12 +2,12 @@
 
 import re
 
-from easthaven_env._plumbing.checks import brief
-from easthaven_env._plumbing.files import PathLike
-from easthaven_env._plumbing.typed_text import Line, content_lines, located, read_typed, words
+from easthaven_env._util.checks import brief
+from easthaven_env._util.files import PathLike
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.notation import CARD_NAMES, CARD_PATTERN, foundation_tops, text_to_card
 from easthaven_env.game.position import Cards, Position
+from easthaven_env.game.typed_text import Line, content_lines, located, read_typed, words
 
 __all__ = ["format_position", "parse_position", "read_position"]
 

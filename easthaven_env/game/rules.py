@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 
-from easthaven_env._plumbing.checks import one_of, switch
+from easthaven_env._util.checks import one_of, switch
 from easthaven_env.engine.table import (
     DEAL_WITH_EMPTY_COLUMN,
     FOUNDATION_RETURNS,

@@ -1,10 +1,17 @@
-"""The six graded tasks."""
+"""A task is which game is played. Six of them have env ids."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any
 
+from easthaven_env._util.checks import brief, switch
 from easthaven_env.engine.table import LEVELS
-from easthaven_env.game.batch import ENV_ID
+from easthaven_env.errors import EasthavenError
+from easthaven_env.game.levels import check_level
+from easthaven_env.game.rules import Rules
 
+ENV_ID = "Easthaven-v0"
 TASK_ARGUMENTS: dict[str, dict[str, Any]] = {
     **{f"Easthaven-Level{level}-v0": {"level": level} for level in range(1, LEVELS)},
     ENV_ID: {},
@@ -12,3 +19,68 @@ TASK_ARGUMENTS: dict[str, dict[str, Any]] = {
 }
 TASKS = tuple(TASK_ARGUMENTS)
 """The env ids of the six tasks: levels 1 to 4, the whole game, and the game with open cards."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """The four arguments of an env that decide which game is played.
+
+    A policy says what it was made for by its attribute `task`: a dict of some of these.
+    """
+
+    rules: Rules = Rules()  # noqa: RUF009
+    level: int = LEVELS
+    reveal: bool = False
+    allow_repeats: bool = False
+
+    @classmethod
+    def choose(cls, policies: Mapping[str, Any], **named: Any) -> "Task":
+        """What these policies play together: what is `named`, else their own, else the default.
+
+        A value of None is not named. Policies that differ in what is not named are refused.
+        """
+        chosen = _checked(named)
+        owner: dict[str, str] = {}
+        for name, policy in policies.items():
+            for key, value in task_of(policy).items():
+                if named.get(key) is None and chosen.setdefault(key, value) != value:
+                    raise EasthavenError(
+                        f"{owner[key]} was made for {key}={_shown(chosen[key])}, and {name} for "
+                        f"{key}={_shown(value)}; say which all should play, or score them apart"
+                    )
+                owner.setdefault(key, name)
+        return cls(**chosen)
+
+    def arguments(self) -> dict[str, Any]:
+        """As keyword arguments of an env or of `evaluate`, in a form that JSON holds."""
+        return vars(self) | {"rules": self.rules.name}
+
+
+def task_of(policy: Any) -> dict[str, Any]:
+    """The `task` of a policy, or of the object whose method it is."""
+    while not hasattr(policy, "task") and (isinstance(policy, partial) or _is_method(policy)):
+        policy = policy.func if isinstance(policy, partial) else policy.__self__
+    task = getattr(policy, "task", None)
+    task = TASK_ARGUMENTS.get(task) if isinstance(task, str) else task
+    return _checked(task) if isinstance(task, Mapping) else {}
+
+
+def _is_method(policy: Any) -> bool:
+    return hasattr(policy, "__self__")
+
+
+def _checked(task: Mapping[str, Any]) -> dict[str, Any]:
+    checks: dict[str, Any] = {"rules": Rules.of, "level": check_level}
+    if not task.keys() <= {field.name for field in fields(Task)}:
+        raise EasthavenError(
+            f"a task holds rules, level, reveal and allow_repeats, not {brief(list(task))}"
+        )
+    return {
+        key: checks.get(key, partial(switch, key))(value)
+        for key, value in task.items()
+        if value is not None
+    }
+
+
+def _shown(value: Any) -> Any:
+    return value.name if isinstance(value, Rules) else value

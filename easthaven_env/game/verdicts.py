@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from easthaven_env._plumbing.files import write_atomically
+from easthaven_env._util.files import write_atomically
 from easthaven_env.engine.table import LEVELS
 from easthaven_env.game.levels import split_level
 from easthaven_env.game.rules import PRESETS, Rules

@@ -6,14 +6,17 @@ rules, so one batch may mix them. The ban on repeats keeps two bytes for each st
 makes steps slower for a policy that shuffles cards to and fro.
 """
 
-from easthaven_env._plumbing.checks import require as _require
+from easthaven_env._util.checks import require as _require
 
 _require("jax", "jax")
 
 from easthaven_env.jax.adapters import GymnaxEnv, as_policy  # noqa: E402
-from easthaven_env.jax.autoreset import Outcome, auto_reset  # noqa: E402
+from easthaven_env.jax.autoreset import (  # noqa: E402
+    Outcome,
+    auto_reset,
+    sample_actions,
+)
 from easthaven_env.jax.env import Env, State, make  # noqa: E402
-from easthaven_env.jax.sampling import sample_actions  # noqa: E402
 
 __all__ = [
     "Env",

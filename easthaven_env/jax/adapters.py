@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from easthaven_env._plumbing.checks import brief, require, seed_number, switch
+from easthaven_env._util.checks import brief, require, seed_number, switch
 from easthaven_env.engine.table import ACTIONS
 from easthaven_env.errors import EasthavenError
 from easthaven_env.evaluation.policies import Policy

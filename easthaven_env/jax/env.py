@@ -11,15 +11,14 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from easthaven_env._plumbing.checks import brief, switch, whole_number
+from easthaven_env._util.checks import brief, switch, whole_number
 from easthaven_env.engine.table import ACTIONS, DEAL, DESTINATIONS, LEVELS, RESIGN
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.deals import DealsLike, deals_at, lay_out
 from easthaven_env.game.levels import check_level
 from easthaven_env.game.observation import OBSERVATION_SIZE, read_tables
-from easthaven_env.game.rewards import RewardLike, RewardWeights, reward_weights
 from easthaven_env.game.rules import Rules, RulesLike
-from easthaven_env.game.settings import MAX_EPISODE_STEPS
+from easthaven_env.game.settings import MAX_EPISODE_STEPS, RewardLike, RewardWeights, reward_weights
 from easthaven_env.jax import repeats
 from easthaven_env.jax import table as t
 from easthaven_env.jax.batching import usual_promotion

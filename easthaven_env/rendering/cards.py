@@ -4,7 +4,7 @@ import math
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from easthaven_env._plumbing.checks import require
+from easthaven_env._util.checks import require
 from easthaven_env.game.notation import RANKS
 from easthaven_env.rendering.layout import CARD_HEIGHT, CARD_WIDTH, FULL_STRIP
 

@@ -4,8 +4,8 @@ import io
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from easthaven_env._plumbing.checks import real_number, switch
-from easthaven_env._plumbing.files import PathLike, as_path, check_writable, write_atomically
+from easthaven_env._util.checks import real_number, switch
+from easthaven_env._util.files import PathLike, as_path, check_writable, write_atomically
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game import Game
 from easthaven_env.rendering.cards import Image

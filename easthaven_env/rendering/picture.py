@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from easthaven_env._plumbing.checks import as_array, brief
+from easthaven_env._util.checks import as_array, brief
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game import Game, Games
 from easthaven_env.game.notation import CARD_NAMES, CARD_NUMBERS, SUITS

@@ -5,7 +5,7 @@ import sys
 import time
 from typing import TYPE_CHECKING
 
-from easthaven_env._plumbing.checks import require
+from easthaven_env._util.checks import require
 from easthaven_env.errors import EasthavenError
 from easthaven_env.rendering.layout import Point
 from easthaven_env.rendering.picture import DARK, Picture

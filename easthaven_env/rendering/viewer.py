@@ -1,16 +1,36 @@
-"""What the environments do for each `render_mode`."""
+"""A table as text, and an environment's games in any render mode."""
 
 import logging
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from easthaven_env._plumbing.checks import one_of
-from easthaven_env.game.batch import Batch
+from easthaven_env._util.checks import one_of
+from easthaven_env.batch.batch import Batch
+from easthaven_env.game.notation import foundation_tops
 from easthaven_env.game.position import Position
 from easthaven_env.rendering.layout import HEIGHT, WIDTH
-from easthaven_env.rendering.text import render_text
+
+
+def render_text(position: Position, last_move: str | None = None) -> str:
+    """Face-down cards show as `##`, or in brackets where the position names them."""
+    tops = [card or "--" for card in foundation_tops(position.foundations)]
+    columns = [
+        [f"[{card}]" if card else " ## " for card in cards[:down]]
+        + [f" {c} " for c in cards[down:]]
+        for cards, down in zip(position.columns, position.face_down, strict=True)
+    ]
+    lines = [f"stock {len(position.stock):<2}  foundations {' '.join(tops)}", ""]
+    lines.append(" ".join(f" {number}  " for number in range(1, 8)))
+    lines += (" ".join(row) for row in zip_longest(*columns, fillvalue="    "))
+    if any(position.stock):
+        lines += ["", "to come: " + " ".join(card or "##" for card in position.stock)]
+    if last_move:
+        lines += ["", f"last move: {last_move}"]
+    return "".join(line.rstrip() + "\n" for line in lines)
+
 
 if TYPE_CHECKING:
     from easthaven_env.rendering.screen import Screen

@@ -8,26 +8,26 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from easthaven_env._plumbing.checks import brief, one_of, real_number, whole_number
-from easthaven_env._plumbing.files import (
+from easthaven_env._util.checks import brief, one_of, real_number, whole_number
+from easthaven_env._util.files import (
     MAX_RESULT_BYTES,
     PathLike,
     as_path,
     check_format,
     check_writable,
+    exclusively,
     read_bytes,
     read_start,
     refuse_stored,
     write_atomically,
     writing,
 )
-from easthaven_env._plumbing.locks import exclusively
-from easthaven_env._plumbing.parallel import check_jobs
-from easthaven_env._plumbing.typed_text import located
+from easthaven_env._util.workers import check_jobs
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.deals import Deal, DealsLike, distinct_deals, parse_deal
-from easthaven_env.game.lines import BadLineError, deal_label, replay_lines
+from easthaven_env.game.replay import BadLineError, deal_label, replay_lines
 from easthaven_env.game.rules import Rules, RulesLike
+from easthaven_env.game.typed_text import located
 from easthaven_env.solver.solving import VERDICTS, Limits, Solution, solve_many
 
 FORMAT, VERSION = "easthaven-solutions", 1
@@ -89,7 +89,7 @@ def _check_lines(path: PathLike, lines: list[bytes], rules: Rules) -> list[Solut
 
 def _read(path: PathLike) -> tuple[dict[str, Any], list[Solution], int]:
     """The header, the solutions, and the bytes up to the end of the last whole line's text."""
-    refuse_stored(path, "a solver's results")
+    refuse_stored(path, FORMAT)
     if (start := read_start(path, 4096)) is not None:  # Before reading what may be huge.
         if b"\0" in start[:4]:
             raise EasthavenError(f"{path} is not in the {FORMAT} format, which is UTF-8 text")

@@ -8,8 +8,8 @@ from functools import cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.checks import real_number, whole_number
-from easthaven_env._plumbing.parallel import run_tasks
+from easthaven_env._util.checks import real_number, whole_number
+from easthaven_env._util.workers import run_tasks
 from easthaven_env.engine.pruning import ALL_RULES
 from easthaven_env.game.deals import (
     Deal,

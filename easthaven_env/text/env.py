@@ -1,20 +1,64 @@
 """The text environment: the single env, with words in and out."""
 
+import string
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
+from gymnasium.spaces import Text
+from gymnasium.vector.utils import read_from_shared_memory
 
-from easthaven_env._plumbing.checks import brief, one_of, switch, whole_number
+from easthaven_env._util.checks import brief, one_of, switch, whole_number
 from easthaven_env.engine.table import LEVELS
 from easthaven_env.env import EasthavenEnv
 from easthaven_env.errors import EasthavenError, ResetNeededError
 from easthaven_env.game.deals import DealsLike
 from easthaven_env.game.notation import text_to_action
-from easthaven_env.game.rewards import RewardLike, reward_weights
 from easthaven_env.game.rules import RulesLike
+from easthaven_env.game.settings import RewardLike, reward_weights
 from easthaven_env.text.prompts import Scene
 from easthaven_env.text.replies import RefusedError, read_reply
-from easthaven_env.text.spaces import Prompts, Replies
+
+_CHARACTERS = string.digits + string.ascii_letters + string.punctuation + " \n"
+
+
+class Prompts(Text):
+    def __init__(self) -> None:
+        super().__init__(4096, charset=_CHARACTERS)
+
+
+class Replies(Text):
+    """Any string at all. Its samples are short ones."""
+
+    def __init__(self) -> None:
+        super().__init__(64, min_length=0, charset=_CHARACTERS)
+
+    def contains(self, x: Any) -> bool:
+        return isinstance(x, str)
+
+
+class _SharedPrompts(Sequence[str]):
+    """`AsyncVectorEnv` reads shared memory once, and then copies the result at every step.
+
+    For arrays that result is a view, but for `Text` it is strings, which would never change.
+    """
+
+    def __init__(self, space: Prompts, memory: Any, count: int) -> None:
+        self._source = space, memory, count
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return read_from_shared_memory.dispatch(Text)(*self._source)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.__deepcopy__(None)[index]
+
+    def __len__(self) -> int:
+        return self._source[2]
+
+
+@read_from_shared_memory.register(Prompts)
+def _read_prompts(space: Prompts, shared_memory: Any, n: int = 1) -> Any:
+    return _SharedPrompts(space, shared_memory, n)
 
 
 def check_refusals(max_refusals: Any) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from easthaven_env._plumbing.checks import brief, switch
+from easthaven_env._util.checks import brief, switch
 from easthaven_env.engine.table import ACTIONS
 from easthaven_env.errors import EasthavenError
 from easthaven_env.evaluation.policies import Answers, Policy

@@ -1,15 +1,19 @@
-"""What a language model is shown. `Easthaven-Text-v0` has frozen these words."""
+"""A game in words: the prompts that a model reads, and the same as chat messages."""
 
+import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from easthaven_env.game import Game
+from easthaven_env.game.deals import Deal
 from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.game.observation import decode, views
 from easthaven_env.game.position import Position
 from easthaven_env.game.position_text import format_position
-from easthaven_env.game.rules import Rules
+from easthaven_env.game.rules import Rules, RulesLike
 
 _RULES = """\
 You are playing Easthaven solitaire. Win by moving all 52 cards to the foundations.
@@ -61,3 +65,22 @@ class Scene:
 def answer_text(move: str) -> str:
     """A reply in the form that the rules ask for."""
     return f"\\boxed{{{move}}}"
+
+
+FORMAT, VERSION = "easthaven-chat", 1
+
+
+def chat_line(prompt: str, reply: str, **more: object) -> bytes:
+    messages = [{"role": "user", "content": prompt}, {"role": "assistant", "content": reply}]
+    line = {"format": FORMAT, "version": VERSION, "messages": messages} | more
+    return json.dumps(line).encode() + b"\n"
+
+
+def game_lines(deal: Deal, moves: Sequence[str], rules: RulesLike, reveal: bool) -> Iterator[bytes]:
+    """A line for each move, with the prompt that `as_policy` would give."""
+    game, prompts = Game(deal, rules, allow_repeats=False), []
+    for move in moves:
+        prompts.append(Scene.of(game.observation(reveal), game.action_mask()).text(True, True))
+        game.play(move)
+    for prompt, move in zip(prompts, moves, strict=True):
+        yield chat_line(prompt, answer_text(move), deal=str(deal), won=game.won)

@@ -8,7 +8,7 @@ from importlib import metadata
 from llvmlite import binding
 
 from easthaven_env import __version__
-from easthaven_env._compiling.cache import folders
+from easthaven_env.engine.compiler.cache import folders
 from easthaven_experiments.bench.timing import describe_machine
 
 _PACKAGES = "gymnasium numpy numba llvmlite torch stable-baselines3 sb3-contrib scipy jax ray"

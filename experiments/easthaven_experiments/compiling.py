@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from easthaven_env import EasthavenError
-from easthaven_env._compiling import cache, notice
-from easthaven_env._plumbing.parallel import run_tasks
+from easthaven_env._util.workers import run_tasks
+from easthaven_env.engine.compiler import cache, notice
 from easthaven_env.engine.jit import KERNELS, signature_of
 
 

@@ -3,7 +3,7 @@
 from rich.console import Console
 
 from easthaven_env import Position
-from easthaven_env.rendering.text import render_text
+from easthaven_env.rendering.viewer import render_text
 from easthaven_experiments.formatting import plain
 
 

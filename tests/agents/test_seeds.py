@@ -11,7 +11,7 @@ from easthaven_agents.training import run as runs
 from easthaven_agents.training import seeds as many
 from easthaven_agents.training.settings import Settings
 from easthaven_env import EasthavenError
-from easthaven_env._plumbing.locks import exclusively
+from easthaven_env._util.files import exclusively
 from runs_helpers import SMALL, SMALL_WORDS, files_in, same_weights
 from tabletop import COMMAND, PATIENCE
 

@@ -32,7 +32,7 @@ from easthaven_agents.training.settings import Settings
 from easthaven_agents.training.trainer import Trainer
 from easthaven_agents.training.value import ValueSettings, play_round, train_value
 from easthaven_env import PRESETS, EasthavenError, EasthavenVectorEnv, Rules, evaluate, views
-from easthaven_env._plumbing.threads import in_halves
+from easthaven_env._util.threads import in_halves
 from easthaven_env.game.observation import read_tables
 from easthaven_env.sb3 import EasthavenVecEnv
 from helpers import mixed_actions

@@ -10,7 +10,7 @@ import numba
 import pytest
 
 from easthaven_env import Game
-from easthaven_env._compiling import cache, notice
+from easthaven_env.engine.compiler import cache, notice
 from easthaven_env.engine.jit import signature_of
 from easthaven_experiments import compiling
 from helpers import run_python
@@ -152,7 +152,7 @@ def test_an_edit_compiles_only_what_uses_it(define, tmp_path, file, old, new, re
 def test_processes_that_start_cold_at_once_leave_a_whole_cache_and_say_so_once(define, tmp_path):
     (tmp_path / "workers.py").write_text("""
 import multiprocessing, tiny
-from easthaven_env._compiling import notice
+from easthaven_env.engine.compiler import notice
 notice.PATIENCE = 0
 
 def work(barrier):

@@ -12,9 +12,10 @@ import pytest
 
 import easthaven_agents
 from easthaven_env import EasthavenError, Game, evaluate, load_reports, parse_deals, save_reports
-from easthaven_env._plumbing.files import write_atomically
+from easthaven_env._util.files import write_atomically
 from easthaven_env.evaluation import report_formats
-from easthaven_env.game import lines, verdicts
+from easthaven_env.game import replay as lines
+from easthaven_env.game import verdicts
 from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.solver import Limits, load_solutions, solve_to_file
 from easthaven_experiments.cli import common

@@ -6,12 +6,12 @@ import re
 import pytest
 
 from easthaven_env import EasthavenError, Game, action_to_text, text_to_action
-from easthaven_env._plumbing.typed_text import decode
 from easthaven_env.game import deal_lists, move_lists, position_text
 from easthaven_env.game.deal_lists import parse_deal_list, read_deal_list
 from easthaven_env.game.move_lists import parse_moves, read_moves
 from easthaven_env.game.position import Position
 from easthaven_env.game.position_text import format_position, parse_position, read_position
+from easthaven_env.game.typed_text import decode
 from easthaven_experiments.cli import common
 from helpers import ROOT
 

@@ -19,8 +19,8 @@ import gymnasium
 
 import easthaven_agents
 import easthaven_env as eh
-from easthaven_env.deal_lists import parse_deal_list
-from easthaven_env.move_lists import parse_moves
+from easthaven_env.game.deal_lists import parse_deal_list
+from easthaven_env.game.move_lists import parse_moves
 from easthaven_experiments.cli import main
 
 SMALL = "--set num_envs=16 --set rollout_steps=8 --set batch_size=64"

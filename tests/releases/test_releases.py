@@ -22,9 +22,9 @@ import typer
 import accepted
 import easthaven_agents
 import easthaven_env as eh
-from easthaven_env.deal_lists import read_deal_list
-from easthaven_env.move_lists import read_moves
-from easthaven_env.position_text import read_position
+from easthaven_env.game.deal_lists import read_deal_list
+from easthaven_env.game.move_lists import read_moves
+from easthaven_env.game.position_text import read_position
 from easthaven_env.solver import load_solutions
 from easthaven_experiments.bench.suite import speed_table
 from easthaven_experiments.cli import app

@@ -15,7 +15,7 @@ from easthaven_env import (
     solve,
     text_to_action,
 )
-from easthaven_env._plumbing.locks import exclusively
+from easthaven_env._util.files import exclusively
 from easthaven_env.game.verdicts import shipped_verdict
 from easthaven_env.solver import Limits, load_solutions, solve_many, solve_to_file, solving
 from helpers import ALL_RULES, ENV, WINNING_DEAL, WINNING_LINE, WON, referee_for

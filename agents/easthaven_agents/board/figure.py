@@ -9,9 +9,9 @@ from easthaven_agents.board.files import MARKS
 from easthaven_agents.board.protocol import LABELS, STEPS, Run
 from easthaven_agents.learners import LEARNERS
 from easthaven_agents.methods.intervals import t_quantile
+from easthaven_agents.plots import GREY, add_legend, panels
 from easthaven_env import TASKS
-from easthaven_env._plumbing.figures import GREY, add_legend, panels
-from easthaven_env._plumbing.files import read_json
+from easthaven_env._util.files import read_json
 
 _MARK_STYLES = {"winnable": "-", "planner": "--", "foundation": ":"}
 _MOST_POINTS = 100

@@ -8,8 +8,8 @@ from typing import Any
 
 from easthaven_agents.board.protocol import Point, Run, check_games, deals_of
 from easthaven_env import TASKS, EasthavenError
-from easthaven_env._plumbing.checks import one_of, real_number, switch, whole_number
-from easthaven_env._plumbing.files import check_format, read_json, stored_format, write_atomically
+from easthaven_env._util.checks import one_of, real_number, switch, whole_number
+from easthaven_env._util.files import check_format, read_json, stored_format, write_atomically
 
 FORMAT, VERSION = "easthaven-scoreboard", 1
 SHIPPED = Path(__file__).with_name("results")

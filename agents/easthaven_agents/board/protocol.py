@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_env import TASKS, EasthavenError, Policy, Report, __version__, evaluate
-from easthaven_env._plumbing.checks import brief, one_of, whole_number
+from easthaven_env._util.checks import brief, one_of, whole_number
 from easthaven_env.engine.table import LEVELS
 from easthaven_env.game.tasks import TASK_ARGUMENTS
 from easthaven_env.game.verdicts import verdicts_at

@@ -26,10 +26,9 @@ from easthaven_agents.catalogue import users_code
 from easthaven_agents.learners import LEARNERS
 from easthaven_agents.training.seed_lists import SeedsLike, parse_seeds
 from easthaven_env import TASKS, EasthavenError
-from easthaven_env._plumbing.checks import brief, require, switch, whole_number
-from easthaven_env._plumbing.files import PathLike, as_path, check_writable, writing
-from easthaven_env._plumbing.locks import exclusively
-from easthaven_env._plumbing.parallel import check_jobs, run_tasks
+from easthaven_env._util.checks import brief, require, switch, whole_number
+from easthaven_env._util.files import PathLike, as_path, check_writable, exclusively, writing
+from easthaven_env._util.workers import check_jobs, run_tasks
 from easthaven_env.evaluation.policies import takes
 
 _FAILURES_SHOWN = 5

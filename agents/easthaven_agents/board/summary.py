@@ -11,10 +11,10 @@ import numpy as np
 from easthaven_agents.board.figure import curves_figure
 from easthaven_agents.board.protocol import GAMES, LABELS, SEEDS, STEPS, Run
 from easthaven_agents.methods.results import MethodResult, Played, method_result, picture_kind
+from easthaven_agents.plots import picture
 from easthaven_env import TASKS
-from easthaven_env._plumbing.checks import require
-from easthaven_env._plumbing.figures import picture
-from easthaven_env._plumbing.files import PathLike, write_atomically
+from easthaven_env._util.checks import require
+from easthaven_env._util.files import PathLike, write_atomically
 
 _RESAMPLES = 10_000
 Interval = tuple[float, float] | None

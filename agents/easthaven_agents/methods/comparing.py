@@ -16,8 +16,8 @@ from easthaven_agents.reviewing.reports import review
 from easthaven_agents.training.curves import Curves
 from easthaven_agents.training.settings import MIXED
 from easthaven_env import MAX_EPISODE_STEPS, EasthavenError, Report, Rules, evaluate
-from easthaven_env._plumbing.checks import switch
-from easthaven_env._plumbing.parallel import run_tasks
+from easthaven_env._util.checks import switch
+from easthaven_env._util.workers import run_tasks
 from easthaven_env.game.deals import Deal, DealsLike, describe_deals, distinct_deals
 from easthaven_env.game.levels import split_level
 from easthaven_env.game.rules import RulesLike

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from easthaven_agents.plots import BLUE, add_legend, panels
 from easthaven_agents.training.curves import Curves, band, new_figure
-from easthaven_env._plumbing.figures import BLUE, add_legend, panels
 
 _DASHES = "-", "--", ":", "-."  # For when the ten colours are used up.
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from easthaven_agents.methods.curves import methods_figure, scores_figure
 from easthaven_agents.methods.intervals import LEVEL, Outcomes, difference_noise, mean_noise
+from easthaven_agents.plots import picture
 from easthaven_agents.training.curves import Curves
 from easthaven_env import EasthavenError
-from easthaven_env._plumbing.figures import picture
-from easthaven_env._plumbing.files import PathLike, as_path, write_atomically
+from easthaven_env._util.files import PathLike, as_path, write_atomically
 from easthaven_env.evaluation.intervals import wilson
 
 

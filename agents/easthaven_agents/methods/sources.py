@@ -15,8 +15,8 @@ from easthaven_agents.players.network import NetworkAgent
 from easthaven_agents.training.curves import Curves
 from easthaven_agents.training.progress import Standing, check_one_method, in_order, runs_in
 from easthaven_env import EasthavenError, Policy, Report, load_reports
-from easthaven_env._plumbing.checks import brief
-from easthaven_env._plumbing.files import PathLike
+from easthaven_env._util.checks import brief
+from easthaven_env._util.files import PathLike
 
 Source = PathLike | Report
 MethodLike = Source | Sequence[Source]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_env import ACTIONS, EasthavenError
-from easthaven_env._plumbing.checks import real_number, seed_number
+from easthaven_env._util.checks import real_number, seed_number
 from easthaven_env.evaluation.policies import BuiltInPolicy
 from easthaven_env.game.observation import Observation, byte_rows, read_tables
 from easthaven_env.game.position import Tables

@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any, BinaryIO
 
 from easthaven_env import EasthavenError
-from easthaven_env._plumbing.checks import real_number, require, whole_number
-from easthaven_env._plumbing.files import writing
+from easthaven_env._util.checks import real_number, require, whole_number
+from easthaven_env._util.files import writing
 from easthaven_env.evaluation.policies import BuiltInPolicy
 from easthaven_env.text import as_policy
-from easthaven_env.text.messages import chat_line
+from easthaven_env.text.prompts import chat_line
 from easthaven_env.text.replies import CutOff
 
 

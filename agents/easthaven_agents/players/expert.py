@@ -13,7 +13,7 @@ from easthaven_agents.players.base import Actions, Agent, check_budget
 from easthaven_agents.search.appraise import Floats, Look, appraise, late_work, look_further
 from easthaven_agents.search.exits import forced_action, last_resort
 from easthaven_agents.search.surveys import pick, survey
-from easthaven_env._plumbing.files import PathLike
+from easthaven_env._util.files import PathLike
 from easthaven_env.engine.jit import Bools, ByteRows, Ints, Shorts, kernel
 from easthaven_env.engine.table import ACTIONS, TableArray
 from easthaven_env.game.observation import Observation

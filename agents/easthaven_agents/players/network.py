@@ -11,8 +11,8 @@ from easthaven_agents.networks.compiled.card_pass import CardPass
 from easthaven_agents.networks.compiled.weights import POLICY_SHAPES, stored_weights
 from easthaven_agents.players.base import Actions, Agent
 from easthaven_env import ACTIONS, OBSERVATION_SIZE, EasthavenError, views
-from easthaven_env._plumbing.checks import brief, switch
-from easthaven_env._plumbing.files import PathLike
+from easthaven_env._util.checks import brief, switch
+from easthaven_env._util.files import PathLike
 from easthaven_env.engine.chance import hash_bytes
 from easthaven_env.engine.jit import (
     ByteRows,

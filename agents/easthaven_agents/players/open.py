@@ -6,7 +6,7 @@ from easthaven_agents.checkpoint import SHIPPED
 from easthaven_agents.networks.compiled.weights import load_value_weights
 from easthaven_agents.players.following import LineFollower
 from easthaven_agents.search.beam import beam_search
-from easthaven_env._plumbing.files import PathLike
+from easthaven_env._util.files import PathLike
 from easthaven_env.game.position import Tables
 
 _WIDEST, _WIDENING = 96, 6

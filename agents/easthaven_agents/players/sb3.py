@@ -9,8 +9,8 @@ from gymnasium.spaces import Box, Dict, Discrete
 from numpy.typing import NDArray
 
 from easthaven_env import ACTIONS, ENV_ID, OBSERVATION_SIZE, EasthavenEnv, EasthavenError
-from easthaven_env._plumbing.checks import brief, require, switch
-from easthaven_env._plumbing.files import PathLike
+from easthaven_env._util.checks import brief, require, switch
+from easthaven_env._util.files import PathLike
 
 # Where actor-critics, DQN and QR-DQN score their actions.
 _HEADS = ("action_net", "q_net", "quantile_net")

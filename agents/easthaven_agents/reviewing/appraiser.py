@@ -19,7 +19,7 @@ from easthaven_agents.search.appraise import (
 from easthaven_agents.search.draws import Seeds, draw, means
 from easthaven_agents.search.playouts import play_out
 from easthaven_agents.search.surveys import UNDEALT, pick, survey
-from easthaven_env._plumbing.checks import real_number
+from easthaven_env._util.checks import real_number
 from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.game.position import Tables
 

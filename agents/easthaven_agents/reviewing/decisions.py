@@ -11,7 +11,7 @@ from easthaven_agents.reviewing.luck import Events
 from easthaven_agents.reviewing.retrace import Lines, cut
 from easthaven_agents.search.surveys import joined, survey
 from easthaven_env import Comparison, Game, Position, Rules
-from easthaven_env._plumbing.checks import seed_number, whole_number
+from easthaven_env._util.checks import seed_number, whole_number
 from easthaven_env.evaluation.report import Row, compare_outcomes
 from easthaven_env.game.deals import Deal
 from easthaven_env.game.position import Tables

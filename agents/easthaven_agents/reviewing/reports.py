@@ -16,9 +16,9 @@ from easthaven_agents.reviewing.refusals import check_reviewable, warn_of_odd_lu
 from easthaven_agents.reviewing.retrace import cut_row
 from easthaven_agents.search.appraise import Floats
 from easthaven_env import Comparison, EasthavenError, Report, Rules, compare
-from easthaven_env._compiling.notice import cpu_seconds
-from easthaven_env._plumbing.checks import brief, seed_number, switch, whole_number
-from easthaven_env._plumbing.parallel import run_tasks, task_size
+from easthaven_env._util.checks import brief, seed_number, switch, whole_number
+from easthaven_env._util.workers import run_tasks, task_size
+from easthaven_env.engine.compiler.notice import cpu_seconds
 from easthaven_env.evaluation.report import Row
 from easthaven_env.game.deals import Deal
 

@@ -9,7 +9,6 @@ from easthaven_agents.search.draws import take_exit
 from easthaven_agents.search.playouts import MAX_EXITS
 from easthaven_agents.search.surveys import pending_flip
 from easthaven_env import EasthavenError, Rules, text_to_action
-from easthaven_env._plumbing.typed_text import located
 from easthaven_env.engine import table as t
 from easthaven_env.engine.jit import Ints, kernel
 from easthaven_env.engine.machine import copy
@@ -17,6 +16,7 @@ from easthaven_env.engine.table import CARDS, TABLE, TableArray
 from easthaven_env.evaluation.report import Row
 from easthaven_env.game.deals import lay_out
 from easthaven_env.game.position import Tables
+from easthaven_env.game.typed_text import located
 
 
 class Lines(NamedTuple):

@@ -13,7 +13,7 @@ from easthaven_agents.reviewing.retrace import cut
 from easthaven_agents.search.appraise import Floats
 from easthaven_agents.search.surveys import joined, survey
 from easthaven_env import EasthavenError, Game
-from easthaven_env._plumbing.checks import brief, seed_number
+from easthaven_env._util.checks import brief, seed_number
 from easthaven_env.engine.table import CARDS, COLUMNS, FULL_STOCK, MAX_FACE_DOWN, UNSEEN
 from easthaven_env.game.position import Tables
 

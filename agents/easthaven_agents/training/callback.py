@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from easthaven_agents.players.sb3 import ModelPolicy
 from easthaven_env import MAX_EPISODE_STEPS, EasthavenError, Policy, Report, Rules, evaluate
-from easthaven_env._plumbing.checks import brief, require, switch, whole_number
-from easthaven_env._plumbing.files import PathLike, check_writable, write_atomically
+from easthaven_env._util.checks import brief, require, switch, whole_number
+from easthaven_env._util.files import PathLike, check_writable, write_atomically
 from easthaven_env.game.deals import DealsLike, distinct_deals
 from easthaven_env.game.rules import RulesLike
 

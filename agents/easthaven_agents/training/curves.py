@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.figures import panels
+from easthaven_agents.plots import panels
 
 _POINTS = 25
 

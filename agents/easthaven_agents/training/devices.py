@@ -3,7 +3,7 @@
 import torch
 
 from easthaven_env import EasthavenError
-from easthaven_env._plumbing.checks import brief
+from easthaven_env._util.checks import brief
 
 
 def check_device(name: str, network: str) -> torch.device:

@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 
 from easthaven_agents.checkpoint import NAME, Checkpoint
+from easthaven_agents.plots import picture
 from easthaven_agents.training.curves import Curves, band, new_figure
 from easthaven_agents.training.progress import HELD_OUT, Standing
 from easthaven_agents.training.trainer import METRICS
 from easthaven_env import ENV_ID
-from easthaven_env._plumbing.figures import picture
-from easthaven_env._plumbing.files import write_atomically, write_view
+from easthaven_env._util.files import write_atomically, write_view
 from easthaven_env.evaluation.intervals import wilson
 
 FORMAT, VERSION = "easthaven-run", 1

@@ -14,7 +14,7 @@ from easthaven_agents.networks.compiled.card_pass import MASKED
 from easthaven_agents.networks.compiled.weights import POLICY_SHAPES
 from easthaven_agents.training.network import CardNetwork
 from easthaven_env import ACTIONS, OBSERVATION_SIZE, EasthavenError
-from easthaven_env._plumbing.checks import switch, whole_number
+from easthaven_env._util.checks import switch, whole_number
 from easthaven_env.game.observation import byte_rows, read_tables
 
 __all__ = ["CardPolicy", "SmallMaskBuffer"]

@@ -10,7 +10,7 @@ from typing import Any
 from easthaven_agents.checkpoint import NAME, Checkpoint
 from easthaven_agents.training.settings import Settings, resolved
 from easthaven_env import EasthavenError
-from easthaven_env._plumbing.checks import real_number, whole_number
+from easthaven_env._util.checks import real_number, whole_number
 
 MACHINE_SETTINGS = ("threads", "device")
 """Where a run is computed, not what it is. Only these and its length change on resuming."""

@@ -19,9 +19,8 @@ from easthaven_agents.training.teaching import TeachingSettings, teach
 from easthaven_agents.training.trainer import Trainer
 from easthaven_agents.training.value import ValueSettings, train_value
 from easthaven_env import EasthavenError, __version__
-from easthaven_env._plumbing.checks import real_number, seed_number
-from easthaven_env._plumbing.files import writing
-from easthaven_env._plumbing.locks import exclusively
+from easthaven_env._util.checks import real_number, seed_number
+from easthaven_env._util.files import exclusively, writing
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,8 @@ from easthaven_agents.training.scoring import Scorer
 from easthaven_agents.training.settings import Settings, resolved
 from easthaven_agents.training.trainer import Trainer
 from easthaven_env import EasthavenError
-from easthaven_env._plumbing.checks import brief
-from easthaven_env._plumbing.files import PathLike, as_path
-from easthaven_env._plumbing.locks import LOCK, exclusively
+from easthaven_env._util.checks import brief
+from easthaven_env._util.files import LOCK, PathLike, as_path, exclusively
 
 __all__ = ["Trainer", "resume", "train"]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from easthaven_env import EasthavenError
-from easthaven_env._plumbing.checks import brief, whole_number
+from easthaven_env._util.checks import brief, whole_number
 
 MAX_SEEDS = 200
 SeedsLike = str | Iterable[int]

@@ -18,10 +18,9 @@ from easthaven_agents.training.seed_lists import SeedsLike, parse_seeds
 from easthaven_agents.training.settings import Settings
 from easthaven_agents.training.trainer import Trainer
 from easthaven_env import EasthavenError
-from easthaven_env._plumbing.checks import warn
-from easthaven_env._plumbing.files import PathLike, as_path, write_atomically, write_view
-from easthaven_env._plumbing.locks import exclusively
-from easthaven_env._plumbing.parallel import check_jobs, run_tasks
+from easthaven_env._util.checks import warn
+from easthaven_env._util.files import PathLike, as_path, exclusively, write_atomically, write_view
+from easthaven_env._util.workers import check_jobs, run_tasks
 
 __all__ = ["resume_seeds", "train_seeds"]
 

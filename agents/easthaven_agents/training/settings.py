@@ -7,9 +7,9 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from easthaven_env import EasthavenError, Rules
-from easthaven_env._plumbing.checks import brief, one_of, real_number, switch, whole_number
+from easthaven_env._util.checks import brief, one_of, real_number, switch, whole_number
 from easthaven_env.game.levels import at_level
-from easthaven_env.game.rewards import RewardLike, reward_weights
+from easthaven_env.game.settings import RewardLike, reward_weights
 
 __all__ = ["Settings"]
 

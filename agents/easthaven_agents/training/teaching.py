@@ -26,7 +26,7 @@ from easthaven_agents.training.process_state import OwnState
 from easthaven_agents.training.settings import MIXED, Settings
 from easthaven_agents.training.trainer import training_seed
 from easthaven_env import ACTIONS
-from easthaven_env._plumbing.threads import in_halves
+from easthaven_env._util.threads import in_halves
 from easthaven_env.engine.table import TABLE
 from easthaven_env.game.observation import Observation, read_tables
 from easthaven_env.game.position import Tables

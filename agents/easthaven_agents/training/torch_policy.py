@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from easthaven_agents.networks.portable import WIDTH
 from easthaven_agents.torch_network import TorchNetwork, draw
 from easthaven_env import ACTIONS
-from easthaven_env._plumbing.checks import one_of, require
+from easthaven_env._util.checks import one_of, require
 
 if TYPE_CHECKING:
     import torch

@@ -21,7 +21,7 @@ from easthaven_agents.training.process_state import OwnState, flush_denormals_in
 from easthaven_agents.training.settings import Settings, resolved
 from easthaven_agents.training.torch_policy import TorchPolicy
 from easthaven_env import EasthavenError, Policy
-from easthaven_env._plumbing.checks import brief, real_number, whole_number
+from easthaven_env._util.checks import brief, real_number, whole_number
 
 METRICS = (
     "steps", "seconds", "games", "wins", "foundation_cards", "game_length", "truncations",

@@ -22,8 +22,8 @@ from easthaven_agents.training.process_state import OwnState
 from easthaven_agents.training.self_play import NO_SIBLING, PAIR, SAME_CARDS, self_play
 from easthaven_agents.training.trainer import training_seed
 from easthaven_env import PRESETS
-from easthaven_env._plumbing.checks import real_number, whole_number
-from easthaven_env._plumbing.threads import in_halves
+from easthaven_env._util.checks import real_number, whole_number
+from easthaven_env._util.threads import in_halves
 from easthaven_env.game.deals import lay_out
 from easthaven_env.game.position import Tables
 

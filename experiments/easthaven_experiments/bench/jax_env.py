@@ -11,7 +11,7 @@ import numpy as np
 
 import easthaven_agents
 from easthaven_env import sample_actions
-from easthaven_env._plumbing.checks import require
+from easthaven_env._util.checks import require
 from easthaven_experiments.bench.ours import BYTES, WORKLOADS
 from easthaven_experiments.bench.timing import Case
 

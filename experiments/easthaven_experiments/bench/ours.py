@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 import easthaven_agents
 from easthaven_env import ACTIONS, ENV_ID, OBSERVATION_SIZE, sample_actions
-from easthaven_env._plumbing.checks import require
+from easthaven_env._util.checks import require
 from easthaven_experiments.bench.timing import Case
 
 WORKLOADS = ("random", "greedy")

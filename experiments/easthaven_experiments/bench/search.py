@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 
 from easthaven_env import ENV_ID, Games
-from easthaven_env._plumbing.checks import require
+from easthaven_env._util.checks import require
 from easthaven_experiments.bench.ours import BYTES, record
 from easthaven_experiments.bench.timing import Case
 

@@ -61,7 +61,7 @@ class _Commands(TyperGroup):
             return super().invoke(ctx)
         except (Exception, SystemExit) as error:
             # Looked up, not imported: a command's --help ends here too, and must stay quick.
-            blame = sys.modules.get("easthaven_env._plumbing.blame")
+            blame = sys.modules.get("easthaven_env._util.checks")
             if isinstance(error, EOFError) or (blame and blame.is_users(error)):
                 raise _CodeFault("the policy stopped the command") from error
             raise

@@ -19,7 +19,7 @@ def train_baselines(
     ] = 1.0,
 ) -> None:
     """Make the shipped weights from nothing. After a stop, the same command goes on."""
-    from easthaven_env._plumbing.checks import require
+    from easthaven_env._util.checks import require
 
     recipe = require("easthaven_agents.training.recipe", "train")
     files = recipe.follow_recipe(out, seed, scale, lambda stage: print(stage, flush=True))
@@ -33,7 +33,7 @@ def train_value(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Train the value network that the expert searches with."""
-    from easthaven_env._plumbing.checks import require
+    from easthaven_env._util.checks import require
 
     common.check_output(out, overwrite)
     value = require("easthaven_agents.training.value", "train")

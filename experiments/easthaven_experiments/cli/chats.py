@@ -7,7 +7,7 @@ from typing import Any
 
 from easthaven_agents.players.chat import ChatAgent
 from easthaven_env import EasthavenError
-from easthaven_env._plumbing.files import refuse_stored, writing
+from easthaven_env._util.files import refuse_stored, writing
 from easthaven_experiments.cli.common import check_output
 
 
@@ -42,7 +42,7 @@ def recorded(
         yield
         return
     if resume:
-        refuse_stored(path, "a file of chat messages")
+        refuse_stored(path, "easthaven-chat")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         file = path.open("w+b" if overwrite else "a+b")

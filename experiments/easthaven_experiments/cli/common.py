@@ -91,8 +91,8 @@ def read_deal(text: str) -> Any:
 
 def _playable(deals: list[Any], file: str) -> list[Any]:
     """Refuse a file's twins and unknown cards while its name is at hand."""
-    from easthaven_env._plumbing.typed_text import located
     from easthaven_env.game.deals import distinct_deals, lay_out, positions_among
+    from easthaven_env.game.typed_text import located
 
     with located(file):
         distinct = distinct_deals(deals)
@@ -125,7 +125,7 @@ def _names_file(text: str) -> bool:
 def check_output(path: Path, overwrite: bool) -> None:
     """Refuse an unusable output file before the work starts, not after."""
     from easthaven_env import EasthavenError
-    from easthaven_env._plumbing.files import check_writable
+    from easthaven_env._util.files import check_writable
 
     check_writable(path)
     if path.exists() and not overwrite:

@@ -39,7 +39,7 @@ def compare(
     """Compare training methods, with intervals that cover both seeds and deals."""
     from easthaven_agents.methods.comparing import Plan
     from easthaven_agents.methods.results import picture_kind
-    from easthaven_env._plumbing.checks import require
+    from easthaven_env._util.checks import require
     from easthaven_experiments import method_tables as tables
 
     chosen = None if deals is None else common.read_deals(deals)

@@ -45,11 +45,11 @@ def dataset(
     chat messages, for training a language model.
     """
     from easthaven_env import EasthavenError, Rules, evaluate
-    from easthaven_env._plumbing.checks import warn
-    from easthaven_env._plumbing.files import stored_format, write_atomically
-    from easthaven_env._plumbing.parallel import check_jobs
+    from easthaven_env._util.checks import warn
+    from easthaven_env._util.files import stored_format, write_atomically
+    from easthaven_env._util.workers import check_jobs
     from easthaven_env.datasets import dataset_folder, save_dataset
-    from easthaven_env.game.rewards import reward_weights
+    from easthaven_env.game.settings import reward_weights
     from easthaven_env.solver.solution_files import FORMAT
 
     reward_weights(reward)
@@ -99,7 +99,7 @@ def dataset(
 
 
 def _messages(lines: list[Any], rules: str, reveal: bool, advance: Any) -> Iterator[bytes]:
-    from easthaven_env.text.messages import game_lines
+    from easthaven_env.text.prompts import game_lines
 
     for deal, moves in lines:
         yield from game_lines(deal, moves, rules, reveal)

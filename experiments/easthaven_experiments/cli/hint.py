@@ -27,7 +27,7 @@ def hint(
     from easthaven_agents.advice import advise
     from easthaven_env import Rules
     from easthaven_env.game.position_text import read_position
-    from easthaven_env.rendering.text import render_text
+    from easthaven_env.rendering.viewer import render_text
 
     position, name = read_position(file), Rules.of(rules).name
     with common.progress_bar("playing it out", samples) as advance:

@@ -9,7 +9,7 @@ from typing import Any
 
 from easthaven_agents.catalogue import weights_file
 from easthaven_env import EasthavenError, load_reports
-from easthaven_env._plumbing.locks import exclusively
+from easthaven_env._util.files import exclusively
 from easthaven_env.evaluation.journal import check_same, describe_games, journals
 from easthaven_env.game.deals import Deal
 from easthaven_experiments.formatting import printable

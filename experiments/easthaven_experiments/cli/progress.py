@@ -26,7 +26,7 @@ def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
     from rich.console import Console
     from rich.progress import Progress, TextColumn
 
-    from easthaven_env._compiling.notice import is_quiet
+    from easthaven_env.engine.compiler.notice import is_quiet
 
     console, label, stop = Console(stderr=True), printable(label), threading.Event()
     columns = TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:]

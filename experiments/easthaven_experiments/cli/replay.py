@@ -62,7 +62,7 @@ def replay(
 ) -> None:
     """Show a recorded or solved game move by move."""
     from easthaven_env import EasthavenError, Game
-    from easthaven_env._plumbing.checks import warn
+    from easthaven_env._util.checks import warn
     from easthaven_experiments.replay import recordings
     from easthaven_experiments.replay.playback import Playback
 

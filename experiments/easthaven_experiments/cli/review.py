@@ -45,8 +45,8 @@ def review(
 ) -> None:
     """Tell luck from mistakes, in a whole report or in one game."""
     from easthaven_env import EasthavenError
-    from easthaven_env._plumbing.checks import require, whole_number
-    from easthaven_env._plumbing.files import write_atomically
+    from easthaven_env._util.checks import require, whole_number
+    from easthaven_env._util.files import write_atomically
     from easthaven_experiments.replay import recordings
     from easthaven_experiments.reviews import plots, text
 

@@ -52,7 +52,7 @@ def scoreboard(
     from easthaven_agents.board.summary import notes
     from easthaven_agents.methods.results import picture_kind
     from easthaven_env import TASKS, EasthavenError
-    from easthaven_env._plumbing.checks import require
+    from easthaven_env._util.checks import require
     from easthaven_experiments import scoreboard_tables as tables
 
     if plot:

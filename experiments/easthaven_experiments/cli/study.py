@@ -33,7 +33,7 @@ def study(
 
 def redraw(context: typer.Context) -> None:
     """Rewrite the docs' tables and plots from experiments/results, and the page of commands."""
-    from easthaven_env._plumbing.files import write_atomically
+    from easthaven_env._util.files import write_atomically
     from easthaven_experiments.cli.command_page import PAGE, command_page
     from easthaven_experiments.studies.redraw import redraw
 

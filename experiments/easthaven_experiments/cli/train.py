@@ -16,7 +16,7 @@ DEFAULT_MINUTES = 2.0
 def _given(options: dict[str, Any], words: list[str]) -> dict[str, Any]:
     """The settings named by options of their own and by `--set`. The last value counts."""
     from easthaven_agents.catalogue import read_value
-    from easthaven_env._plumbing.checks import brief, warn
+    from easthaven_env._util.checks import brief, warn
     from easthaven_env.errors import EasthavenError
 
     given = {name: value for name, value in options.items() if value is not None}
@@ -110,7 +110,7 @@ def train(
     """Train MaskablePPO, with one seed or several."""
     from easthaven_agents.checkpoint import NAME
     from easthaven_agents.training.settings import Settings
-    from easthaven_env._plumbing.checks import one_of, require
+    from easthaven_env._util.checks import one_of, require
     from easthaven_env.errors import EasthavenError
     from easthaven_experiments.compiling import training_kernels_ahead
 

@@ -6,8 +6,7 @@ from contextlib import suppress
 from rich.console import Console
 
 from easthaven_env import EasthavenError
-from easthaven_env._plumbing.blame import is_users
-from easthaven_env._plumbing.checks import brief
+from easthaven_env._util.checks import brief, is_users
 from easthaven_env.game.move_lists import parse_moves
 from easthaven_env.game.notation import CARD_NAMES, CARD_PATTERN, text_to_card
 from easthaven_env.game.refusals import why_stuck

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from easthaven_env import EasthavenError, Game, Rules
-from easthaven_env._plumbing.files import (
+from easthaven_env._util.files import (
     PathLike,
     as_path,
     check_format,
@@ -14,7 +14,7 @@ from easthaven_env._plumbing.files import (
     write_atomically,
 )
 from easthaven_env.game.deals import Deal, parse_deal
-from easthaven_env.game.lines import replay_lines
+from easthaven_env.game.replay import replay_lines
 
 __all__ = ["SaveFile", "Saved"]
 

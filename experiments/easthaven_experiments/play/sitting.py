@@ -22,8 +22,8 @@ from easthaven_env import (
 from easthaven_env.evaluation.policies import begin_games, choose, has_memory
 from easthaven_env.game.deals import DealLike, parse_deal
 from easthaven_env.game.levels import at_level, split_level
-from easthaven_env.game.lines import deal_label
 from easthaven_env.game.notation import MOVE_NAMES
+from easthaven_env.game.replay import deal_label
 from easthaven_env.game.rules import RulesLike
 from easthaven_experiments.play.saves import Saved, SaveFile
 

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 
 from easthaven_env import PRESETS, EasthavenError
-from easthaven_env._plumbing.blame import is_users
-from easthaven_env.game.lines import deal_label
+from easthaven_env._util.checks import is_users
 from easthaven_env.game.notation import SUITS
 from easthaven_env.game.refusals import why_stuck
+from easthaven_env.game.replay import deal_label
 from easthaven_env.rendering import layout
 from easthaven_env.rendering.layout import Box, Point
 from easthaven_env.rendering.picture import Picture, draw_banner, draw_run, draw_table, outline

@@ -13,7 +13,7 @@ from rich.console import Console
 from easthaven_env import MAX_EPISODE_STEPS, EasthavenError, Game, Policy
 from easthaven_env.evaluation.policies import begin_games
 from easthaven_env.game.deals import Deal
-from easthaven_env.game.lines import deal_label
+from easthaven_env.game.replay import deal_label
 from easthaven_env.rendering.layout import HEIGHT, WIDTH
 from easthaven_experiments.play.sitting import ask
 from easthaven_experiments.terminal import say, show_table

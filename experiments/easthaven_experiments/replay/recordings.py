@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from easthaven_env import EasthavenError, Game, Report, Rules, load_reports
-from easthaven_env._plumbing.checks import brief
-from easthaven_env._plumbing.files import read_json, read_start, stored_format, stored_kind
-from easthaven_env._plumbing.typed_text import located
+from easthaven_env._util.checks import brief
+from easthaven_env._util.files import read_json, read_start, stored_format
 from easthaven_env.evaluation.report_formats import is_csv_report
 from easthaven_env.game.deals import Deal
-from easthaven_env.game.lines import deal_label
 from easthaven_env.game.move_lists import read_moves
+from easthaven_env.game.replay import deal_label
+from easthaven_env.game.typed_text import located
 from easthaven_env.solver import load_solutions, solution_files, solve
 from easthaven_experiments.play import saves
 
@@ -45,7 +45,7 @@ def from_file(path: Path, deal: Deal | None, agent: str | None, rules: str | Non
 
 def read_games(path: Path, deal: Deal | None = None, rules: str | None = None) -> list[Recording]:
     """Every game in a file of any kind. `deal` and `rules` are for a list of moves."""
-    if Path(path).is_dir() or stored_kind(path) == "a checkpoint":
+    if Path(path).is_dir() or stored_format(path) == "easthaven-checkpoint":
         what = "a folder" if Path(path).is_dir() else "a checkpoint"
         raise EasthavenError(
             f"{path} is {what}, which holds no games; play some with easthaven evaluate --out"

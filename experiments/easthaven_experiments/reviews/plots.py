@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from easthaven_env._plumbing import figures
-from easthaven_env._plumbing.figures import AMBER, BLUE, GREY
-from easthaven_env.game.lines import deal_label
+from easthaven_agents import plots as figures
+from easthaven_agents.plots import AMBER, BLUE, GREY
+from easthaven_env.game.replay import deal_label
 from easthaven_experiments.formatting import printable
 
 _RED = "#c53030"

@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from easthaven_env.game.lines import deal_label
 from easthaven_env.game.position_text import parse_position
-from easthaven_env.rendering.text import render_text
+from easthaven_env.game.replay import deal_label
+from easthaven_env.rendering.viewer import render_text
 from easthaven_experiments.formatting import Table
 from easthaven_experiments.reviews import tables
 

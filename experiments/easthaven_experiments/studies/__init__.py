@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from easthaven_env import EasthavenError, Report
-from easthaven_env._plumbing.checks import one_of, require
-from easthaven_env._plumbing.files import check_format, read_json, write_atomically
+from easthaven_env._util.checks import one_of, require
+from easthaven_env._util.files import check_format, read_json, write_atomically
 
 FORMAT, VERSION = "easthaven-study", 1
 STUDIES = (

@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import Any
 
 from easthaven_env import EasthavenError, Rules, evaluate
-from easthaven_env._plumbing.checks import require
+from easthaven_env._util.checks import require
 from easthaven_experiments.bench import jax_env
 from easthaven_experiments.bench.timing import describe_machine, measure
 from easthaven_experiments.formatting import Table, rate

@@ -7,7 +7,7 @@ from typing import Any
 
 import easthaven_agents
 from easthaven_env import evaluate
-from easthaven_env._plumbing.checks import require
+from easthaven_env._util.checks import require
 from easthaven_experiments.formatting import Table, rate
 from easthaven_experiments.studies import Parts
 from easthaven_experiments.studies.learning import ADAM

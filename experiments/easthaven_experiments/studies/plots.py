@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from easthaven_agents.catalogue import DISTINCT
-from easthaven_env._plumbing.figures import AMBER, BLUE, GREY, panels, picture
+from easthaven_agents.plots import AMBER, BLUE, GREY, panels, picture
 from easthaven_experiments.bench import suite
 
 

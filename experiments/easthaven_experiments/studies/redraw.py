@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 
 from easthaven_agents import scoreboard
+from easthaven_agents.plots import picture as picture_of
 from easthaven_env import EasthavenError
-from easthaven_env._plumbing.checks import require
-from easthaven_env._plumbing.figures import picture as picture_of
-from easthaven_env._plumbing.files import write_atomically
+from easthaven_env._util.checks import require
+from easthaven_env._util.files import write_atomically
 from easthaven_experiments.formatting import Table
 from easthaven_experiments.studies import RESULTS, STUDIES, load_results, luck, plots
 

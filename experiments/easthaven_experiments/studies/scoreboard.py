@@ -18,7 +18,7 @@ from easthaven_agents.board.summary import seeds_of
 from easthaven_agents.learners import LEARNERS
 from easthaven_agents.methods.results import differences
 from easthaven_env import TASKS, parse_deals, solve
-from easthaven_env._plumbing.files import write_atomically
+from easthaven_env._util.files import write_atomically
 from easthaven_experiments import scoreboard_tables
 from easthaven_experiments.formatting import Table, rate
 from easthaven_experiments.studies import Parts

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from easthaven_agents.networks.compiled import passes as k
 from easthaven_agents.networks.compiled.weights import SHAPES, WEIGHTS
 from easthaven_env import ACTIONS, OBSERVATION_SIZE, EasthavenError
-from easthaven_env._plumbing.threads import in_halves
+from easthaven_env._util.threads import in_halves
 from easthaven_env.engine.machine import aligned
 from easthaven_env.game.observation import Observation
 from easthaven_env.game.position import Tables

@@ -15,7 +15,7 @@ from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_agents.networks.compiled import features as f
 from easthaven_agents.networks.compiled.outlook import CARD_OUTLOOK, TABLE_OUTLOOK
 from easthaven_env import EasthavenError
-from easthaven_env._plumbing.files import PathLike
+from easthaven_env._util.files import PathLike
 from easthaven_env.engine.machine import aligned
 
 CARD, COLUMN, WHOLE, MOVE, LAST = 32, 48, 64, 64, 32  # Widths of the layers.

@@ -1,4 +1,4 @@
-"""The argument checks that most modules share."""
+"""The argument checks that most modules share, and whose fault an exception is."""
 
 import hashlib
 import importlib
@@ -9,7 +9,7 @@ import reprlib
 import warnings
 from collections.abc import Collection
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -98,3 +98,20 @@ def warn(message: str) -> None:
     while frame and frame.f_globals.get("__name__", "").startswith("easthaven_"):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, stacklevel=level)
+
+
+E = TypeVar("E", bound=BaseException)
+
+# A note, unlike a wrapper, keeps the exception's type; and it travels from worker processes.
+_NOTE = "This came from the policy's own code, not from easthaven-env."
+
+
+def blame_user(error: E) -> E:
+    """Mark an exception as raised by a user's code."""
+    if isinstance(error, Exception | SystemExit) and not is_users(error):  # Not a signal.
+        vars(error)["__notes__"] = [*getattr(error, "__notes__", ()), _NOTE]  # It may be frozen.
+    return error
+
+
+def is_users(error: BaseException) -> bool:
+    return _NOTE in getattr(error, "__notes__", ())

@@ -1,11 +1,11 @@
 """What Windows does to files, acted out."""
 
-from pathlib import Path
+import os
 
 import pytest
 
 from easthaven_env import EasthavenError
-from easthaven_env._plumbing import files
+from easthaven_env._util import files
 
 
 def test_a_folder_that_refuses_files_is_asked_once(tmp_path, monkeypatch):
@@ -26,14 +26,14 @@ def test_a_table_held_open_costs_a_run_nothing(tmp_path, monkeypatch):
     pytest.importorskip("sb3_contrib")
     from easthaven_agents.training import run
 
-    replace = Path.replace
+    rename = os.rename
 
     def held_open(partial, target):
-        if target.suffix in (".csv", ".png"):
+        if target.endswith((".csv", ".png")):
             raise PermissionError(13, "Access is denied")
-        return replace(partial, target)
+        return rename(partial, target)
 
-    monkeypatch.setattr(Path, "replace", held_open)
+    monkeypatch.setattr(os, "rename", held_open)
     settings = run.Settings(steps=256, num_envs=16, rollout_steps=16, batch_size=256, level=1)
     with pytest.warns(UserWarning, match="another program has it open"):
         run.train(tmp_path, settings)

@@ -9,8 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.checks import switch, warn, whole_number
-from easthaven_env._plumbing.threads import Crew
+from easthaven_env._util.checks import switch, warn, whole_number
+from easthaven_env._util.threads import Crew
+from easthaven_env.batch.dealer import (
+    Dealer,
+    Options,
+    Seeds,
+    parse_options,
+    parse_seeds,
+    spread_seed,
+)
 from easthaven_env.engine import bulk
 from easthaven_env.engine import lanes as k
 from easthaven_env.engine.chance import GAMMA
@@ -19,7 +27,6 @@ from easthaven_env.engine.machine import aligned
 from easthaven_env.engine.observe import SIZE
 from easthaven_env.engine.table import ACTIONS, LEVELS
 from easthaven_env.errors import EasthavenError, ResetNeededError
-from easthaven_env.game.dealer import Dealer
 from easthaven_env.game.deals import Deal, DealsLike, lay_out
 from easthaven_env.game.games import Games, as_games, records_of, require_rules
 from easthaven_env.game.notation import MOVE_NAMES
@@ -34,14 +41,16 @@ from easthaven_env.game.records import (
     name_deals,
     observations_of,
 )
-from easthaven_env.game.resets import Options, Seeds, parse_options, parse_seeds, spread_seed
-from easthaven_env.game.rewards import RewardLike
 from easthaven_env.game.rules import Rules, RulesLike
-from easthaven_env.game.settings import MAX_EPISODE_STEPS as MAX_EPISODE_STEPS
-from easthaven_env.game.settings import check_actions as check_actions
-from easthaven_env.game.settings import is_list, make_settings, refusal, step_limit
+from easthaven_env.game.settings import (
+    MAX_EPISODE_STEPS,
+    RewardLike,
+    is_list,
+    make_settings,
+    refusal,
+    step_limit,
+)
 
-ENV_ID = "Easthaven-v0"
 MAX_ENVS = 2**20
 _MIN_LANES_PER_THREAD = 512  # Fewer are stepped sooner than a thread wakes.
 _NO_ROWS = np.empty((0, SIZE), np.uint8), np.empty((0, ACTIONS), np.int8)
@@ -50,10 +59,6 @@ _UNMASKED = (
     f"nearly all of the last {_JUDGED_ACTIONS:,} actions were masked and moved no card. A learner "
     "must choose within info['action_mask'], as MaskablePPO does: "
     "see docs/integrations.md#learners-without-masks"
-)
-_NONE_IS_A_LIMIT = (
-    f"max_episode_steps=None keeps the limit of {MAX_EPISODE_STEPS} steps, where in 0.1.0 it meant "
-    f"no limit; pass -1 for none, or {MAX_EPISODE_STEPS}"
 )
 
 Masks = NDArray[np.int8]
@@ -101,8 +106,6 @@ class Batch:
         self.level = self.dealer.level
         self._autoreset = autoreset
         self._lock = threading.Lock()
-        if max_episode_steps is None:
-            warn(_NONE_IS_A_LIMIT)
         self.configure(reward, on_illegal, max_episode_steps)
 
         self._rows = np.arange(self.size)

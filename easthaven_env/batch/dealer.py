@@ -1,19 +1,21 @@
-"""An environment's supply of deals: which ones, and in what order."""
+"""An environment's supply of deals, and the seeds and options that pick from it."""
 
 import zlib
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.checks import as_array, one_of, switch
+from easthaven_env._util.checks import as_array, brief, one_of, seed_number, switch
 from easthaven_env.engine import lanes as k
 from easthaven_env.engine.table import LEVELS
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.deals import Deal, DealsLike, deals_at, lay_out, training_levels
+from easthaven_env.game.deals import Deal, DealsLike, deals_at, lay_out, parse_deal, training_levels
 from easthaven_env.game.levels import check_level
 from easthaven_env.game.position import Tables
+from easthaven_env.game.records import Rows
 
 DEAL_ORDERS = ("listed", "random")
 
@@ -108,3 +110,37 @@ def _check_weights(weights: Any, count: int) -> NDArray[np.float64]:
         raise EasthavenError("deal_weights are all 0, so no deal could be drawn")
     array.flags.writeable = False  # Writing into them would change no odds.
     return array
+
+
+Options = Mapping[str, Any] | None
+
+
+class Seeds(NamedTuple):
+    places: Any  # Among the rows being reset.
+    numbers: NDArray[np.uint64]  # By Gymnasium's convention.
+    roots: NDArray[np.uint64]  # With `branches`, what `own_stream` is split from.
+    branches: Rows
+
+
+def parse_seeds(seeds: dict[int, Any]) -> Seeds | None:
+    numbers = np.array([seed_number(seed) for seed in seeds.values()], np.uint64)
+    return Seeds(list(seeds), numbers, numbers, np.zeros(len(seeds), np.int64)) if seeds else None
+
+
+def spread_seed(seed: Any, rows: Rows, size: int) -> Seeds:
+    roots, first = np.full(len(rows), seed_number(seed), np.uint64), int(seed)
+    if first + size <= 2**64:
+        numbers = roots + rows.astype(np.uint64)
+    else:
+        numbers = np.array([seed_number(first + row) for row in rows.tolist()], np.uint64)
+    return Seeds(slice(None), numbers, roots, rows)
+
+
+def parse_options(options: Options, level: int) -> Deal | None:
+    if options is None:
+        return None
+    if not isinstance(options, Mapping):
+        raise EasthavenError(f"options must be a dict, not {brief(options)}")
+    # Minari's collector leaves its own switch among the options.
+    ours = {key: value for key, value in options.items() if key != "minari_autoseed"}
+    return parse_deal(ours, level) if ours else None

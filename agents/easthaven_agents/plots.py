@@ -3,7 +3,7 @@
 import io
 from typing import Any
 
-from easthaven_env._plumbing.checks import require
+from easthaven_env._util.checks import require
 
 BLUE, GREY, AMBER = "#2b6cb0", "#555555", "#b7791f"
 

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from easthaven_env import EasthavenError
-from easthaven_env._plumbing.locks import exclusively
+from easthaven_env._util.files import LOCK, exclusively, write_atomically
 
 fcntl = pytest.importorskip("fcntl")
 
@@ -28,10 +28,30 @@ def test_the_lock_holds_on_network_disks_and_leaves_nothing(tmp_path, monkeypatc
     assert list(tmp_path.iterdir()) == [data]
 
 
-def test_a_disk_that_cannot_lock_is_pointed_out(tmp_path, monkeypatch):
+def test_a_disk_that_cannot_lock_is_refused(tmp_path, monkeypatch):
     def unsupported(*_):
         raise OSError(errno.ENOLCK, "No locks available")
 
     monkeypatch.setattr(fcntl, "flock", unsupported)
-    with pytest.warns(UserWarning, match="no second run"), exclusively(tmp_path):
+    with pytest.raises(EasthavenError, match="cannot lock"), exclusively(tmp_path):
         pass
+
+
+def test_another_users_lock_file_is_a_refusal(tmp_path, monkeypatch):
+    (tmp_path / LOCK).touch(0o644)
+
+    def not_ours(path, *_):
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", not_ours)
+        with pytest.raises(EasthavenError, match="cannot lock"), exclusively(tmp_path):
+            pass
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_a_file_that_is_replaced_keeps_its_mode(tmp_path, mode):
+    (path := tmp_path / "report.json").touch()
+    path.chmod(mode)
+    write_atomically(path, "new")
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", mode)

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from easthaven_env._compiling.cache import folders
+from easthaven_env.engine.compiler.cache import folders
 
 PATIENCE = 2.0  # Seconds, over all the kernels of a process.
 _MESSAGE = (

@@ -6,14 +6,14 @@ import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numba
 
-from easthaven_env._compiling.fingerprint import fingerprint
-from easthaven_env._plumbing.files import write_atomically
+from easthaven_env._util.files import write_atomically
+from easthaven_env.engine.compiler.fingerprint import fingerprint
 from easthaven_env.errors import EasthavenError
 
 # These change the machine code. Each mix of them has files of its own.
@@ -28,7 +28,7 @@ def _short_hash(*parts: object) -> str:
 
 def folders() -> list[Path]:
     """Kernels are read from any of these, and written to the first that allows it."""
-    package = Path(__file__).parents[1]
+    package = Path(__file__).parents[2]
     own = f"easthaven-{_short_hash(str(package))}"  # Two installs may share a folder.
     if chosen := getattr(numba.config, "CACHE_DIR", None):
         return [Path(chosen, own)]
@@ -88,14 +88,4 @@ class KernelCache:
                     pickle.dumps(result._reduce()),
                 )
                 write_atomically(folder / name, self._seal(name, content) + content)
-                _remove_old_files(self._function.__module__.partition(".")[0])
                 return
-
-
-@cache
-def _remove_old_files(package: str) -> None:
-    """Releases up to 0.2.0 left files beside the source for every version of a kernel."""
-    if package in ("easthaven_env", "easthaven_agents"):
-        for old in Path(sys.modules[package].__path__[0]).glob("**/__pycache__/*.nb[ci]"):
-            with suppress(OSError):
-                old.unlink()

@@ -11,11 +11,11 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
-from easthaven_env._plumbing.checks import brief, one_of
+from easthaven_env._util.checks import brief, one_of
+from easthaven_env.batch.batch import Batch, Masks
+from easthaven_env.batch.dealer import Dealer
 from easthaven_env.engine.table import ACTIONS
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.batch import Batch, Masks
-from easthaven_env.game.dealer import Dealer
 from easthaven_env.game.deals import DealsLike
 from easthaven_env.game.games import Games
 from easthaven_env.game.observation import Observation, observation_space, views

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
 
-from easthaven_env._plumbing.checks import brief
-from easthaven_env._plumbing.files import PathLike, read_bytes, refuse_stored
+from easthaven_env._util.checks import brief
+from easthaven_env._util.files import PathLike, read_bytes, refuse_stored
 from easthaven_env.errors import EasthavenError
 
 T = TypeVar("T")

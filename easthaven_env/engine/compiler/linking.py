@@ -16,7 +16,7 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, Flags, compile_extra
 from numba.extending import lower_builtin, type_callable
 
-from easthaven_env._compiling.notice import announced
+from easthaven_env.engine.compiler.notice import announced
 
 # Numba's passes for features that no kernel uses. Each would still walk every function.
 _IDLE_PASSES = {

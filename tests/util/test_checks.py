@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from easthaven_env import EasthavenError
-from easthaven_env._plumbing.checks import brief, real_number, seed_number
+from easthaven_env._util.checks import brief, real_number, seed_number
 
 
 @pytest.mark.parametrize("value", [2, 2.0, np.int8(2), np.float32(2), np.array(2.0)])

@@ -1,21 +1,26 @@
-"""Write files so that a crash or a full disk never leaves half of one; read versioned JSON."""
+"""Write files whole or not at all, one writer at a time, and read them with checks."""
 
 import json
 import os
 import re
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
-from easthaven_env._plumbing.checks import brief, warn
+from boltons.fileutils import atomic_save
+
+from easthaven_env._util.checks import brief, warn
 from easthaven_env.errors import EasthavenError
 
+T = TypeVar("T")
 PathLike = str | os.PathLike[str]
 MAX_RESULT_BYTES = 2**34  # Reports and solutions.
+LOCK = ".easthaven.lock"
 _MAX_PIPE_BYTES = 2**30
-_KINDS: dict[str | None, str] = {
+_KINDS = {
+    "easthaven-checkpoint": "a checkpoint",
     "easthaven-report": "a report",
     "easthaven-solutions": "a solver's results",
     "easthaven-save": "a saved game",
@@ -80,12 +85,9 @@ def write_atomically(
         partial = _partial(target)
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with partial.open("xb") as file:
+            with atomic_save(target, part_file=partial.name) as file:  # It keeps the file's mode.
                 file.writelines([content] if isinstance(content, bytes) else content)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(target)
-        finally:
+        finally:  # It leaves the part behind if the disk fills as it is flushed.
             partial.unlink(missing_ok=True)
 
 
@@ -132,39 +134,47 @@ def read_start(path: PathLike, count: int) -> bytes | None:
 
 
 def stored_format(path: PathLike) -> str | None:
-    """The `format` that one of our JSON files names at its start, whatever the file is called."""
-    start = (read_start(path, 4096) or b"").replace(b"\0", b"")  # Zeros are UTF-16's.
-    found = re.search(rb'"format"\s*:\s*"(easthaven-\w+)"', start)
+    """The format of one of our own files, whatever it is called. None for any other."""
+    start = read_start(path, 4096) if os.path.isfile(as_path(path)) else None
+    if start and start.startswith(b"PK"):
+        return "easthaven-checkpoint" if start[30:40] == b"header.npy" else None
+    text = (start or b"").replace(b"\0", b"")  # Zeros are UTF-16's.
+    found = re.search(rb'"format"\s*:\s*"(easthaven-\w+)"', text)
     return found[1].decode() if found else None
 
 
-def stored_kind(path: PathLike) -> str | None:
-    """What one of our own files is, in words, or None for any other."""
-    start = read_start(path, 4096) if os.path.isfile(as_path(path)) else None
-    if start and start.startswith(b"PK"):
-        return "a checkpoint" if start[30:40] == b"header.npy" else None
-    return _KINDS.get(stored_format(path)) if start else None
-
-
 def refuse_stored(path: PathLike, wanted: str) -> None:
-    """Name a file of ours for what it is, rather than let its reader call it damaged."""
-    if (kind := stored_kind(path)) not in (None, wanted):
-        raise EasthavenError(f"{path} is {kind}, not {wanted}")
+    """Name a file of ours for what it is, rather than let its reader call it damaged.
+
+    `wanted` is a format, or some words for what is none of them.
+    """
+    if (found := stored_format(path)) in _KINDS and found != wanted:
+        raise EasthavenError(f"{path} is {_KINDS[found]}, not {_KINDS.get(wanted, wanted)}")
 
 
 def check_format(data: Any, kind: str, version: int, source: object) -> dict[str, Any]:
-    """Check the `format` and `version` keys that every stored JSON object carries."""
+    """Check that stored JSON is of this format, in a version from 1 to the one that we write."""
     found = data.get("format") if isinstance(data, dict) else None
     if found != kind:
         ours = isinstance(found, str) and re.fullmatch(r"easthaven-\w{1,20}", found)
         raise EasthavenError(f"{source} is not in the {kind} format" + f" but {found}" * bool(ours))
-    if (stored := data.get("version")) != version:
+    if (stored := data.get("version")) not in range(1, version + 1):
         later = type(stored) is int and stored > version
         raise EasthavenError(
             f"{source} has {kind} version {brief(stored)}, but this release reads version "
             f"{version}; {'upgrade easthaven-env' if later else 'no release writes that'}"
         )
     return data
+
+
+def checked(data: Any, kind: type[T], source: object) -> T:
+    """Plain data as a dataclass or other type, whose annotations say what each field may hold."""
+    import msgspec
+
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        raise EasthavenError(f"{source} is damaged: {error}") from error
 
 
 def parse_json(content: bytes, source: object) -> Any:
@@ -177,3 +187,29 @@ def parse_json(content: bytes, source: object) -> Any:
 
 def read_json(path: PathLike, limit: int = 2**30) -> Any:
     return parse_json(read_bytes(path, limit), path)
+
+
+@contextmanager
+def exclusively(path: PathLike) -> Iterator[None]:
+    """Be the only writer, by a lock on a small file inside the folder or beside the file.
+
+    NFS locks only what is open for writing, which a folder cannot be, and on SMB a lock on the
+    file itself would block our own writes.
+    """
+    import filelock
+
+    real = Path(os.path.realpath(path))
+    marker = real / LOCK if real.is_dir() else real.with_name(f".{real.name[:200]}{LOCK}")
+    lock = filelock.FileLock(marker, blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise EasthavenError(f"another run is writing to {path}") from error
+    except OSError as error:
+        raise EasthavenError(f"cannot lock {path} with {marker}: {error.strerror}") from error
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows keeps an open file, and filelock removes it there.
+            marker.unlink()
+        lock.release()

@@ -4,7 +4,8 @@ import signal
 import sys
 import threading
 import time
-from contextlib import redirect_stdout
+from concurrent.futures import Future
+from contextlib import nullcontext, redirect_stdout
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,9 +15,8 @@ import pytest
 
 import easthaven_agents
 from easthaven_env import EasthavenError, evaluate, views
-from easthaven_env._plumbing import cluster, parallel
-from easthaven_env._plumbing.cluster import check_address
-from easthaven_env._plumbing.parallel import run_tasks, task_size
+from easthaven_env._util import workers
+from easthaven_env._util.workers import run_tasks, task_size
 from easthaven_env.solver import solve_many
 
 
@@ -40,14 +40,14 @@ def test_a_worker_killed_midway_changes_no_solution() -> None:
     others = set(multiprocessing.active_children())
     spread = solve_many("0-29", nodes=5000, jobs=2)
     found = [next(spread)]
-    (set(multiprocessing.active_children()) - others).pop().kill()
+    os.kill((set(multiprocessing.active_children()) - others).pop().pid, signal.SIGKILL)
     found += spread
     serial = [(s.deal, s.verdict, s.moves, s.nodes) for s in solve_many("0-29", nodes=5000)]
     assert sorted((s.deal, s.verdict, s.moves, s.nodes) for s in found) == serial
 
 
 def test_workers_that_keep_dying_end_in_an_error(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(parallel, "_MAX_FRUITLESS_RESTARTS", 1)
+    monkeypatch.setattr(workers, "_TRIES", 2)
     with pytest.raises(EasthavenError, match="keep dying"):
         list(run_tasks(os._exit, [1], jobs=2))
 
@@ -69,8 +69,8 @@ def test_work_that_cannot_be_pickled_is_refused() -> None:
 def test_windows_gets_no_more_workers_than_it_allows(monkeypatch: pytest.MonkeyPatch) -> None:
     with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", "win32")
-        capped = parallel.check_jobs(64)
-    assert capped == 61 and parallel.check_jobs(2) == 2
+        capped = workers.check_jobs(64)
+    assert capped == 60 and workers.check_jobs(2) == 2
 
 
 def test_workers_print_where_a_caller_that_keeps_its_output_clean_does(capfd: Any) -> None:
@@ -94,7 +94,7 @@ def test_tasks_shrink_only_to_keep_workers_busy() -> None:
 
 @pytest.mark.parametrize("address", ["auto", "head:6379", "[::1]:6379", "ray://127.0.0.1:10001"])
 def test_ray_addresses(address: str) -> None:
-    assert check_address(address) == address
+    assert workers.check_jobs(1, address) == 1
 
 
 @pytest.mark.parametrize("address", ["", "local", "head", "head:0", "head:70000", 6379])
@@ -114,27 +114,14 @@ def test_a_missing_ray_names_its_extra(monkeypatch: pytest.MonkeyPatch) -> None:
         list(run_tasks(abs, [0], ray="auto"))
 
 
-def test_a_task_that_ray_kills_for_memory_rests_longer_each_time(monkeypatch: Any) -> None:
-    clock, starts = [0.0], []
+def test_a_lost_task_rests_longer_each_time(monkeypatch: Any) -> None:
+    pauses = []
 
-    class RayError(Exception):
-        pass
+    def submit(task):
+        future = Future()
+        future.set_result(task) if sum(pauses) > 1 else future.set_exception(MemoryError())
+        return future
 
-    def get(reference: object) -> str:
-        if clock[0] < 20:  # A passing shortage.
-            raise RayError
-        return "done"
-
-    def sleep(seconds: float) -> None:
-        clock[0] += seconds
-
-    task = SimpleNamespace(remote=lambda *_: starts.append(clock[0]) or object())
-    ray = SimpleNamespace(
-        is_initialized=lambda: True, nodes=list, cluster_resources=dict, put=id, get=get,
-        remote=lambda **_: lambda _: task, wait=lambda running, timeout: (running, []),
-        exceptions=SimpleNamespace(RayError=RayError, OutOfMemoryError=RayError),
-    )  # fmt: skip
-    monkeypatch.setitem(sys.modules, "ray", ray)
-    monkeypatch.setattr(cluster, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=sleep))
-    assert list(run_tasks(abs, [0], ray="auto")) == [(0, "done")]
-    assert starts == [0, 4, 12, 28]
+    monkeypatch.setattr(workers, "time", SimpleNamespace(sleep=pauses.append))
+    assert list(workers._until_done(lambda: nullcontext(submit), ["done"], 1)) == [(0, "done")]
+    assert pauses == [0.2, 0.4, 0.8, 0]

@@ -1,1 +1,0 @@
-"""What any program needs: argument checks, files, typed text and workers. Private."""

@@ -1,0 +1,1 @@
+"""What any program needs: argument checks, files, a log and workers. Private."""

@@ -1,0 +1,213 @@
+"""Run tasks here, in local worker processes, or on a Ray cluster."""
+
+import math
+import os
+import pickle
+import signal
+import socket
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import lru_cache, partial
+from typing import Any, TypeVar
+
+import cloudpickle  # Unlike pickle, it carries lambdas and closures.
+
+from easthaven_env._util import cluster
+from easthaven_env._util.checks import blame_user, is_users, whole_number
+from easthaven_env._version import __version__
+from easthaven_env.errors import EasthavenError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+Pool = Callable[[], AbstractContextManager[Callable[[Any], Future[Any]]]]
+"""Starts some workers, and gives a function that hands them a task."""
+
+_TRIES = 6
+_FIRST_PAUSE = 0.1  # Seconds, doubled for each later try. A shortage of memory takes time to pass.
+_MAX_JOBS_ON_WINDOWS = 60  # It can wait on no more processes.
+_WAKE_SECONDS = 0.5  # On Windows, a wait with no timeout is deaf to Ctrl-C.
+_TASKS_A_JOB, _TASKS_ON_RAY = 4, 1024  # A long queue tells Ray's autoscaler to add nodes.
+_packed_work: bytes
+
+
+def run_tasks(
+    work: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    jobs: int = 1,
+    ray: str | None = None,
+    memory: int = 0,
+) -> Iterator[tuple[int, Result]]:
+    """Yield each task's index and result exactly once, as they finish.
+
+    `ray` is a cluster's address, where each task reserves `memory` bytes. A task whose worker dies
+    is run again, so `work` must be free of side effects.
+    """
+    jobs = check_jobs(jobs, ray)
+    if ray is None and jobs == 1:
+        return ((index, work(task)) for index, task in enumerate(tasks))
+    try:
+        packed = cloudpickle.dumps(work)
+    except (pickle.PicklingError, TypeError, RuntimeError, ValueError) as error:
+        raise EasthavenError(f"cannot send the work to other processes: {error}") from error
+    if ray is None:
+        return _until_done(partial(_local_pool, packed, jobs), tasks, 2 * jobs)
+    job = pickle.dumps(partial(_attempt, __version__, packed))
+    return _until_done(partial(cluster.pool, job, ray, memory), tasks, _TASKS_ON_RAY)
+
+
+def task_size(items: int, largest: int, jobs: int = 1, ray: str | None = None) -> int:
+    """How many items to put in a task so that no worker is left idle."""
+    jobs = check_jobs(jobs, ray)
+    if ray is None and jobs == 1:
+        return largest
+    tasks = _TASKS_A_JOB * jobs if ray is None else _TASKS_ON_RAY // _TASKS_A_JOB
+    return max(1, min(largest, math.ceil(items / tasks)))
+
+
+def check_jobs(jobs: int, ray: str | None = None) -> int:
+    """The number of worker processes to start."""
+    jobs = whole_number("jobs", jobs, 1, 1024)
+    if ray is not None:
+        if jobs > 1:
+            raise EasthavenError("give jobs or ray, not both: Ray uses every CPU of its cluster")
+        cluster.check_address(ray)
+    return min(jobs, _MAX_JOBS_ON_WINDOWS) if sys.platform == "win32" else jobs
+
+
+def _until_done(pool: Pool, tasks: Sequence[Any], in_hand: int) -> Iterator[tuple[int, Any]]:
+    """Run the tasks, and then again those whose workers died."""
+    left, tries = set(range(len(tasks))), 0
+    while left:
+        waiting, tries = sorted(left, reverse=True), tries + 1
+        running: dict[Future[Any], int] = {}
+        with pool() as submit:
+            while waiting or running:
+                try:
+                    while waiting and len(running) < in_hand:
+                        running[submit(tasks[waiting[-1]])] = waiting[-1]
+                        waiting.pop()
+                except BrokenExecutor as error:
+                    loss, waiting = error, []
+                done = wait(running, _WAKE_SECONDS, FIRST_COMPLETED).done
+                # In order, so that a later task's failure drops no earlier task's result.
+                for index, future in sorted((running.pop(future), future) for future in done):
+                    if future.exception():
+                        loss = future.exception()  # type: ignore[assignment]
+                    elif isinstance(result := future.result(), _Failure):
+                        raise result.error() from _WorkerError("\n" + result.traceback)
+                    else:
+                        left.remove(index)
+                        tries = 0
+                        yield index, result
+        if left and tries == _TRIES:
+            cause = traceback.format_exception_only(loss)[-1].strip().splitlines()[-1]
+            raise EasthavenError(
+                f"workers keep dying, {tries} times in a row; check that they have the memory and "
+                f"the packages that they need. The last cause: {cause}"
+            ) from loss
+        time.sleep(_FIRST_PAUSE * 2**tries * bool(left))
+
+
+@contextmanager
+def _local_pool(packed: bytes, jobs: int) -> Iterator[Callable[[Any], Future[Any]]]:
+    # Not loky's reusable pool, whose workers would keep the old code of a module that was edited.
+    import loky
+
+    their_end, our_end = loky.backend.get_context().Pipe(duplex=False)
+    # A caller that has redirected its own prints is keeping standard output clean.
+    start = packed, their_end, sys.stdout is not sys.__stdout__
+    pool = loky.ProcessPoolExecutor(jobs, initializer=_start_worker, initargs=start)
+    futures: set[Future[Any]] = set()
+
+    def submit(task: Any) -> Future[Any]:
+        with _ctrl_c_held():
+            futures.add(future := pool.submit(_run_task, task))
+        future.add_done_callback(futures.discard)
+        return future
+
+    with their_end, our_end:
+        try:
+            yield submit
+        finally:
+            pool.shutdown(kill_workers=bool(futures))
+
+
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """A worker started meanwhile inherits the hold, and so prints no traceback while it loads."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _start_worker(packed: bytes, lifeline: Any, print_to_stderr: bool) -> None:
+    def exit_with_parent() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()  # Nothing is ever sent, so this waits until the parent is gone.
+        os._exit(1)
+
+    global _packed_work
+    _packed_work = packed
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    if print_to_stderr:
+        sys.stdout = sys.stderr
+
+
+def _run_task(task: Any) -> Any:
+    return _attempt(__version__, _packed_work, task)
+
+
+class _WorkerError(Exception):
+    """An exception's traceback in the worker, as text."""
+
+
+class _Failure:
+    """An exception in a form that always arrives. Pools take one that does not for a crash."""
+
+    def __init__(self, error: BaseException) -> None:
+        self.traceback = "".join(traceback.format_exception(error))
+        self.summary = traceback.format_exception_only(error)[0].strip()
+        self.is_users, self.pickled = is_users(error), b""
+        with suppress(Exception):
+            self.pickled = cloudpickle.dumps(error)
+
+    def error(self) -> BaseException:
+        try:
+            error = cloudpickle.loads(self.pickled)
+        except Exception:  # Its class may need arguments that it did not keep.
+            error = RuntimeError(self.summary)
+        return blame_user(error) if self.is_users else error
+
+
+@lru_cache(maxsize=1)  # Once a worker, not once a task.
+def _unpack(version: str, packed: bytes) -> Callable[[Any], Any]:
+    if version != __version__:
+        raise EasthavenError(
+            f"Ray node {socket.gethostname()} has easthaven-env {__version__}, "
+            f"not {version}; install the same version on every node"
+        )
+    try:
+        return cloudpickle.loads(packed)
+    except ImportError as error:
+        raise EasthavenError(
+            f"a worker cannot load the work ({error}); every node needs the agent's code"
+        ) from error
+
+
+def _attempt(version: str, packed: bytes, task: Any) -> Any:
+    """In the worker: a task's result, or its failure."""
+    try:
+        return _unpack(version, packed)(task)
+    except (Exception, SystemExit) as error:
+        return _Failure(error)

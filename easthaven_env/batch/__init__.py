@@ -1,0 +1,1 @@
+"""The batch of games that the three environments step, and the members that they share."""
