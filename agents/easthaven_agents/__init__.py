@@ -2,11 +2,11 @@
 
 from easthaven_agents.board.running import scoreboard
 from easthaven_agents.board.summary import Improvement, LearnerResult, Scoreboard
-from easthaven_agents.catalogue import BUILT_IN, load
+from easthaven_agents.luck.decisions import Decision
+from easthaven_agents.luck.reports import Review, ReviewRow, review
+from easthaven_agents.luck.single_game import Turn, review_game
 from easthaven_agents.methods import compare_methods
-from easthaven_agents.reviewing.decisions import Decision
-from easthaven_agents.reviewing.reports import Review, ReviewRow, review
-from easthaven_agents.reviewing.single_game import Turn, review_game
+from easthaven_agents.players.catalogue import BUILT_IN, load
 
 __all__ = [
     "BUILT_IN",

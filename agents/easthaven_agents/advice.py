@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from easthaven_agents.players.expert import ExpertAgent
+from easthaven_agents.core.expert import ExpertAgent
 from easthaven_env import MAX_EPISODE_STEPS, Game, Position, evaluate
 from easthaven_env._util.checks import seed_number, whole_number
 from easthaven_env.evaluation.intervals import wilson

@@ -19,10 +19,12 @@ from easthaven_env._util.files import (
     refuse_stored,
     write_atomically,
 )
+from easthaven_env.game.tasks import Task
 
 FORMAT, VERSION = "easthaven-checkpoint", 2
 NAME = "checkpoint.npz"
 SHIPPED = Path(__file__).with_name("weights")
+MIXED = "mixed"  # As the `rules` of a run: games under all three presets.
 _MAX_BYTES = 2**28
 
 
@@ -32,6 +34,15 @@ class Checkpoint:
     """`network`, the `settings` that made it, and whatever else its trainer needs to go on."""
     arrays: dict[str, NDArray[Any]]
     source: str = "the checkpoint"
+
+    @property
+    def task(self) -> dict[str, Any]:
+        """What the weights were trained to play. Those trained under mixed rules play any."""
+        settings = self.header["settings"]
+        if "rules" not in settings and "reveal" not in settings:  # Not made by the trainer.
+            return {}
+        task = {key: settings.get(key, usual) for key, usual in Task().arguments().items()}
+        return {key: value for key, value in task.items() if value != MIXED}
 
     def save(self, path: PathLike) -> None:
         header = {"format": FORMAT, "version": VERSION, "env": ENV_ID} | self.header

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_agents.checkpoint import Checkpoint
-from easthaven_agents.networks import portable
+from easthaven_agents.players import portable
 from easthaven_env import ACTIONS, OBSERVATION_SIZE, EasthavenError
 from easthaven_env._util.checks import brief, require, switch, whole_number
 from easthaven_env._util.files import PathLike, write_atomically

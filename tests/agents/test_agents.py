@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from easthaven_agents import load
-from easthaven_agents.catalogue import DISTINCT
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
+from easthaven_agents.players.catalogue import DISTINCT
 from easthaven_env import (
     PRESETS,
     RESIGN,
@@ -265,10 +265,10 @@ BOUNDS_CHECKED = """
 import random
 import numpy as np
 import easthaven_agents
-from easthaven_agents.networks.compiled.card_pass import CardPass
-from easthaven_agents.networks.compiled.weights import load_value_weights
-from easthaven_agents.training.self_play import self_play
-from easthaven_agents.training.surprises import surprises
+from easthaven_agents.core.passes import CardPass
+from easthaven_agents.core.network import load_value_weights
+from easthaven_agents.core.playouts import self_play
+from easthaven_agents.core.playouts import surprises
 from easthaven_env import Game, Games, evaluate, solve
 from easthaven_env.game.deals import lay_out
 from easthaven_env.game.observation import read_tables

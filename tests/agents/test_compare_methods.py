@@ -11,7 +11,7 @@ from easthaven_agents import compare_methods, load, review
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_agents.methods import comparing
 from easthaven_agents.training.curves import Curves, band
-from easthaven_agents.training.progress import HELD_OUT
+from easthaven_agents.training.folder import HELD_OUT
 from easthaven_env import EasthavenError, evaluate, save_reports
 
 RELEASE = Path(__file__).parent.parent / "releases" / "0.1.0"

@@ -3,8 +3,7 @@ from itertools import permutations
 
 import pytest
 
-from easthaven_agents.search.draws import draw
-from easthaven_agents.search.surveys import survey
+from easthaven_agents.core.draws import draw, survey
 from easthaven_env import Game
 from helpers import build
 

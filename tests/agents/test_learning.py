@@ -5,7 +5,7 @@ import pytest
 
 from easthaven_agents import load
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
-from easthaven_agents.networks.compiled.weights import POLICY_SHAPES, stored_weights
+from easthaven_agents.core.network import POLICY_SHAPES, stored_weights
 from easthaven_env import DEAL, evaluate
 
 torch = pytest.importorskip("torch")
@@ -21,7 +21,7 @@ def test_the_command_trains_an_agent_that_wins(run):
 
 def test_taking_the_luck_out_makes_a_deals_value_less_noisy():
     """With the wrong sign it would double the noise, and still have mean zero."""
-    from easthaven_agents.networks.compiled.value import values
+    from easthaven_agents.core.network import values
     from easthaven_agents.training.settings import Settings
     from easthaven_env.game.observation import read_tables
 

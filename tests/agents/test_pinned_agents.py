@@ -8,7 +8,7 @@ import pytest
 
 from easthaven_agents import load
 from easthaven_agents.checkpoint import Checkpoint
-from easthaven_agents.networks.compiled.weights import OUTLOOK_SHAPES, SHAPES
+from easthaven_agents.core.network import OUTLOOK_SHAPES, SHAPES
 from easthaven_agents.players.network import NetworkAgent
 from easthaven_env import Game, evaluate
 from easthaven_env.game.observation import read_tables

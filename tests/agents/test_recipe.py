@@ -10,11 +10,11 @@ pytest.importorskip("sb3_contrib")
 
 from easthaven_agents import load
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
-from easthaven_agents.networks.compiled.weights import load_value_weights
+from easthaven_agents.core.network import load_value_weights
 from easthaven_agents.players.network import NetworkAgent
 from easthaven_agents.training import recipe
+from easthaven_agents.training.recipe import LESSON, TeachingSettings, mark, teach
 from easthaven_agents.training.settings import resolved
-from easthaven_agents.training.teaching import LESSON, TeachingSettings, mark, teach
 from easthaven_env import RESIGN, Games, evaluate
 from easthaven_env.game.observation import read_tables
 

@@ -8,13 +8,10 @@ import numpy as np
 import pytest
 
 from easthaven_agents import load, review, review_game
-from easthaven_agents.networks.compiled.weights import SHAPES, load_value_weights, pack_weights
-from easthaven_agents.reviewing import estimates
-from easthaven_agents.reviewing.appraiser import Appraiser
-from easthaven_agents.reviewing.luck import measure, undealt
-from easthaven_agents.reviewing.retrace import cut, cut_row
-from easthaven_agents.search.draws import draw
-from easthaven_agents.search.surveys import joined, survey
+from easthaven_agents.core.draws import draw, joined, survey
+from easthaven_agents.core.network import SHAPES, load_value_weights, pack_weights
+from easthaven_agents.luck import reports as estimates
+from easthaven_agents.luck.appraiser import Appraiser, cut, cut_row, measure, undealt
 from easthaven_env import EasthavenError, Game, Position, Report, Rules, evaluate, parse_deals
 from easthaven_env.evaluation.report import Row
 from helpers import WINNING_DEAL, WINNING_LINE, with_unseen_shuffled

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from easthaven_agents import compare_methods, load, review
-from easthaven_agents.networks.compiled.weights import load_value_weights
-from easthaven_agents.reviewing.luck import undealt
-from easthaven_agents.search.beam import beam_search
-from easthaven_agents.search.draws import draw
+from easthaven_agents.core.draws import draw
+from easthaven_agents.core.network import load_value_weights
+from easthaven_agents.core.playouts import beam_search
+from easthaven_agents.luck.appraiser import undealt
 from easthaven_env import PRESETS, EasthavenError, EasthavenVectorEnv, Game, evaluate, solve
 from easthaven_env.solver import solve_many
 from helpers import DEAD_END, WON

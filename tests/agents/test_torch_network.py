@@ -12,12 +12,11 @@ from sb3_contrib import MaskablePPO
 
 from easthaven_agents import load
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
-from easthaven_agents.networks import portable
+from easthaven_agents.players import portable
 from easthaven_agents.torch_network import TorchNetwork, draw
-from easthaven_agents.training.devices import check_device
 from easthaven_agents.training.settings import Settings
 from easthaven_agents.training.torch_policy import TorchPolicy
-from easthaven_agents.training.trainer import Trainer
+from easthaven_agents.training.trainer import Trainer, check_device
 from easthaven_env import ACTIONS, EasthavenError, EasthavenVectorEnv, evaluate, views
 from easthaven_env.sb3 import EasthavenVecEnv
 from helpers import mixed_actions

@@ -15,22 +15,21 @@ from sb3_contrib import MaskablePPO
 import runs_helpers
 from easthaven_agents import load
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
-from easthaven_agents.networks.compiled.card_pass import CardPass
-from easthaven_agents.networks.compiled.weights import (
+from easthaven_agents.core.expert import ExpertAgent
+from easthaven_agents.core.network import (
     POLICY_SHAPES,
     VALUE_SHAPES,
     load_value_weights,
     stored_weights,
 )
-from easthaven_agents.players.expert import ExpertAgent
+from easthaven_agents.core.passes import CardPass
+from easthaven_agents.core.playouts import OTHER_CARDS, SAME_CARDS, self_play
 from easthaven_agents.training.games import TrainingGames
-from easthaven_agents.training.network import CardNetwork
 from easthaven_agents.training.optimizer import Soap
-from easthaven_agents.training.policy import CardPolicy
-from easthaven_agents.training.self_play import OTHER_CARDS, SAME_CARDS, self_play
+from easthaven_agents.training.policy import CardNetwork, CardPolicy
+from easthaven_agents.training.recipe import ValueSettings, play_round, train_value
 from easthaven_agents.training.settings import Settings
 from easthaven_agents.training.trainer import Trainer
-from easthaven_agents.training.value import ValueSettings, play_round, train_value
 from easthaven_env import PRESETS, EasthavenError, EasthavenVectorEnv, Rules, evaluate, views
 from easthaven_env._util.threads import in_halves
 from easthaven_env.game.observation import read_tables
@@ -252,7 +251,7 @@ def test_value_training_plays_the_games_asked_for_and_makes_weights_for_the_expe
         rounds.append((len(tables), weights is None))
         return self_play(tables, weights, work)
 
-    monkeypatch.setattr("easthaven_agents.training.value.self_play", counted)
+    monkeypatch.setattr("easthaven_agents.training.recipe.self_play", counted)
     settings = ValueSettings(
         games=50, planner_games=24, round_games=24, batches_per_round=2, memory=500
     )

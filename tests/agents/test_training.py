@@ -18,7 +18,7 @@ torch = pytest.importorskip("torch")
 from easthaven_agents import load
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_agents.training import run as runs
-from easthaven_agents.training import scoring
+from easthaven_agents.training import run as scoring
 from easthaven_agents.training.settings import Settings
 from easthaven_agents.training.trainer import Trainer
 from easthaven_env import EasthavenError, evaluate, parse_deals

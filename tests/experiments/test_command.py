@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from easthaven_agents.advice import advise
-from easthaven_agents.catalogue import AGENTS
+from easthaven_agents.players.catalogue import AGENTS
 from easthaven_env import PRESETS, Game, __version__, load_reports
 from easthaven_experiments.cli import names, progress
 from easthaven_experiments.studies import load_results, run_study

@@ -22,8 +22,8 @@ from easthaven_agents.board.protocol import (
     run_once,
 )
 from easthaven_agents.board.summary import Scoreboard, summarise
-from easthaven_agents.catalogue import users_code
 from easthaven_agents.learners import LEARNERS
+from easthaven_agents.players.catalogue import users_code
 from easthaven_agents.training.seed_lists import SeedsLike, parse_seeds
 from easthaven_env import TASKS, EasthavenError
 from easthaven_env._util.checks import brief, require, switch, whole_number

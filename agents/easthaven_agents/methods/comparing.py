@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from easthaven_agents.luck.reports import check_reviewable, review
 from easthaven_agents.methods.intervals import Outcomes
 from easthaven_agents.methods.results import MethodComparison, Played, differences, method_result
 from easthaven_agents.methods.sources import SWITCHES, MethodsLike, Seed, find_seeds
-from easthaven_agents.reviewing.refusals import check_reviewable
-from easthaven_agents.reviewing.reports import review
 from easthaven_agents.training.curves import Curves
 from easthaven_agents.training.settings import MIXED
 from easthaven_env import MAX_EPISODE_STEPS, EasthavenError, Report, Rules, evaluate

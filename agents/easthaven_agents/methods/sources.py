@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
-from easthaven_agents.catalogue import is_fixed, load, weights_file
 from easthaven_agents.checkpoint import NAME, Checkpoint
-from easthaven_agents.players.base import needs_reveal
+from easthaven_agents.core.players import needs_reveal
+from easthaven_agents.players.catalogue import is_fixed, load, weights_file
 from easthaven_agents.players.network import NetworkAgent
 from easthaven_agents.training.curves import Curves
-from easthaven_agents.training.progress import Standing, check_one_method, in_order, runs_in
+from easthaven_agents.training.folder import Standing, check_one_method, in_order, runs_in
 from easthaven_env import EasthavenError, Policy, Report, load_reports
 from easthaven_env._util.checks import brief
 from easthaven_env._util.files import PathLike

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
-from easthaven_agents.networks import flat, portable
-from easthaven_agents.networks.compiled.card_pass import CardPass
-from easthaven_agents.networks.compiled.weights import POLICY_SHAPES, stored_weights
-from easthaven_agents.players.base import Actions, Agent
+from easthaven_agents.core.network import POLICY_SHAPES, stored_weights
+from easthaven_agents.core.passes import CardPass
+from easthaven_agents.core.players import Actions, Agent
+from easthaven_agents.players import portable
 from easthaven_env import ACTIONS, OBSERVATION_SIZE, EasthavenError, views
 from easthaven_env._util.checks import brief, switch
 from easthaven_env._util.files import PathLike
@@ -23,6 +23,28 @@ from easthaven_env.engine.observe import PLACE
 from easthaven_env.engine.table import TableArray
 from easthaven_env.game.observation import Observation, byte_rows
 from easthaven_env.game.position import Tables
+
+MLP_WIDTH = 128
+_MLP_LAYERS = {
+    "mlp_extractor.policy_net.0": (MLP_WIDTH, OBSERVATION_SIZE),
+    "mlp_extractor.policy_net.2": (MLP_WIDTH, MLP_WIDTH),
+    "action_net": (ACTIONS, MLP_WIDTH),
+}
+
+
+class _FlatPlayer:
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._layers = [
+            (checkpoint.array(f"{n}.weight", shape), checkpoint.array(f"{n}.bias", shape[:1]))
+            for n, shape in _MLP_LAYERS.items()
+        ]
+
+    def logits(self, rows: Observation) -> NDArray[np.float64]:
+        hidden = rows.astype(np.float64)
+        for weight, bias in self._layers:
+            logits = hidden @ weight.T + bias
+            hidden = np.tanh(logits)
+        return logits
 
 
 @kernel
@@ -48,13 +70,14 @@ class NetworkAgent(Agent):
         self.sample = switch("sample", sample)
         checkpoint = path if isinstance(path, Checkpoint) else Checkpoint.load(path)
         self._reveal = self.open_games_only = checkpoint.header["settings"].get("reveal") is True
+        self.task = {} if path == SHIPPED / "network.npz" else checkpoint.task
         self._network = checkpoint.header.get("network")
         if self._network == "cards":
             self._weights = stored_weights(checkpoint, POLICY_SHAPES)
         elif self._network == "torch":
             self._dense = portable.Player(checkpoint).logits
         elif self._network == "mlp":
-            self._dense = flat.Player(checkpoint).logits
+            self._dense = _FlatPlayer(checkpoint).logits
         else:
             raise EasthavenError(
                 f"{checkpoint.source} holds a {brief(self._network)} network, not a policy"

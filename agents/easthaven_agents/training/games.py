@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
+from easthaven_agents.core.playouts import surprises
 from easthaven_agents.training.settings import MIXED, Settings
-from easthaven_agents.training.surprises import surprises
 from easthaven_env import views
 from easthaven_env._util.threads import in_halves
 from easthaven_env.game.observation import Observation, read_tables

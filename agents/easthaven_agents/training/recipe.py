@@ -6,21 +6,298 @@ killed and started again gives the same weights as one that was not.
 
 import math
 import subprocess
-from collections.abc import Callable
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.nn.functional import softplus
+
 from easthaven_agents.checkpoint import Checkpoint
-from easthaven_agents.training.optimizer import restore_weights
+from easthaven_agents.core.appraise import appraise, late_work
+from easthaven_agents.core.draws import pick
+from easthaven_agents.core.expert import forced_moves
+from easthaven_agents.core.network import POLICY_SHAPES, VALUE_SHAPES, stored_weights
+from easthaven_agents.core.passes import MASKED
+from easthaven_agents.core.playouts import MAX_EXITS, NO_SIBLING, PAIR, SAME_CARDS, self_play
+from easthaven_agents.training.games import TrainingGames
+from easthaven_agents.training.optimizer import (
+    OwnState,
+    Soap,
+    flush_denormals_in,
+    restore_state,
+    restore_weights,
+    stored_arrays,
+)
+from easthaven_agents.training.policy import CardNetwork
 from easthaven_agents.training.settings import MIXED, Settings
-from easthaven_agents.training.teaching import TeachingSettings, teach
-from easthaven_agents.training.trainer import Trainer
-from easthaven_agents.training.value import ValueSettings, train_value
-from easthaven_env import EasthavenError, __version__
-from easthaven_env._util.checks import real_number, seed_number
+from easthaven_agents.training.trainer import Trainer, training_seed
+from easthaven_env import ACTIONS, PRESETS, EasthavenError, __version__
+from easthaven_env._util.checks import real_number, seed_number, whole_number
 from easthaven_env._util.files import exclusively, writing
+from easthaven_env._util.threads import in_halves
+from easthaven_env.engine.table import TABLE
+from easthaven_env.game.deals import lay_out
+from easthaven_env.game.observation import Observation, read_tables
+from easthaven_env.game.position import Tables
+
+
+class Fitting:
+    """New weights from `seed`, or those of the checkpoint `earlier` with its optimiser's state."""
+
+    def __init__(
+        self, shapes: Mapping[str, tuple[int, int]], seed: int, earlier: Checkpoint | None
+    ) -> None:
+        torch.manual_seed(seed)
+        self.network = CardNetwork(shapes, threads=2)
+        self.optimizer = Soap(self.network.parameters(), 0.0)
+        flush_denormals_in(self.optimizer)
+        self.weights = dict(self.network.named_parameters("network"))
+        self._began = time.process_time()
+        if earlier is not None:
+            restore_weights(earlier, self.weights)
+            restore_state(earlier, self.weights, self.optimizer)
+            self._began -= earlier.header["cpu_seconds"]
+
+    def step(self, learning_rate: float) -> None:
+        """Follow the gradients, and clear them."""
+        self.optimizer.param_groups[0]["lr"] = learning_rate
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+
+    def checkpoint(self, header: dict[str, Any]) -> Checkpoint:
+        spent = {"cpu_seconds": time.process_time() - self._began}
+        return Checkpoint(header | spent, stored_arrays(self.weights, self.optimizer))
+
+
+# Strict games teach much of what standard ones do. Those under kings are short, and unlike both.
+_RULES = [PRESETS[name].bits for name in ["standard"] * 7 + ["strict"] * 2 + ["kings"] * 3]
+# NumPy copies a record field by field, and plain bytes at once.
+_PAIR_BYTES = np.dtype((np.void, PAIR.itemsize))
+_DIFFERENCE_WEIGHT = 8  # About the ratio of the noise in a chance to that in a difference.
+_WHOLE_NUMBERS = {
+    "games": (1, 10**10),
+    "seed": (0, math.inf),
+    "planner_games": (0, 10**10),
+    "round_games": (1, 10**5),
+    "search_budget": (1, 10**9),
+    "memory": (1, 10**8),
+    "batch_size": (1, 2**16),
+    "batches_per_round": (1, 10**4),
+}
+
+
+@dataclass(frozen=True)
+class ValueSettings:
+    games: int
+    seed: int = 0
+    planner_games: int = 12_000
+    """The first games are the planner's, and are labelled by their results alone."""
+    round_games: int = 480
+    search_budget: int = 1400
+    td_lambda: float = 0.5
+    """Lambda falls to this from 1, as the network's own games outnumber the planner's."""
+    memory: int = 400_000
+    """Choices kept for training. Early in a run, only the latest quarter so far are drawn."""
+    batch_size: int = 1024
+    batches_per_round: int = 12
+    learning_rate: float = 0.004
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _WHOLE_NUMBERS.items():
+            vars(self)[name] = whole_number(name, getattr(self, name), low, high)
+        for name in "td_lambda", "learning_rate":
+            vars(self)[name] = real_number(name, getattr(self, name), 0, 1)
+
+
+def mixed_games(first_deal: int, games: int) -> Tables:
+    """The openings of consecutive deals, under all three presets."""
+    tables = lay_out(range(first_deal, first_deal + games))
+    tables["rules"] = np.resize(np.array(_RULES, np.uint8), games)
+    return tables
+
+
+def play_round(
+    first_deal: int, games: int, budget: int, weights: NDArray[np.void] | None, decay: float
+) -> tuple[NDArray[np.void], NDArray[np.bool_]]:
+    """The choices in some games, with lambda-returns as chances, and which standard games won.
+
+    With no weights, the planner plays.
+    """
+    tables = mixed_games(first_deal, games)
+    choices, counts = np.zeros((games, MAX_EXITS), PAIR), np.zeros(games, np.int64)
+
+    def play(half: int, some: slice) -> None:
+        choices[some], counts[some] = self_play(tables[some], weights, budget)
+
+    in_halves(play, games, threads=2)
+    chosen, siblings = np.moveaxis(choices["chances"], 2, 0)
+    won = chosen[np.arange(games), counts - 1] > 0.5
+    for step in reversed(range(MAX_EXITS - 1)):
+        change = decay * (chosen[:, step + 1] - chosen[:, step]) * (step + 1 < counts)
+        chosen[:, step] += change
+        siblings[:, step] += change * (choices["sibling"][:, step] == SAME_CARDS)
+    played = np.arange(MAX_EXITS) < counts[:, None]
+    return choices.view(_PAIR_BYTES)[played].view(PAIR), won[tables["rules"] == _RULES[0]]
+
+
+def _backpropagate(network: CardNetwork, choices: NDArray[np.void]) -> None:
+    """Cross-entropy on every exit, and a pull on the difference within each pair."""
+    present = np.stack([np.ones(len(choices), np.bool_), choices["sibling"] != NO_SIBLING], axis=1)
+    logits = network.run(pick(choices["exits"], present))[0]
+    errors = np.zeros(present.shape, np.float32)
+    errors[present] = logits.detach().sigmoid().numpy() - choices["chances"][present]
+    paired = choices["sibling"][:, None] == SAME_CARDS
+    errors += np.float32(_DIFFERENCE_WEIGHT) * paired * (errors - errors[:, ::-1])
+    logits.backward(torch.from_numpy(errors[present] / len(choices)))  # type: ignore[no-untyped-call]
+
+
+@OwnState().in_force()
+def train_value(
+    settings: ValueSettings,
+    report: Callable[[Checkpoint], object] = lambda _: None,
+    earlier: Checkpoint | None = None,
+    until: int | None = None,
+) -> Checkpoint:
+    """Train on two threads. `report` gets a checkpoint every 50 rounds.
+
+    It goes on from the checkpoint `earlier`, if given, and stops once `until` games are played.
+    """
+    s = settings
+    first, last = earlier.header["games"] if earlier else 0, until or s.games
+    fitting = Fitting(VALUE_SHAPES, training_seed(s.seed, 0), earlier)
+    rng = np.random.default_rng([s.seed, first])
+    memory, stored = np.zeros(s.memory, _PAIR_BYTES), 0
+    wins: list[bool] = []
+
+    def snapshot(games: int) -> Checkpoint:
+        header = {"network": "value", "settings": asdict(s), "games": games}
+        return fitting.checkpoint(header | {"recent_wins": np.mean(wins or 0)})
+
+    for round_number, played in enumerate(range(first, last, s.round_games), 1):
+        learned = played >= s.planner_games
+        weights = fitting.network.packed() if learned else None
+        caution = s.planner_games / max(played, 1) if learned else 1.0
+        choices, won = play_round(
+            training_seed(s.seed, played), min(s.round_games, last - played),
+            s.search_budget, weights, s.td_lambda + (1 - s.td_lambda) * caution,
+        )  # fmt: skip
+        wins = wins[-19_600:] + won.tolist()
+        memory[np.arange(stored, stored + len(choices)) % s.memory] = choices.view(_PAIR_BYTES)
+        stored += len(choices)
+        recent = min(max(stored if first else stored // 4, len(choices), 1), s.memory)
+        for ages in rng.integers(recent, size=(s.batches_per_round, s.batch_size)):
+            _backpropagate(fitting.network, memory[(stored - 1 - ages) % s.memory].view(PAIR))
+            fitting.step(s.learning_rate * (1 - played / s.games))
+        if round_number % 50 == 0:
+            report(snapshot(min(played + s.round_games, last)))
+    return snapshot(last)
+
+
+LESSON = np.dtype(
+    [
+        ("table", TABLE),
+        ("mask", np.uint8, ACTIONS),
+        ("best", np.int64),  # The search's move,
+        ("played", np.int64),  # the network's,
+        ("chance", np.float32),  # the chance of a win after the first,
+        ("regret", np.float32),  # and how much less it is after the second.
+    ],
+    align=True,
+)
+_LESSON_BYTES = np.dtype((np.void, LESSON.itemsize))  # NumPy copies records field by field.
+
+
+@dataclass(frozen=True)
+class TeachingSettings:
+    steps: int
+    seed: int = 0
+    num_envs: int = 1024
+    search_budget: int = 1000
+    memory: int = 300_000
+    batch_size: int = 1024
+    batches_per_step: int = 2
+    learning_rate: float = 0.004
+    regret_weight: float = 50.0
+    value_weight: float = 4.0
+
+
+def mark(tables: Tables, masks: Observation, played: Any, weights: Any, work: int) -> Any:
+    """A `LESSON` for each table, given the move that was played there."""
+    lessons, best = np.zeros(len(tables), LESSON), np.empty(len(tables), np.int64)
+    free, works = forced_moves(tables, masks, best), late_work(tables, work)
+    found = appraise(tables, weights, works, masks=masks, choices=1)
+    chosen = found.choices[np.isin(found.choices["row"], free)]
+    best[chosen["row"]] = chosen["step"]
+    rows = np.flatnonzero(best != played)
+    only = (np.arange(ACTIONS) == played[rows, None]).view(np.uint8)
+    after = appraise(pick(tables, rows), weights, works[rows], masks=only).chances
+    lessons["regret"][rows] = np.maximum(found.chances[rows] - after, 0)
+    lessons["table"], lessons["mask"], lessons["chance"] = tables, masks, found.chances
+    lessons["best"], lessons["played"] = best, played
+    return lessons.view(_LESSON_BYTES)
+
+
+def _loss(network: CardNetwork, lessons: NDArray[np.void], s: TeachingSettings) -> Any:
+    values, actions, logits = network.run(pick(lessons["table"], ...), lessons["mask"])
+    log_probs = logits.log_softmax(1)
+    own = {n: torch.from_numpy(lessons[n].copy()) for n in ("best", "played", "chance", "regret")}
+    best, played = (
+        log_probs.masked_fill(actions != own[move][:, None], MASKED).amax(1)
+        for move in ("best", "played")
+    )
+    regret = own["regret"] * softplus(played - best)
+    return (s.regret_weight * regret - best + s.value_weight * (values - own["chance"]) ** 2).mean()
+
+
+@OwnState().in_force()
+def teach(
+    settings: TeachingSettings,
+    teacher: Checkpoint,
+    earlier: Checkpoint | None = None,
+    until: int | None = None,
+) -> Checkpoint:
+    """Learn from a search with the value network `teacher`, on two threads.
+
+    It goes on from the checkpoint `earlier`, if given, and stops at step `until`.
+    """
+    s, weights = settings, stored_weights(teacher, VALUE_SHAPES)
+    first, last = earlier.header["steps"] if earlier else 0, until or s.steps
+    fitting, rng = Fitting(POLICY_SHAPES, s.seed, earlier), np.random.default_rng([s.seed, first])
+    if earlier is None:  # The value network's layers already tell good positions from bad.
+        shared = {n: w for n, w in fitting.weights.items() if n in teacher.arrays}
+        restore_weights(teacher, {n: w for n, w in shared.items() if n != "network.value_out"})
+    games = TrainingGames(Settings(s.steps, rules=MIXED, num_envs=s.num_envs, batch_size=2))
+    games.seed(training_seed(s.seed, first))
+    obs: Any = games.reset()
+    memory, stored = np.zeros(s.memory, _LESSON_BYTES), 0
+
+    def marked(tables: Tables, masks: Observation, played: Any) -> Any:
+        def work(half: int, rows: slice) -> Any:
+            return mark(tables[rows], masks[rows], played[rows], weights, s.search_budget)
+
+        return np.concatenate(in_halves(work, len(tables), threads=2))
+
+    for step in range(first, last, s.num_envs):
+        tables, masks = read_tables(obs), np.array(games.env_method("action_masks"), np.uint8)
+        with torch.no_grad():
+            _, actions, logits = map(np.asarray, fitting.network.run(tables, masks))
+        played = actions[np.arange(len(obs)), (logits + rng.gumbel(size=logits.shape)).argmax(1)]
+        lessons = marked(tables, masks, played)
+        memory[np.arange(stored, stored + len(lessons)) % s.memory] = lessons
+        stored += len(lessons)
+        # At first the search plays, since the network alone would never reach a late position.
+        guided = rng.random(len(obs)) < max(0.5, 1 - 10 * step / s.steps)
+        obs = games.step(np.where(guided, lessons.view(LESSON)["best"], played))[0]
+        for rows in rng.integers(min(stored, s.memory), size=(s.batches_per_step, s.batch_size)):
+            _loss(fitting.network, memory[rows].view(LESSON), s).backward()
+            fitting.step(s.learning_rate * (1 - step / s.steps))
+    return fitting.checkpoint({"network": "cards", "settings": asdict(s), "steps": last})
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,7 @@ from typing import Any
 
 from easthaven_agents.checkpoint import NAME, Checkpoint
 from easthaven_agents.training import run
-from easthaven_agents.training.folder import begin, write_plan
-from easthaven_agents.training.progress import Standing, check_one_method, runs_in
+from easthaven_agents.training.folder import Standing, begin, check_one_method, runs_in, write_plan
 from easthaven_agents.training.run import Progress
 from easthaven_agents.training.seed_lists import SeedsLike, parse_seeds
 from easthaven_agents.training.settings import Settings

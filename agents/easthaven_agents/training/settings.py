@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from easthaven_agents.checkpoint import MIXED
 from easthaven_env import EasthavenError, Rules
 from easthaven_env._util.checks import brief, one_of, real_number, switch, whole_number
 from easthaven_env.game.levels import at_level
@@ -13,7 +14,6 @@ from easthaven_env.game.settings import RewardLike, reward_weights
 
 __all__ = ["Settings"]
 
-MIXED = "mixed"
 _BATCH_SIZE = 1024
 _WHOLE_NUMBERS = {
     "steps": (1, 10**13),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from easthaven_agents.networks.portable import WIDTH
+from easthaven_agents.players.portable import WIDTH
 from easthaven_agents.torch_network import TorchNetwork, draw
 from easthaven_env import ACTIONS
 from easthaven_env._util.checks import one_of, require

@@ -9,24 +9,25 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 
-from easthaven_agents.catalogue import first_weights
 from easthaven_agents.checkpoint import Checkpoint
-from easthaven_agents.networks.flat import MLP_WIDTH
-from easthaven_agents.players.network import NetworkAgent
-from easthaven_agents.training.devices import check_device
+from easthaven_agents.players.catalogue import first_weights
+from easthaven_agents.players.network import MLP_WIDTH, NetworkAgent
+from easthaven_agents.training.folder import METRICS
 from easthaven_agents.training.games import TrainingGames
-from easthaven_agents.training.optimizer import Soap, restore_state, restore_weights, stored_arrays
+from easthaven_agents.training.optimizer import (
+    OwnState,
+    Soap,
+    flush_denormals_in,
+    restore_state,
+    restore_weights,
+    stored_arrays,
+)
 from easthaven_agents.training.policy import CardPolicy, SmallMaskBuffer
-from easthaven_agents.training.process_state import OwnState, flush_denormals_in
 from easthaven_agents.training.settings import Settings, resolved
 from easthaven_agents.training.torch_policy import TorchPolicy
 from easthaven_env import EasthavenError, Policy
 from easthaven_env._util.checks import brief, real_number, whole_number
 
-METRICS = (
-    "steps", "seconds", "games", "wins", "foundation_cards", "game_length", "truncations",
-    "entropy", "value_loss", "approx_kl",
-)  # fmt: skip
 _OPTIMIZERS: dict[str, dict[str, Any]] = {
     "adam": {"optimizer_kwargs": {"eps": 1e-5, "fused": True}},
     "soap": {"optimizer_class": Soap},
@@ -201,3 +202,32 @@ class Trainer:
         trainer.model.num_timesteps = steps
         trainer._reseed()
         return trainer
+
+
+def check_device(name: str, network: str) -> torch.device:
+    """The device of that name, if this machine has it and the network can train on it."""
+    try:
+        device = torch.device(name.strip().lower())
+    except (AttributeError, RuntimeError) as error:
+        raise EasthavenError(
+            f"unknown device {brief(name)}; give one such as cpu, cuda, cuda:1 or mps"
+        ) from error
+    if device.type == "cpu":
+        return device
+    if network == "cards":
+        raise EasthavenError(
+            f"network=cards (CardPolicy) trains on the CPU only; for {device}, set network=torch"
+        )
+    backend = getattr(torch, device.type, None)
+    count = backend.device_count() if hasattr(backend, "device_count") else 0  # type: ignore[union-attr]
+    if not 0 <= (device.index or 0) < count:
+        raise EasthavenError(
+            f"this machine has no device {name}: torch {torch.__version__} finds {count} of the "
+            f"type {device.type}"
+        )
+    if not backend.is_available():  # type: ignore[union-attr]
+        raise EasthavenError(
+            f"torch {torch.__version__} counts the device {name} but cannot use it; "
+            "its driver may be too old for this torch"
+        )
+    return device

@@ -36,7 +36,7 @@ def train_value(
     from easthaven_env._util.checks import require
 
     common.check_output(out, overwrite)
-    value = require("easthaven_agents.training.value", "train")
+    value = require("easthaven_agents.training.recipe", "train")
     settings = value.ValueSettings(games, seed)
     shown = 0
     with common.progress_bar("self-play", games) as advance:

@@ -42,8 +42,8 @@ TrustPickle = Annotated[
 def load_agent(name: str, seed: int = 0, trust_pickle: bool = False) -> Any:
     """The checked policy that a command's argument names. Its prints go to standard error."""
     import easthaven_agents
-    from easthaven_agents.catalogue import is_fixed
     from easthaven_agents.checkpoint import NAME
+    from easthaven_agents.players.catalogue import is_fixed
     from easthaven_env import EasthavenError
 
     first = name.partition(",")[0]

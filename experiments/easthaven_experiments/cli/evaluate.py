@@ -47,9 +47,9 @@ def evaluate(
 ) -> None:
     """Play each deal once with each agent, and compare the agents deal by deal."""
     import easthaven_env
-    from easthaven_agents.players.base import needs_reveal
-    from easthaven_agents.reviewing.appraiser import check_budget
-    from easthaven_agents.reviewing.refusals import check_reviewable
+    from easthaven_agents.core.players import needs_reveal
+    from easthaven_agents.luck.appraiser import check_budget
+    from easthaven_agents.luck.reports import check_reviewable
     from easthaven_env.evaluation.evaluator import game_settings
     from easthaven_env.evaluation.report_files import reports_data
     from easthaven_experiments.cli import chats

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from easthaven_agents.catalogue import weights_file
+from easthaven_agents.players.catalogue import weights_file
 from easthaven_env import EasthavenError, load_reports
 from easthaven_env._util.files import exclusively
 from easthaven_env.evaluation.journal import check_same, describe_games, journals

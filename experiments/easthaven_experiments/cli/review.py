@@ -86,7 +86,7 @@ def review_with_progress(report: "Report", **options: Any) -> "Review":
 
 def _reports(file: Path, agent: str | None, rules: str | None) -> list["Report"]:
     """The file's reports that fit the choices. None at all if it is another kind of file."""
-    from easthaven_agents.reviewing.refusals import check_reviewable
+    from easthaven_agents.luck.reports import check_reviewable
     from easthaven_env import EasthavenError, Rules
     from easthaven_experiments.replay.recordings import read_games
 

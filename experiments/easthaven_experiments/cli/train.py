@@ -15,7 +15,7 @@ DEFAULT_MINUTES = 2.0
 
 def _given(options: dict[str, Any], words: list[str]) -> dict[str, Any]:
     """The settings named by options of their own and by `--set`. The last value counts."""
-    from easthaven_agents.catalogue import read_value
+    from easthaven_agents.players.catalogue import read_value
     from easthaven_env._util.checks import brief, warn
     from easthaven_env.errors import EasthavenError
 

@@ -6,7 +6,7 @@ import shlex
 import numpy as np
 
 import easthaven_agents
-from easthaven_agents.players.base import needs_reveal
+from easthaven_agents.core.players import needs_reveal
 from easthaven_agents.players.chat import ChatAgent
 from easthaven_agents.players.sb3 import ModelPolicy
 from easthaven_env import (

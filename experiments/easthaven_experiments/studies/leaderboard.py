@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 import easthaven_agents
-from easthaven_agents.catalogue import DISTINCT
+from easthaven_agents.players.catalogue import DISTINCT
 from easthaven_env import PRESETS, evaluate
 from easthaven_env.evaluation.report import compare_outcomes
 from easthaven_experiments.formatting import Table, columns, comparison_table, duration, rate

@@ -19,7 +19,7 @@ ADAM: dict[str, Any] = {"optimizer": "adam", "batch_size": 512, "gae_lambda": 0.
 
 def train_and_score(deals: str, **settings: Any) -> dict[str, Any]:
     from easthaven_agents.checkpoint import Checkpoint
-    from easthaven_agents.training.progress import Standing
+    from easthaven_agents.training.folder import Standing
     from easthaven_agents.training.run import train
     from easthaven_agents.training.settings import Settings
 

@@ -28,7 +28,7 @@ def _run(variant: str, jobs: int) -> dict[str, Any]:
     from sb3_contrib import MaskablePPO
     from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
-    from easthaven_agents.training.process_state import OwnState
+    from easthaven_agents.training.optimizer import OwnState
     from easthaven_agents.training.trainer import training_seed
     from easthaven_env.sb3 import EasthavenVecEnv
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from easthaven_agents.catalogue import DISTINCT
+from easthaven_agents.players.catalogue import DISTINCT
 from easthaven_agents.plots import AMBER, BLUE, GREY, panels, picture
 from easthaven_experiments.bench import suite
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import easthaven_agents
 from easthaven_agents.board.protocol import deals_of
-from easthaven_agents.catalogue import DISTINCT, OPEN_GAMES_ONLY
+from easthaven_agents.players.catalogue import DISTINCT, OPEN_GAMES_ONLY
 from easthaven_env import ENV_ID, TASKS, evaluate
 from easthaven_experiments.formatting import Table, duration, points, rate
 from easthaven_experiments.studies import Parts

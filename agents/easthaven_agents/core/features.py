@@ -34,7 +34,7 @@ from typing import Any
 
 import numpy as np
 
-from easthaven_agents.networks.compiled.outlook import at_least, describe_outlook
+from easthaven_agents.core.outlook import at_least, describe_outlook
 from easthaven_env.engine import observe as o
 from easthaven_env.engine import table as t
 from easthaven_env.engine.jit import Array, inline, routine

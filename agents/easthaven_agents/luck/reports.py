@@ -1,6 +1,8 @@
 """Review a whole report: its win rate with the luck taken out, and where it gave wins away."""
 
 import heapq
+import math
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -8,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from easthaven_agents.networks.compiled.weights import load_value_weights
-from easthaven_agents.reviewing import estimates, luck
-from easthaven_agents.reviewing.appraiser import Appraiser, check_budget
-from easthaven_agents.reviewing.decisions import KINDS, Decision, judge
-from easthaven_agents.reviewing.refusals import check_reviewable, warn_of_odd_luck
-from easthaven_agents.reviewing.retrace import cut_row
-from easthaven_agents.search.appraise import Floats
+from easthaven_agents.core.appraise import Floats
+from easthaven_agents.core.network import load_value_weights
+from easthaven_agents.luck.appraiser import Appraiser, check_budget, cut_row, measure_games, totals
+from easthaven_agents.luck.decisions import KINDS, Decision, judge
 from easthaven_env import Comparison, EasthavenError, Report, Rules, compare
 from easthaven_env._util.checks import brief, seed_number, switch, whole_number
 from easthaven_env._util.workers import run_tasks, task_size
 from easthaven_env.engine.compiler.notice import cpu_seconds
+from easthaven_env.evaluation.intervals import Z
 from easthaven_env.evaluation.report import Row
-from easthaven_env.game.deals import Deal
+from easthaven_env.game.deals import Deal, positions_among
+from easthaven_env.game.levels import split_level
+from easthaven_env.game.verdicts import verdicts_at, winnable_benchmark_deals
 
 STAGES = range(5, -1, -1)  # The deals left.
 _GAMES_A_TASK = 16  # At a budget of 1. Memory grows with both.
@@ -68,7 +70,7 @@ class Review:
     def outcomes(self) -> Floats:
         """Each game's result, 1 for a win, minus its luck times a fitted slope."""
         won, lucks = np.array([(row.won, row.luck) for row in self.rows], np.float64).T
-        outcomes = estimates.adjusted(won, lucks)
+        outcomes = adjusted(won, lucks)
         outcomes.flags.writeable = False
         return outcomes
 
@@ -83,7 +85,7 @@ class Review:
     @property
     def interval(self) -> tuple[float, float]:
         """The 95% interval of `win_rate`, with the error of every sampled mean in it."""
-        return estimates.interval(self.outcomes, 0.0)
+        return interval(self.outcomes, 0.0)
 
     @property
     def variance_ratio(self) -> float:
@@ -114,8 +116,8 @@ class Review:
         return replace(
             plain,
             difference=float(gaps.mean()),
-            interval=estimates.interval(gaps, -1.0),
-            p_value=estimates.p_value(gaps),
+            interval=interval(gaps, -1.0),
+            p_value=p_value(gaps),
         )
 
     def _decisions(self) -> list[Decision]:
@@ -218,10 +220,96 @@ def _review_games(
     appraiser = Appraiser(load_value_weights(), budget, seed)
     games = [cut_row(row, rules) for row in rows]
     start = cpu_seconds()
-    events = luck.measure_games(appraiser, games)
+    events = measure_games(appraiser, games)
     judged = judge(appraiser, rules, rows, games, events) if mistakes else [[]] * len(rows)
     reviewed = [
         ReviewRow(row.deal, row.won, total, tuple(sorted(found, key=lambda d: -d.cost)))
-        for row, total, found in zip(rows, luck.totals(events, games).tolist(), judged, strict=True)
+        for row, total, found in zip(rows, totals(events, games).tolist(), judged, strict=True)
     ]
     return reviewed, cpu_seconds() - start
+
+
+_SURE_PICK = 1e-6  # So many winnable deals in a row would be this unlikely.
+_SUSPECT_ERRORS, _SUSPECT_GAMES = 4.0, 30
+
+
+def check_reviewable(deals: Sequence[Deal], reveal: bool) -> None:
+    """Refuse games with revealed cards, from given positions or on `benchmark-winnable`."""
+    if reveal:
+        raise EasthavenError(
+            "cannot measure luck in games played with reveal: "
+            "no card comes by chance to a player who sees them all"
+        )
+    if positions_among(deals):
+        raise EasthavenError(
+            "cannot measure luck in games from given positions or layouts: "
+            "their hidden cards were chosen, not shuffled"
+        )
+    named = [split_level(deal) for deal in deals]
+    by_level = {level: [d for n, d in named if n == level] for level in {n for n, _ in named}}
+    if any(_picked_as_winnable(whole, level) for level, whole in by_level.items()):
+        raise EasthavenError(
+            "cannot measure luck on benchmark-winnable or a part of it: deals picked by outcome "
+            "are luckier than chance; play benchmark or validation instead"
+        )
+
+
+def _picked_as_winnable(deals: Sequence[Deal], level: int) -> bool:
+    """Whether all are winnable benchmark deals: many, or a stretch with the others left out."""
+    places = {deal: place for place, deal in enumerate(winnable_benchmark_deals(level))}
+    if not all(deal in places for deal in deals):
+        return False
+    listed = np.ptp([places[deal] for deal in deals]) + 1
+    numbered = np.ptp([int(str(deal).removeprefix("pysol:")) for deal in deals]) + 1
+    chance = (len(places) / len(verdicts_at(level))) ** len(deals)
+    return chance < _SURE_PICK or bool(5 <= len(deals) == listed < numbered)
+
+
+def warn_of_odd_luck(name: str, luck: Floats) -> None:
+    """Luck averages 0 on fair deals, so a mean far from it shows that they were picked."""
+    errors = abs(luck.sum()) / max(float(np.sqrt(luck @ luck)), 1e-9)
+    if len(luck) >= _SUSPECT_GAMES and errors > _SUSPECT_ERRORS:
+        warnings.warn(
+            f"{name}'s luck averages {100 * luck.mean():+.1f} points, {errors:.1f} standard errors "
+            "from 0. If the deals were picked by outcome, or the policy knows their hidden cards, "
+            "the adjusted rate is wrong.",
+            stacklevel=3,
+        )
+
+
+_PRIOR = 1.0  # Pulls a slope towards 1, as about four more games would.
+
+
+def adjusted(won: Floats, luck: Floats) -> Floats:
+    """Each game's result, less the share of its luck that this player turns into wins.
+
+    That share is the slope of results on luck in the *other* games. Being independent of the game's
+    own luck, it leaves the mean unbiased.
+    """
+    others = max(len(won) - 1, 1)
+    wins, lucks = won.sum() - won, luck.sum() - luck
+    together = won @ luck - won * luck - wins * lucks / others
+    spread = luck @ luck - luck * luck - lucks * lucks / others
+    varied = (wins > 0) & (wins < others)
+    return won - np.where(varied, (together + _PRIOR) / (spread + _PRIOR), 0) * luck
+
+
+def margin(values: Floats) -> float:
+    """Half the width of the 95% interval of the mean.
+
+    It is at least 3/n, since an upset that happens that often can be missing from n games.
+    """
+    return max(
+        Z * float(values.std(ddof=len(values) > 1)) / math.sqrt(len(values)), 3 / len(values)
+    )
+
+
+def interval(values: Floats, lowest: float) -> tuple[float, float]:
+    """The 95% interval of the mean, kept between `lowest` and 1 unless the mean is outside."""
+    mean, half = float(values.mean()), margin(values)
+    return max(mean - half, min(lowest, mean)), min(mean + half, max(1.0, mean))
+
+
+def p_value(values: Floats) -> float:
+    """Two-sided, against a mean of 0. It is below 0.05 just when the interval leaves 0 out."""
+    return math.erfc(abs(float(values.mean())) / margin(values) * Z / math.sqrt(2))

@@ -8,16 +8,46 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from easthaven_agents.networks.compiled.value import LAYERS, value
-from easthaven_agents.networks.compiled.weights import Weights
-from easthaven_agents.search.filling import FILLING_MOVE, filler_worth, strands_the_stock
-from easthaven_agents.search.surveys import pending_flip, visible_key
+from easthaven_agents.core.draws import pending_flip, visible_key
+from easthaven_agents.core.network import LAYERS, Weights, value
 from easthaven_env.engine import pruning as p
 from easthaven_env.engine import table as t
 from easthaven_env.engine.chance import GAMMA, list_allowed, mix
 from easthaven_env.engine.jit import Array, inline, routine
-from easthaven_env.engine.machine import aligned, as_int, copy, count_bits, highest_bit, whole_lines
+from easthaven_env.engine.machine import (
+    aligned,
+    as_int,
+    copy,
+    count_bits,
+    highest_bit,
+    lowest_bit,
+    whole_lines,
+)
 from easthaven_env.engine.table import ACTIONS, BASE, CARDS, COLUMNS, TABLE, Table
+
+# What a move costs in log-odds where columns must be filled. There each search finds other ways to
+# fill them, all about as good, and without a price the player goes from one to the next for ever.
+FILLING_MOVE = 0.008
+
+
+@inline
+def strands_the_stock(table: Table, action: int) -> bool:
+    """Whether a move leaves too few cards to fill the columns for that deal."""
+    spare = CARDS - count_bits(table.foundation) - as_int(table.stock) - COLUMNS
+    return t.must_fill(table) and spare <= 0 and t.destination_of(action) == t.TO_FOUNDATION
+
+
+@inline
+def filler_worth(table: Table, action: int) -> int:
+    """How well a move fills an empty column: best if it untangles a card, 0 if it fills none."""
+    card, destination = t.card_of(action), t.destination_of(action)
+    if action >= t.DEAL or destination == t.TO_FOUNDATION or table.run[destination]:
+        return 0
+    under = as_int(table.support[card])
+    if BASE <= under < t.ON_FACE_DOWN:
+        return 0
+    return 1 + card + CARDS * (under != t.FOUNDATION and not t.fits(card, under))
+
 
 MAX_NODES = 8192
 NETWORK_WORK = 40  # A position costs 1 to reach, and this much more to show the network.
@@ -267,3 +297,46 @@ def search(exits: Exits, table: Table, mask: Array, budget: int, weights: Weight
         if worth > most:
             best, most = node, worth
     return best
+
+
+_LONGEST = 40  # A longer line is played as it was found.
+
+
+@routine
+def _replay(table: Table, line: Array, length: int, chosen: int) -> bool:
+    """Make the moves whose bits are set in `chosen`, and return whether all were legal.
+
+    A column that waits for its flip takes no card.
+    """
+    for index in range(length):
+        if chosen >> index & 1:
+            if not t.is_legal(table, line[index]):
+                return False
+            t.move(table, line[index])
+    return True
+
+
+@routine
+def first_step(exits: Exits, node: int, mask: Array, reached: Table) -> int:
+    """The first move towards an exit. `reached` gets the position where chance will then act."""
+    goal, table, line = exits.tables[node], exits.tables[MAX_NODES + 1], exits.fillers
+    first, length = t.DEAL, 0
+    while node:  # Last move first.
+        first = line[min(length, _LONGEST)] = as_int(exits.action[node])
+        node, length = as_int(exits.parent[node]), length + 1
+    copy(reached, goal)
+    if pending_flip(goal) < 0 or length > _LONGEST:
+        return first
+    for index in range(length // 2):
+        line[index], line[length - 1 - index] = line[length - 1 - index], line[index]
+    needed = (1 << length) - 1
+    for index in range(length - 2, -1, -1):
+        fewer = needed ^ 1 << index
+        opening = as_int(line[lowest_bit(fewer)])
+        copy(table, exits.tables[0])
+        legal = mask[opening] and _replay(table, line, length, fewer) and pending_flip(table) >= 0
+        if legal and _replay(table, line, length, ~fewer) and table.key == goal.key:
+            needed, first = fewer, opening
+    copy(reached, exits.tables[0])
+    _replay(reached, line, length, needed)
+    return first

@@ -5,12 +5,17 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_agents.networks.compiled.weights import WeightsArray
-from easthaven_agents.search import exits as x
-from easthaven_agents.search.draws import Seeds, draw, means
-from easthaven_agents.search.exits import Exits, ExitsArray
-from easthaven_agents.search.lines import first_step
-from easthaven_agents.search.surveys import pick, survey
+from easthaven_agents.core.draws import Seeds, draw, means, pick, survey
+from easthaven_agents.core.exits import (
+    MAX_NODES,
+    NO_EXIT,
+    Exits,
+    ExitsArray,
+    first_step,
+    search,
+    workspace,
+)
+from easthaven_agents.core.network import WeightsArray
 from easthaven_env.engine.jit import (
     Array,
     ByteRows,
@@ -85,7 +90,7 @@ def _list_choices(exits: Exits, node: int, mask: Array, most: int, floor: float,
         # Equal worth marks the same exit with its columns in another order.
         below, node = exits.worth[node] - 1e-5, -1
         for other in range(exits.count):
-            if below > exits.worth[other] > (exits.worth[node] if node >= 0 else x.NO_EXIT):
+            if below > exits.worth[other] > (exits.worth[node] if node >= 0 else NO_EXIT):
                 node = other
         if count == most or node < 0 or logistic(exits.worth[node]) < floor:
             break
@@ -102,7 +107,7 @@ def _appraise(
     exits, listed = scratch[0], 0
     for row in range(first, last):
         mask = masks[row % len(masks)]
-        node = x.search(exits, tables[row], mask, budgets[row], weights[0])
+        node = search(exits, tables[row], mask, budgets[row], weights[0])
         chances[row] = logistic(exits.worth[node]) if node >= 0 else 0.0
         copy(best[row], exits.tables[max(node, 0)])
         if node >= 0:
@@ -145,11 +150,11 @@ def appraise(
     inputs = tables, masks, budgets, most, np.full(count, margin, np.float64), weights
     chances, best = np.empty(count), np.empty(count, TABLE)
     found, listed = np.empty(most.sum(), CHOICE), 0
-    moves = np.empty((count * lines, x.MAX_NODES), np.uint16)
+    moves = np.empty((count * lines, MAX_NODES), np.uint16)
     stride = max(1, _WORK_A_CALL // int(budgets.max(initial=1)))
     for first in range(0, count, stride):
         outputs = chances, best, found[listed:], moves
-        listed += _appraise(*inputs, x.workspace(), *outputs, first, min(first + stride, count))
+        listed += _appraise(*inputs, workspace(), *outputs, first, min(first + stride, count))
     return Appraisal(chances, best, found[:listed], moves)
 
 

@@ -1,8 +1,16 @@
-"""The usual advice to human players, as a score for each move."""
+"""What every built-in agent shares, and the three that do not search."""
 
-from easthaven_agents.search.filling import filler_worth, strands_the_stock
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from easthaven_agents.core.exits import filler_worth, strands_the_stock
+from easthaven_env import EasthavenError
+from easthaven_env._util.checks import real_number, seed_number
 from easthaven_env.engine import table as t
-from easthaven_env.engine.chance import list_allowed
+from easthaven_env.engine.chance import below, hash_bytes, list_allowed
 from easthaven_env.engine.jit import (
     ByteRows,
     Ints,
@@ -12,7 +20,87 @@ from easthaven_env.engine.jit import (
     routine,
 )
 from easthaven_env.engine.machine import as_int, highest_bit
-from easthaven_env.engine.table import Table, TableArray
+from easthaven_env.engine.table import (
+    ACTIONS,
+    DESTINATIONS,
+    RESIGN,
+    TO_FOUNDATION,
+    Table,
+    TableArray,
+)
+from easthaven_env.evaluation.policies import BuiltInPolicy
+from easthaven_env.game.observation import Observation, byte_rows, read_tables
+from easthaven_env.game.position import Tables
+
+Actions = NDArray[np.int64]
+
+
+def check_budget(budget: Any) -> float:
+    return real_number("budget", budget, 0.001, 1000)
+
+
+def needs_reveal(policy: Any) -> bool:
+    return isinstance(policy, Agent) and policy.open_games_only
+
+
+class Agent(BuiltInPolicy, ABC):
+    """A policy whose choice is a function of one observation, its mask and the seed.
+
+    That makes results the same at any batch size and in any order, and from any thread.
+    """
+
+    name: str
+    open_games_only = False
+
+    def __init__(self, seed: int = 0) -> None:
+        self.seed = np.uint64(seed_number(seed))
+
+    def __call__(self, observations: Any, masks: Any) -> Actions:
+        tables = read_tables(observations)
+        rows = byte_rows("masks", masks, ACTIONS)
+        if len(rows) != len(tables):
+            raise EasthavenError(f"got {len(tables)} observations but {len(rows)} masks")
+        if not (allowed := rows.any(axis=1)).all():
+            raise EasthavenError(f"mask {allowed.argmin()} allows no action")
+        actions = np.empty(len(tables), np.int64)
+        self.choose(observations, tables, rows, actions)
+        return actions
+
+    @abstractmethod
+    def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
+        """Fill `out`. The tables hold no hidden card; the masks may not fit them, so check."""
+
+
+@kernel
+def _choose(
+    tables: TableArray, masks: ByteRows, seed: np.uint64, allowed: Shorts, out: Ints
+) -> None:
+    for row in range(len(out)):
+        count = list_allowed(masks[row], allowed)
+        out[row] = allowed[below(hash_bytes(masks[row], seed ^ tables[row].key), count)]
+
+
+class RandomAgent(Agent):
+    name = "random"
+
+    def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
+        _choose(tables, masks, self.seed, np.empty(ACTIONS, np.uint16), out)
+
+
+_TO_FOUNDATION = np.arange(ACTIONS) % DESTINATIONS == TO_FOUNDATION
+_PLAYS_ON = np.arange(ACTIONS) != RESIGN
+
+
+class FoundationAgent(RandomAgent):
+    name = "foundation"
+
+    def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
+        allowed = masks != 0
+        for preferred in _PLAYS_ON, _TO_FOUNDATION:
+            fewer = allowed & preferred
+            allowed = np.where(fewer.any(axis=1, keepdims=True), fewer, allowed)
+        super().choose(observations, tables, allowed.view(np.uint8), out)
+
 
 # Dealing and resigning score 0, so every useful move comes first and no useless one is made.
 USELESS = -1
@@ -100,3 +188,10 @@ def choose_greedily(tables: TableArray, masks: ByteRows, allowed: Shorts, out: I
                 score += filler_worth(tables[row], as_int(action))
             if score > best:
                 best, out[row] = score, action
+
+
+class GreedyAgent(Agent):
+    name = "greedy"
+
+    def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
+        choose_greedily(tables, masks, np.empty(t.ACTIONS, np.uint16), out)

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from easthaven_agents.networks.compiled.weights import load_value_weights
-from easthaven_agents.reviewing.appraiser import Appraiser
-from easthaven_agents.reviewing.luck import Events
-from easthaven_agents.reviewing.retrace import Lines, cut
-from easthaven_agents.search.surveys import joined, survey
+from easthaven_agents.core.draws import joined, survey
+from easthaven_agents.core.network import load_value_weights
+from easthaven_agents.luck.appraiser import Appraiser, Events, Lines, cut
 from easthaven_env import Comparison, Game, Position, Rules
 from easthaven_env._util.checks import seed_number, whole_number
 from easthaven_env.evaluation.report import Row, compare_outcomes

@@ -6,12 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from easthaven_agents.players.base import Actions, check_budget
-from easthaven_agents.players.planner import PlannerAgent
+from easthaven_agents.checkpoint import SHIPPED
+from easthaven_agents.core.expert import PlannerAgent
+from easthaven_agents.core.network import load_value_weights
+from easthaven_agents.core.players import Actions, check_budget
+from easthaven_agents.core.playouts import beam_search
 from easthaven_env import MAX_EPISODE_STEPS, OBSERVATION_SIZE, EasthavenError, Game, Games, views
+from easthaven_env._util.files import PathLike
 from easthaven_env.engine.observe import PLACE
 from easthaven_env.game.observation import Observation, byte_rows
 from easthaven_env.game.position import Tables
+from easthaven_env.solver.solving import Limits, search
 
 _RETRY_SHARE = 0.1  # Of the effort, after each later flip or deal of a game still undecided.
 
@@ -39,6 +44,7 @@ class LineFollower(PlannerAgent):
 
     def __init__(self, seed: int = 0, budget: float = 1.0) -> None:
         super().__init__(seed)
+        self.task = {"reveal": True}
         self._budget = check_budget(budget)
         self._plans: dict[int, list[_Plan]] = {}  # By thread.
 
@@ -93,3 +99,36 @@ def _after(obs: Observation, action: int) -> bytes:
     game = Games.from_observations(obs[None], 0)
     game.step([action])
     return game.observations().tobytes()
+
+
+_WIDEST, _WIDENING = 96, 6
+
+
+class OpenAgent(LineFollower):
+    """Most wins need only a narrow beam, so it tries those first. `budget` scales the widest."""
+
+    name = "open"
+
+    def __init__(
+        self, seed: int = 0, budget: float = 1.0, path: PathLike = SHIPPED / "value.npz"
+    ) -> None:
+        super().__init__(seed, budget)
+        self._weights = load_value_weights(path)
+
+    def find_line(self, table: Tables, effort: float) -> tuple[Sequence[int], bool]:
+        widths = [max(1, round(_WIDEST * effort))]
+        while widths[0] >= 2 * _WIDENING:
+            widths.insert(0, widths[0] // _WIDENING)
+        lines = (beam_search(table, self._weights, width) for width in widths)
+        return next(filter(None, lines), []), True
+
+
+POSITIONS = 1_000_000
+
+
+class SolverAgent(LineFollower):
+    name = "solver"
+
+    def find_line(self, table: Tables, effort: float) -> tuple[Sequence[int], bool]:
+        verdict, actions, _ = search(table, Limits(nodes=round(POSITIONS * effort)))
+        return actions, verdict == "unwinnable"

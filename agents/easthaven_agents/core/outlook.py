@@ -29,7 +29,7 @@ still stays is one that needs an empty column.
 
 from typing import Any
 
-from easthaven_agents.networks.compiled.vectors import bit_of_each
+from easthaven_agents.core.vectors import bit_of_each
 from easthaven_env.engine import table as t
 from easthaven_env.engine.jit import inline, routine
 from easthaven_env.engine.machine import as_int, count_bits, lowest_bit

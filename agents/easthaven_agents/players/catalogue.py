@@ -22,15 +22,15 @@ from easthaven_env.evaluation.policies import check_policy
 from easthaven_env.evaluation.report_formats import is_csv_report
 
 _CLASSES = {
-    "random": "easthaven_agents.players.random:RandomAgent",
-    "foundation": "easthaven_agents.players.foundation:FoundationAgent",
-    "greedy": "easthaven_agents.players.greedy:GreedyAgent",
-    "planner": "easthaven_agents.players.planner:PlannerAgent",
+    "random": "easthaven_agents.core.players:RandomAgent",
+    "foundation": "easthaven_agents.core.players:FoundationAgent",
+    "greedy": "easthaven_agents.core.players:GreedyAgent",
+    "planner": "easthaven_agents.core.expert:PlannerAgent",
     "network": "easthaven_agents.players.network:NetworkAgent",
     "ppo": "easthaven_agents.players.network:NetworkAgent",
-    "expert": "easthaven_agents.players.expert:ExpertAgent",
-    "open": "easthaven_agents.players.open:OpenAgent",
-    "solver": "easthaven_agents.players.solver:SolverAgent",
+    "expert": "easthaven_agents.core.expert:ExpertAgent",
+    "open": "easthaven_agents.players.open_games:OpenAgent",
+    "solver": "easthaven_agents.players.open_games:SolverAgent",
 }
 AGENTS = tuple(_CLASSES)
 OPEN_GAMES_ONLY = "open", "solver"

@@ -6,12 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from easthaven_agents.networks.compiled.weights import load_value_weights
-from easthaven_agents.reviewing.appraiser import Appraiser, check_budget
-from easthaven_agents.reviewing.luck import undealt
-from easthaven_agents.reviewing.retrace import cut
-from easthaven_agents.search.appraise import Floats
-from easthaven_agents.search.surveys import joined, survey
+from easthaven_agents.core.appraise import Floats
+from easthaven_agents.core.draws import joined, survey
+from easthaven_agents.core.network import load_value_weights
+from easthaven_agents.luck.appraiser import Appraiser, check_budget, cut, undealt
 from easthaven_env import EasthavenError, Game
 from easthaven_env._util.checks import brief, seed_number
 from easthaven_env.engine.table import CARDS, COLUMNS, FULL_STOCK, MAX_FACE_DOWN, UNSEEN

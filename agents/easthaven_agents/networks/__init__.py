@@ -1,1 +1,0 @@
-"""The networks, in the forms that play without torch."""

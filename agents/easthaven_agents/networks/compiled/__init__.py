@@ -1,1 +1,0 @@
-"""The card network on hand-made features, in compiled kernels."""
