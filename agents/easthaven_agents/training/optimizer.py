@@ -98,7 +98,7 @@ def _turn(state: dict[str, Tensor]) -> None:
     state["row_basis"], state["column_basis"] = left.contiguous(), right.contiguous()
 
 
-_turn = threading.RLock()
+_one_at_a_time = threading.RLock()
 
 
 def _generators(device: torch.device) -> list[tuple[Any, Any]]:
@@ -131,7 +131,7 @@ class OwnState:
 
     @contextmanager
     def in_force(self, threads: int = 1) -> Iterator[None]:
-        with _turn:
+        with _one_at_a_time:
             before = torch.get_num_threads()
             self._swap()
             try:
