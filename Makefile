@@ -32,7 +32,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 
 pages: $(VENV)/.dev
-	$(BIN)/easthaven redraw
+	$(BIN)/python -m tools redraw
 	$(BIN)/jupytext --quiet --update --to ipynb docs/tutorial.md
 
 docs: $(VENV)/.docs

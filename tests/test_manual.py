@@ -8,8 +8,8 @@ import typer.main
 
 from easthaven_env import __version__
 from easthaven_experiments.cli import app
-from easthaven_experiments.cli.command_page import PAGE, command_page
 from helpers import ROOT
+from tools.pages import PAGE, command_page
 
 PAGES = {page.name: page.read_text("utf-8") for page in ROOT.glob("docs/*.md")}
 README = (ROOT / "README.md").read_text("utf-8")
@@ -17,7 +17,7 @@ README = (ROOT / "README.md").read_text("utf-8")
 
 def test_the_page_of_commands_is_what_the_parser_gives():
     page = (ROOT / PAGE).read_text("utf-8")
-    assert page == command_page(typer.main.get_command(app)) and "| `--deals` |" in page
+    assert page == command_page() and "| `--deals` |" in page
 
 
 def test_every_command_in_the_manual_parses():

@@ -10,10 +10,10 @@ from easthaven_agents.advice import advise
 from easthaven_agents.players.catalogue import AGENTS
 from easthaven_env import PRESETS, Game, __version__, load_reports
 from easthaven_experiments.cli import names, progress
-from easthaven_experiments.studies import load_results, run_study
-from easthaven_experiments.studies.redraw import redrawn_pages
 from helpers import ROOMY, ROOT, WINNING_DEAL, WINNING_LINE, run_python
 from tabletop import STUCK, wait_for
+from tools.pages import redrawn_pages
+from tools.studies import load_results, run_study
 
 CHATTY = """
 print("importing")
@@ -32,7 +32,7 @@ def test_help_loads_no_heavy_library():
 def test_the_version_and_the_groups_of_commands(run):
     assert run("--version") == f"easthaven {__version__}\n"
     shown = run("--help")
-    assert shown.index("evaluate ") < shown.index("Reproduce the") < shown.index("redraw")
+    assert shown.index("evaluate ") < shown.index("Reproduce the") < shown.index("bench")
 
 
 def test_json_output_stays_clean_beside_a_users_chatty_policy(run, tmp_path):
@@ -133,11 +133,11 @@ def test_the_benchmark_runs(run):
 
 
 def test_a_study_keeps_the_parts_that_it_did_not_run(tmp_path, monkeypatch):
-    from easthaven_experiments.studies import leaderboard
+    from tools import leaderboard
 
     monkeypatch.setattr(leaderboard, "PARTS", {"a": lambda jobs: 1, "b": lambda jobs: jobs})
-    run_study(tmp_path, "leaderboard", "*", 2, print)
-    run_study(tmp_path, "leaderboard", "b", 3, print)
+    run_study(tmp_path, "leaderboard", "*", 2)
+    run_study(tmp_path, "leaderboard", "b", 3)
     assert load_results(tmp_path, "leaderboard") == {"a": 1, "b": 3}
 
 

@@ -19,8 +19,8 @@ from easthaven_env.game import verdicts
 from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.solver import Limits, load_solutions, solve_to_file
 from easthaven_experiments.cli import common
+from easthaven_experiments.play.recordings import read_games
 from easthaven_experiments.play.saves import Saved, SaveFile
-from easthaven_experiments.replay.recordings import read_games
 from helpers import ROOT, WINNING_DEAL, WINNING_LINE, WON
 from runs_helpers import files_in
 
@@ -246,7 +246,7 @@ def test_writing_goes_through_a_link_and_never_replaces_a_device(tmp_path):
 
 
 def test_the_winnability_study_writes_into_the_checkout_not_the_install(tmp_path, monkeypatch):
-    from easthaven_experiments.studies import winnability
+    from tools import winnability
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(winnability.SETTINGS, "benchmark", ("25", "standard", QUICK))

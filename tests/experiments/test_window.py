@@ -12,7 +12,7 @@ from easthaven_env import Game
 from easthaven_env.game.position_text import format_position
 from easthaven_env.rendering import layout
 from easthaven_env.rendering.picture import draw_table
-from easthaven_experiments.play import panels
+from easthaven_experiments.play import window as panels
 from tabletop import (
     COMMAND,
     PATIENCE,

@@ -11,10 +11,10 @@ jax = pytest.importorskip("jax")
 
 import easthaven_env.jax
 from easthaven_env import RESIGN, Game, text_to_action
-from easthaven_experiments.studies import lockstep
-from easthaven_experiments.studies.jax import ARGUMENTS
 from helpers import ALL_RULES, DEAD_END, ONE_FROM_WINNING, ROOMY, WON, moves_in, random_position
 from referee import read_reference
+from tools import lockstep
+from tools.jax import ARGUMENTS
 
 GAMES = 32
 # Every run has as many starts and games, so that the step is compiled once for each ARGUMENTS.

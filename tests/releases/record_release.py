@@ -107,7 +107,7 @@ def record(modules):
     record_later_formats()
     write_json("choices.json", record_training())
     Path("bench.json").write_text(easthaven("bench --quick --repeats 1 --json"))
-    shutil.copy(CHECKOUT / "experiments/results/observation.json", "study.json")
+    shutil.copy(CHECKOUT / "tools/results/winnability.json", "study.json")
     write_json("traces.json", {name: trace(name) for name in TRACES})
     write_json("names.json", describe_names(modules))
     Path("accepted.json").write_text(json.dumps(accepted.record(CHECKOUT), indent=1) + "\n")

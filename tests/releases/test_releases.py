@@ -29,8 +29,8 @@ from easthaven_env.solver import load_solutions
 from easthaven_experiments.bench.suite import speed_table
 from easthaven_experiments.cli import app
 from easthaven_experiments.play.saves import SaveFile
-from easthaven_experiments.studies import RESULTS, load_results
 from offered import describe_commands, flag_faults, name_faults
+from tools.studies import RESULTS, load_results
 from traces import TRACES, choices, likeliest, trace
 
 HAS_JAX = importlib.util.find_spec("jaxlib")

@@ -14,19 +14,16 @@ import typer
 from typer.core import TyperGroup
 
 from easthaven_experiments.cli import (
-    baselines,
     bench,
     compare,
     compile,
     dataset,
     evaluate,
-    hint,
     play,
     replay,
     review,
     scoreboard,
     solve,
-    study,
     train,
 )
 from easthaven_experiments.formatting import printable
@@ -84,7 +81,7 @@ _GROUPS: dict[str, list[Any]] = {
     ],
     "Play and study games": [
         play.play,
-        hint.hint,
+        play.hint,
         solve.solve,
         replay.watch,
         replay.replay,
@@ -92,11 +89,8 @@ _GROUPS: dict[str, list[Any]] = {
     ],
     "Set up": [compile.compile],
     "Reproduce the project's figures": [
-        baselines.train_baselines,
-        baselines.train_value,
+        train.train_baselines,
         bench.bench,
-        study.study,
-        study.redraw,
     ],
 }
 for _group, _commands in _GROUPS.items():

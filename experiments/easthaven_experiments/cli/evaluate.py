@@ -9,8 +9,8 @@ import typer
 
 from easthaven_experiments.cli import common
 from easthaven_experiments.cli.review import review_with_progress
+from easthaven_experiments.cli.review_tables import PAIRED, adjusted_pairs_table, adjusted_table
 from easthaven_experiments.formatting import comparison_table, results_table
-from easthaven_experiments.reviews.tables import PAIRED, adjusted_pairs_table, adjusted_table
 
 
 def evaluate(

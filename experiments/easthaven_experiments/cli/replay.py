@@ -8,7 +8,7 @@ import typer
 from easthaven_experiments.cli import common, names
 
 if TYPE_CHECKING:
-    from easthaven_experiments.replay.playback import Playback
+    from easthaven_experiments.play.playback import Playback
 
 _DEAL_HELP = "Such as 7, pysol:7, level2:7 or a position's file."
 Gif = Annotated[Path | None, typer.Option(help="Write the game to this .gif file instead.")]
@@ -63,8 +63,8 @@ def replay(
     """Show a recorded or solved game move by move."""
     from easthaven_env import EasthavenError, Game
     from easthaven_env._util.checks import warn
-    from easthaven_experiments.replay import recordings
-    from easthaven_experiments.replay.playback import Playback
+    from easthaven_experiments.play import recordings
+    from easthaven_experiments.play.playback import Playback
 
     _check(gif, window, delay, overwrite)
     start = None if deal is None else common.read_deal(deal)
@@ -96,7 +96,7 @@ def watch(
 ) -> None:
     """Watch an agent play one deal, as it would in an evaluation."""
     from easthaven_env import Game
-    from easthaven_experiments.replay.playback import Playback, agent_moves
+    from easthaven_experiments.play.playback import Playback, agent_moves
 
     _check(gif, window, delay, overwrite)
     start = common.read_deal(deal)

@@ -12,7 +12,7 @@ from easthaven_experiments.cli import common, names
 if TYPE_CHECKING:
     from easthaven_agents import Review
     from easthaven_env import Report
-    from easthaven_experiments.replay.recordings import Recording
+    from easthaven_experiments.play.recordings import Recording
 
 MAX_TOP = 1000
 
@@ -47,8 +47,9 @@ def review(
     from easthaven_env import EasthavenError
     from easthaven_env._util.checks import require, whole_number
     from easthaven_env._util.files import write_atomically
-    from easthaven_experiments.replay import recordings
-    from easthaven_experiments.reviews import plots, text
+    from easthaven_experiments.cli import review_tables as text
+    from easthaven_experiments.play import findings as plots
+    from easthaven_experiments.play import recordings
 
     whole_number("--top", top, 0, MAX_TOP)
     whole_number("--redraws", redraws, 0, 10**6)
@@ -88,7 +89,7 @@ def _reports(file: Path, agent: str | None, rules: str | None) -> list["Report"]
     """The file's reports that fit the choices. None at all if it is another kind of file."""
     from easthaven_agents.luck.reports import check_reviewable
     from easthaven_env import EasthavenError, Rules
-    from easthaven_experiments.replay.recordings import read_games
+    from easthaven_experiments.play.recordings import read_games
 
     held = {id(game.report): game.report for game in read_games(file) if game.report}.values()
     fitting = [
@@ -108,7 +109,7 @@ def _review_reports(
     reports: list["Report"], top: int, redraws: int, **options: Any
 ) -> dict[str, Any]:
     from easthaven_env import compare
-    from easthaven_experiments.reviews.findings import report_findings
+    from easthaven_experiments.play.findings import report_findings
 
     reviews = [review_with_progress(report, **options) for report in reports]
     entries = []
@@ -129,7 +130,7 @@ def _review_reports(
 
 
 def _review_game(recording: "Recording", top: int, budget: float, seed: int) -> dict[str, Any]:
-    from easthaven_experiments.reviews.findings import game_findings
+    from easthaven_experiments.play.findings import game_findings
 
     with common.progress_bar("reviewing", len(recording.moves)) as advance:
         return game_findings(recording, top, budget=budget, seed=seed, progress=advance)

@@ -164,3 +164,20 @@ def train(
     else:
         print(f"Trained for {_outcome(summaries[0])}.")
         print(f"Next: {_evaluate_command(folder)}")
+
+
+def train_baselines(
+    out: Annotated[Path, typer.Option(help="The folder for the stages and the weights.")] = Path(
+        "runs/baselines"
+    ),
+    seed: common.Seed = 0,
+    scale: Annotated[
+        float, typer.Option(help="Multiplies the length of training. 0.001 is a quick trial.")
+    ] = 1.0,
+) -> None:
+    """Make the shipped weights from nothing. After a stop, the same command goes on."""
+    from easthaven_env._util.checks import require
+
+    recipe = require("easthaven_agents.training.recipe", "train")
+    files = recipe.follow_recipe(out, seed, scale, lambda stage: print(stage, flush=True))
+    print("Next:", shlex.join(["easthaven", "evaluate", *map(str, files), "--deals", "validation"]))

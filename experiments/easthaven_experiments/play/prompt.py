@@ -5,13 +5,29 @@ from contextlib import suppress
 
 from rich.console import Console
 
-from easthaven_env import EasthavenError
+from easthaven_env import EasthavenError, Position
 from easthaven_env._util.checks import brief, is_users
 from easthaven_env.game.move_lists import parse_moves
 from easthaven_env.game.notation import CARD_NAMES, CARD_PATTERN, text_to_card
 from easthaven_env.game.refusals import why_stuck
+from easthaven_env.rendering.viewer import render_text
+from easthaven_experiments.formatting import plain
 from easthaven_experiments.play.sitting import Sitting
-from easthaven_experiments.terminal import say, show_table
+
+
+def say(console: Console, text: str) -> None:
+    console.print(plain(text), soft_wrap=True)
+
+
+def show_table(console: Console, heading: str, position: Position, last_move: str | None) -> None:
+    table = plain(render_text(position, last_move))
+    table.highlight_regex(r"\b[2-9ATJQK][DH]\b", "red")
+    table.highlight_regex("##", "blue")
+    if last_move and ">" in last_move:
+        table.highlight_regex(rf"\b{last_move[:2]}\b(?!>)", "reverse")
+    say(console, heading + "\n")
+    console.print(table, soft_wrap=True)
+
 
 HELP = """\
 9h 4        move 9H, with any run on it, to column 4 (also 9H>4)

@@ -1,6 +1,8 @@
 """The window front end: turns the mouse and keys into moves."""
 
 import math
+import textwrap
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from easthaven_env import PRESETS, EasthavenError
@@ -9,11 +11,87 @@ from easthaven_env.game.notation import SUITS
 from easthaven_env.game.refusals import why_stuck
 from easthaven_env.game.replay import deal_label
 from easthaven_env.rendering import layout
-from easthaven_env.rendering.layout import Box, Point
-from easthaven_env.rendering.picture import Picture, draw_banner, draw_run, draw_table, outline
+from easthaven_env.rendering.cards import BLACK, GOLD, PAPER, Image, ImageDraw, font
+from easthaven_env.rendering.layout import HEIGHT, WIDTH, Box, Point
+from easthaven_env.rendering.picture import (
+    DARK,
+    PALE,
+    Picture,
+    draw_banner,
+    draw_run,
+    draw_table,
+    fitted,
+    outline,
+)
 from easthaven_env.rendering.screen import Screen, pygame
-from easthaven_experiments.play import panels
 from easthaven_experiments.play.sitting import Sitting
+
+# The table is at the origin, so that the mouse needs no second set of coordinates.
+SIZE = WIDTH, HEIGHT + 92
+BUTTONS = {
+    name: Box(24 + 127 * index, HEIGHT + 50, 24 + 127 * index + 117, HEIGHT + 84)
+    for index, name in enumerate(("Undo", "Redo", "Hint", "Restart", "New game", "Quit"))
+}
+FORM_BUTTONS = {
+    **{name: Box(190 + 144 * i, 380, 322 + 144 * i, 416) for i, name in enumerate(PRESETS)},
+    "Cancel": Box(334, 496, 466, 532),
+    "Start": Box(478, 496, 610, 532),
+}
+_FORM, _FIELD = Box(160, 210, 640, 556), Box(190, 300, 610, 336)
+_BUTTON, _FADED, _WARNING = "#2c5a43", "#5d8470", "#ffb4a0"
+_RULE_NOTES = {
+    "standard": "Cards may leave a foundation; any card fills a gap.",
+    "strict": "Foundation cards stay; no deal while a column is empty.",
+    "kings": "Foundation cards stay; only a king fills a gap.",
+}
+
+
+@dataclass
+class Form:
+    """What the player has entered for a new game."""
+
+    rules: str
+    deal: str = ""
+
+
+def button_at(buttons: dict[str, Box], point: Point) -> str | None:
+    return next((name for name, box in buttons.items() if box.holds(point)), None)
+
+
+def _button(draw: "ImageDraw.ImageDraw", box: Box, name: str, fill: str, ink: str) -> None:
+    draw.rounded_rectangle(box, 7, fill)
+    draw.text(box.centre, name, ink, font(17), "mm")
+
+
+def with_panel(table: Picture, message: str, warning: bool, disabled: Collection[str]) -> Picture:
+    picture = Image.new("RGB", SIZE, DARK)
+    picture.paste(table)
+    draw = ImageDraw.Draw(picture)
+    lines = textwrap.wrap(message, 92, max_lines=2, placeholder="...")
+    for index, line in enumerate(lines):
+        place = 24, HEIGHT + 35 - 10 * len(lines) + 20 * index
+        ink = _WARNING if warning else PAPER
+        draw.text(place, fitted(line, 16, WIDTH - 36), ink, font(16), "lm")
+    for name, box in BUTTONS.items():
+        _button(draw, box, name, _BUTTON, _FADED if name in disabled else PAPER)
+    return picture
+
+
+def draw_form(picture: Picture, form: Form) -> None:
+    draw, left = ImageDraw.Draw(picture), _FIELD.left
+    draw.rounded_rectangle(_FORM, 16, DARK, GOLD, 2)
+    draw.text((left, 252), "New game", GOLD, font(26), "ls")
+    draw.text((left, 290), "Deal: 7, pysol:7, or nothing for a random one", PALE, font(16), "ls")
+    draw.rounded_rectangle(_FIELD, 7, PAPER)
+    draw.text(
+        (left + 10, _FIELD.centre[1]), fitted(form.deal + "|", 18, 400), BLACK, font(18), "lm"
+    )
+    draw.text((left, 370), "Rules", PALE, font(16), "ls")
+    draw.text((left, 446), _RULE_NOTES.get(form.rules, ""), PALE, font(16), "ls")
+    for name, box in FORM_BUTTONS.items():
+        lit = name in (form.rules, "Start")
+        _button(draw, box, name, GOLD if lit else _BUTTON, BLACK if lit else PAPER)
+
 
 _SELECTED, _HINTED = "#4fd8ff", "#ff7ad9"
 _DRAG_PIXELS = 5  # A click may wobble this far.
@@ -45,7 +123,7 @@ class Window:
         self._selected: str | None = None
         self._hint: str | None = None
         self._grip: _Grip | None = None
-        self._form: panels.Form | None = None
+        self._form: Form | None = None
 
     def run(self) -> None:
         self._screen.show(self.picture())
@@ -92,8 +170,8 @@ class Window:
         self._tell(self.sitting.play(move))
 
     def _press(self, point: Point, right: bool) -> None:
-        buttons = panels.FORM_BUTTONS if self._form else panels.BUTTONS
-        button = panels.button_at(buttons, point)
+        buttons = FORM_BUTTONS if self._form else BUTTONS
+        button = button_at(buttons, point)
         if button or self._form:
             return self._command(button)
         if layout.STOCK.holds(point):
@@ -161,7 +239,7 @@ class Window:
             self._hint = sitting.hint()
             self._tell(f"Hint from {sitting.agent}: {self._hint}")
         elif name == "New game":
-            self._form = panels.Form(sitting.game.rules.name)
+            self._form = Form(sitting.game.rules.name)
         elif name == "Quit":
             self.open = False
         elif form and name in PRESETS:
@@ -199,12 +277,10 @@ class Window:
         else:
             outline(table, [spot.box for spot in run], _SELECTED)
         if self._form:
-            panels.draw_form(table, self._form)
+            draw_form(table, self._form)
         disabled = ["Undo", "Restart"] * (not game.moves) + ["Redo"] * (not sitting.undone)
         news = sitting.news + " Quit to see how easthaven review goes over it." * bool(
             sitting.review_tip
         )
         message = self.message if self._refused else news or self.message
-        return panels.with_panel(
-            table, message, self._refused or bool(sitting.save_error), disabled
-        )
+        return with_panel(table, message, self._refused or bool(sitting.save_error), disabled)

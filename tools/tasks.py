@@ -11,7 +11,7 @@ from easthaven_agents.board.protocol import deals_of
 from easthaven_agents.players.catalogue import DISTINCT, OPEN_GAMES_ONLY
 from easthaven_env import ENV_ID, TASKS, evaluate
 from easthaven_experiments.formatting import Table, duration, points, rate
-from easthaven_experiments.studies import Parts
+from tools.studies import Parts
 
 GAMES = 2000
 AGENTS = [name + ",budget=0.02" * (name == "expert") for name in DISTINCT]

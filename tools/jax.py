@@ -13,7 +13,7 @@ from easthaven_env._util.checks import require
 from easthaven_experiments.bench import jax_env
 from easthaven_experiments.bench.timing import describe_machine, measure
 from easthaven_experiments.formatting import Table, rate
-from easthaven_experiments.studies import Parts
+from tools.studies import Parts
 
 # The steps of each player, under each of 8 rule mixes and 2 sets of arguments: 10**8 in all.
 STEPS = {"random": 2_000_000, "greedy": 2_000_000, "sloppy": 2_000_000, "wanderer": 250_000}
@@ -28,7 +28,7 @@ GPU_STEPS, GOAL = [5_000_000 * 2**power for power in range(5)], 0.4
 
 
 def _equality(device: str, jobs: int) -> dict[str, Any]:
-    from easthaven_experiments.studies.lockstep import play_both
+    from tools.lockstep import play_both
 
     def play(seed: int, run: tuple[int, dict[str, Any], str]) -> Counter[str]:
         bits, arguments, style = run

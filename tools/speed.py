@@ -8,7 +8,7 @@ from typing import Any
 
 from easthaven_experiments.bench import cold_starts, suite
 from easthaven_experiments.formatting import Table, columns
-from easthaven_experiments.studies import Parts
+from tools.studies import Parts
 
 _EARLIER = "5c7a599"  # Release 0.2.0.
 

@@ -15,8 +15,8 @@ from easthaven_env.evaluation.policies import begin_games
 from easthaven_env.game.deals import Deal
 from easthaven_env.game.replay import deal_label
 from easthaven_env.rendering.layout import HEIGHT, WIDTH
+from easthaven_experiments.play.prompt import say, show_table
 from easthaven_experiments.play.sitting import ask
-from easthaven_experiments.terminal import say, show_table
 
 
 def agent_moves(policy: Policy, game: Game) -> Iterator[str]:

@@ -21,7 +21,7 @@ from easthaven_env import TASKS, parse_deals, solve
 from easthaven_env._util.files import write_atomically
 from easthaven_experiments import scoreboard_tables
 from easthaven_experiments.formatting import Table, rate
-from easthaven_experiments.studies import Parts
+from tools.studies import Parts
 
 RATES = 0.0003, 0.001, 0.003, 0.01
 TASK, SEED, STEPS = "Easthaven-Level4-v0", 100, 250_000

@@ -10,7 +10,7 @@ from easthaven_agents.players.catalogue import DISTINCT
 from easthaven_env import PRESETS, evaluate
 from easthaven_env.evaluation.report import compare_outcomes
 from easthaven_experiments.formatting import Table, columns, comparison_table, duration, rate
-from easthaven_experiments.studies import Parts, pack_wins, unpack_wins
+from tools.studies import Parts, pack_wins, unpack_wins
 
 AGENTS = (*DISTINCT, "expert,budget=0.02")
 EXPERT_DEALS = {"standard": "pysol:1-2000", "strict": "pysol:1-1000", "kings": "pysol:1-1000"}

@@ -8,8 +8,8 @@ from easthaven_env.game.levels import split_level
 from easthaven_env.game.verdicts import write_verdicts
 from easthaven_env.solver import Limits, solve_to_file
 from easthaven_experiments.formatting import Table, duration, winnability_table
-from easthaven_experiments.studies import Parts
 from easthaven_experiments.winnability import summarise
+from tools.studies import Parts
 
 SETTINGS = {
     "benchmark": ("benchmark", "standard", Limits(nodes=5_000_000)),

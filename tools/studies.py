@@ -2,6 +2,7 @@
 
 import base64
 import json
+import sys
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -20,14 +21,10 @@ STUDIES = (
     "scoreboard",
     "luck",
     "winnability",
-    "ablations",
-    "observation",
-    "training",
-    "network",
     "speed",
     "jax",
 )
-RESULTS = Path("experiments/results")
+RESULTS = Path("tools/results")
 
 Parts = dict[str, Callable[[int], Any]]
 """Each part takes the number of jobs it may use, and returns its results as JSON data."""
@@ -48,16 +45,14 @@ def load_results(root: Path, study: str) -> dict[str, Any]:
     return check_format(read_json(path), FORMAT, VERSION, path)["parts"] if path.exists() else {}
 
 
-def run_study(
-    root: Path, study: str, only: str, jobs: int, announce: Callable[[str], object]
-) -> None:
+def run_study(root: Path, study: str, only: str, jobs: int) -> None:
     """Run the parts that match `only`. Each is saved as it ends, beside the parts not run."""
-    parts: Parts = require(f"{__name__}.{one_of('study', study, STUDIES)}", "train").PARTS
+    parts: Parts = require(f"tools.{one_of('study', study, STUDIES)}", "train").PARTS
     chosen = [name for name in parts if fnmatchcase(name, only)]
     if not chosen:
         raise EasthavenError(f"no part of {study} matches {only}; it has {', '.join(parts)}")
     for name in chosen:
-        announce(name)
+        print(f"{study}: {name}", file=sys.stderr)
         result = parts[name](jobs)
         results = load_results(root, study) | {name: result}
         lines = [

@@ -10,12 +10,12 @@ import easthaven_agents
 from easthaven_agents import Decision, Review, review
 from easthaven_env import PRESETS, Report, evaluate
 from easthaven_env.evaluation.intervals import wilson
+from easthaven_experiments.cli.review_tables import adjusted_table
 from easthaven_experiments.formatting import Table, rate
-from easthaven_experiments.replay.recordings import Recording
-from easthaven_experiments.reviews import plots
-from easthaven_experiments.reviews.findings import game_findings
-from easthaven_experiments.reviews.tables import adjusted_table
-from easthaven_experiments.studies import Parts
+from easthaven_experiments.play import findings as plots
+from easthaven_experiments.play.findings import game_findings
+from easthaven_experiments.play.recordings import Recording
+from tools.studies import Parts
 
 AGENTS = ("expert", "planner", "network", "greedy")
 FRESH = range(3_000_000, 3_001_500)

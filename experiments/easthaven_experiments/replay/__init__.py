@@ -1,1 +1,0 @@
-"""Show games that agents, the solver or people have played."""

@@ -1,1 +1,0 @@
-"""What a review found: as JSON data, and from that as tables, text and plots."""
