@@ -1,11 +1,82 @@
-"""The frame and colours that all the project's plots share."""
+"""The one plot of learning curves, and the frame and colours that all plots share."""
 
 import io
-from typing import Any
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from easthaven_env import EasthavenError
 from easthaven_env._util.checks import require
+from easthaven_env._util.files import PathLike, as_path
+from easthaven_env.evaluation.intervals import wilson
 
 BLUE, GREY, AMBER = "#2b6cb0", "#555555", "#b7791f"
+_DASHES = "-", "--", ":", "-."
+_TRAINING_POINTS, _MOST_POINTS = 25, 100
+
+Rows = Sequence[Sequence[float]]
+"""One seed's rows of steps trained, games played and games won."""
+
+
+class Curve(NamedTuple):
+    """A line in a band."""
+
+    steps: NDArray[Any]
+    mean: NDArray[Any]
+    low: NDArray[Any]
+    high: NDArray[Any]
+
+
+class Panel(NamedTuple):
+    """Curves by name, where a number is a level line. A name has one colour in all panels."""
+
+    title: str
+    lines: Mapping[str, Curve | float]
+    label: str = "Games won (%)"
+
+
+def _over_seeds(steps: NDArray[Any], values: ArrayLike) -> Curve:
+    known = np.ma.masked_invalid(values)
+    return Curve(steps, known.mean(axis=0), known.min(axis=0), known.max(axis=0))
+
+
+def mean_curve(seeds: Sequence[Rows], end: float | None = None) -> Curve:
+    """The mean and range of the seeds' rows of steps and a value, as far as `end`.
+
+    A seed that stops early keeps its last value, since its last policy is the one that counts.
+    """
+    curves = [np.array(rows, float) for rows in seeds]
+    steps = np.unique(np.concatenate([rows[:, 0] for rows in curves]))
+    steps = steps[steps >= max(rows[0, 0] for rows in curves)]
+    if end is not None:
+        steps = np.unique(np.minimum(steps, max(end, steps[0])))
+    steps = steps[np.unique(np.linspace(0, len(steps) - 1, _MOST_POINTS).round().astype(int))]
+    return _over_seeds(steps, [np.interp(steps, rows[:, 0], rows[:, 1]) for rows in curves])
+
+
+def held_out_curve(seeds: Sequence[Rows]) -> Curve:
+    """The percentage won at each scoring: the seeds' range, or one seed's 95% interval."""
+    if len(seeds) > 1:
+        return mean_curve([[(s, 100 * w / max(g, 1)) for s, g, w in rows] for rows in seeds])
+    steps, games, wins = np.array(seeds[0], np.int64).T
+    games = np.maximum(games, 1)
+    return Curve(steps, 100 * wins / games, *100 * np.array(list(map(wilson, wins, games))).T)
+
+
+def training_curve(seeds: Sequence[Rows]) -> Curve:
+    """The percentage won of the games that ended since the point before, with the seeds' range."""
+    totals = [np.array([(0, 0, 0), *rows], float) for rows in seeds]
+    # Runs limited by time end at different steps. Past the median, the luckier would be left.
+    end = np.median([rows[-1, 0] for rows in totals])
+    steps = np.linspace(0, end, 1 + min(_TRAINING_POINTS, max(map(len, seeds))))
+    games, wins = (
+        np.diff([np.interp(steps, rows[:, 0], rows[:, column].cumsum()) for rows in totals])
+        for column in (1, 2)
+    )
+    return _over_seeds(steps[1:], 100 * wins / np.where(games > 0, games, np.nan))
 
 
 def panels(
@@ -25,12 +96,56 @@ def panels(
     return figure, made
 
 
-def add_legend(figure: Any, lines: dict[str, Any], title: str, **place: Any) -> None:
+def add_legend(figure: Any, lines: Mapping[str, Any], title: str, **place: Any) -> None:
     """A legend whose labels stay as users wrote them."""
     labels = [f" {name}" for name in lines]  # Matplotlib hides a label that starts with _.
     legend = figure.legend(lines.values(), labels, title=title, frameon=False, **place)
-    for label in legend.get_texts():
+    for label in [*legend.get_texts(), legend.get_title()]:
         label.set_parse_math(False)
+
+
+def curves_figure(rows: Sequence[Sequence[Panel]], caption: str) -> Any:
+    """Rows of panels, each row on one scale, over a legend with the caption."""
+    flat, across = [panel for row in rows for panel in row], len(rows[0])
+    height = 3 if len(rows) > 1 else 4.4
+    figure, every = panels(len(flat), height, max(8, 2.3 * across), across, one_scale=False)
+    named = [(name, line) for panel in flat for name, line in panel.lines.items()]
+    curved = dict.fromkeys(name for name, line in named if isinstance(line, Curve))
+    level = dict.fromkeys(name for name, _ in named if name not in curved)
+    styles = {name: (f"C{n}", _DASHES[n // 10 % len(_DASHES)]) for n, name in enumerate(curved)}
+    styles |= {name: (GREY, dashes) for name, dashes in zip(level, cycle(_DASHES))}
+    drawn = {}
+    for place, (axes, panel) in enumerate(zip(every, flat, strict=True)):
+        for name, line in panel.lines.items():
+            colour, dashes = styles[name]
+            if isinstance(line, Curve):
+                style = {"color": colour, "linestyle": dashes, "marker": ".", "markersize": 4}
+                (drawn[name],) = axes.plot(line.steps, line.mean, **style)
+                axes.fill_between(line.steps, line.low, line.high, color=colour, alpha=0.2, lw=0)
+            else:
+                drawn[name] = axes.axhline(line, color=colour, linestyle=dashes, linewidth=1)
+        axes.grid(alpha=0.25)
+        axes.xaxis.set_major_formatter(require("matplotlib.ticker", "plot").EngFormatter(sep=""))
+        axes.set(title=panel.title, xlabel="Steps" * (place >= len(flat) - across))
+        if place % across:
+            axes.sharey(every[place - 1])
+            axes.tick_params(labelleft=False)
+        else:
+            axes.set_ylabel(panel.label)
+    for axes in every:
+        axes.set(xlim=(0, None), ylim=(0, None))
+    lines = {name: drawn[name] for name in styles}
+    add_legend(figure, lines, caption, loc="outside lower center", ncols=min(4, 1 + across // 2))
+    return figure
+
+
+def picture_kind(path: PathLike) -> str:
+    """The format that a plot's name asks for. It refuses one that could not be drawn."""
+    kind = as_path(path).suffix.lower().removeprefix(".")
+    if kind not in ("png", "svg", "pdf"):
+        raise EasthavenError(f"a plot's name must end in .png, .svg or .pdf, not {path}")
+    require("matplotlib", "plot")
+    return kind
 
 
 def picture(figure: Any, kind: str = "png") -> bytes:

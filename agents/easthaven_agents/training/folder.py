@@ -14,16 +14,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from easthaven_agents import plots
 from easthaven_agents.checkpoint import NAME, Checkpoint
-from easthaven_agents.plots import picture
-from easthaven_agents.training.curves import Curves, band, new_figure
 from easthaven_agents.training.settings import Settings, resolved
 from easthaven_env import ENV_ID, EasthavenError
 from easthaven_env._util.checks import real_number, whole_number
 from easthaven_env._util.files import write_atomically, write_view
-from easthaven_env.evaluation.intervals import wilson
 
 MACHINE_SETTINGS = ("threads", "device")
 """Where a run is computed, not what it is. Only these and its length change on resuming."""
@@ -140,21 +136,13 @@ class Board:
 
 
 def _curve(run: Standing) -> bytes:
-    figure, (axes,) = new_figure(6.8)
-    steps, rates = band([Curves(run.training)], "training")
-    axes.plot(steps / 1e6, 100 * rates[0], color="0.55", label="Training games, sampled actions")
+    lines = {"Training games, sampled actions": plots.training_curve([run.training])}
     if run.held_out:
-        steps, games, wins = np.array(run.held_out).T
-        low, high = 100 * np.array(list(map(wilson, wins, np.maximum(games, 1)))).T
-        rates = 100 * wins / np.maximum(games, 1)
-        label = f"{games[-1]:,} held-out deals, most probable actions (95% intervals)"
-        reach = np.abs([rates - low, high - rates])
-        axes.errorbar(steps / 1e6, rates, reach, fmt="o-", capsize=3, markersize=4, label=label)
-    axes.set(xlim=(0, None), ylim=(0, None))
+        label = f"{run.held_out[-1][1]:,} held-out deals, most probable actions (95% interval)"
+        lines[label] = plots.held_out_curve([run.held_out])
     s = run.settings
-    axes.set_title(f"MaskablePPO, level {s.level}, {s.rules} rules, seed {s.seed}")
-    figure.legend(loc="outside lower center", frameon=False)
-    return picture(figure)
+    title = f"MaskablePPO, level {s.level}, {s.rules} rules, seed {s.seed}"
+    return plots.picture(plots.curves_figure([[plots.Panel(title, lines)]], ""))
 
 
 def _table(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> str:
