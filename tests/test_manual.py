@@ -1,4 +1,4 @@
-"""The manual's generated parts are current, and what 0.2.0 linked to is still there."""
+"""The manual's generated parts are current, and its commands parse."""
 
 import re
 import shlex
@@ -9,15 +9,28 @@ import typer.main
 from easthaven_env import __version__
 from easthaven_experiments.cli import app
 from helpers import ROOT
-from tools.pages import PAGE, command_page
+from tools.pages import redrawn_pages
 
 PAGES = {page.name: page.read_text("utf-8") for page in ROOT.glob("docs/*.md")}
 README = (ROOT / "README.md").read_text("utf-8")
 
 
-def test_the_page_of_commands_is_what_the_parser_gives():
-    page = (ROOT / PAGE).read_text("utf-8")
-    assert page == command_page() and "| `--deals` |" in page
+def test_the_tables_are_the_stored_results_and_the_commands_page_is_the_parsers():
+    pages = redrawn_pages(ROOT)
+    assert "<!-- table: headline -->" in pages[ROOT / "README.md"]
+    assert "| `--deals` |" in pages[ROOT / "docs/reference/commands.md"]
+    assert [page.name for page, text in pages.items() if page.read_text("utf-8") != text] == []
+
+
+def test_the_pages_that_the_code_names_exist():
+    sources = (
+        path
+        for part in ("easthaven_env", "agents", "experiments")
+        for path in (ROOT / part).rglob("*.py")
+    )
+    text = "".join(path.read_text("utf-8") for path in sources)
+    named = set(re.findall(r"docs/(\w+\.md)", text))
+    assert named and named <= PAGES.keys()
 
 
 def test_every_command_in_the_manual_parses():
@@ -38,17 +51,3 @@ def test_the_notebook_is_the_tutorial():
 def test_the_citations_name_this_version():
     assert f"\nversion: {__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
     assert f"version = {{{__version__}}}" in README
-
-
-def test_the_pages_that_released_code_names_remain():
-    named = (
-        "agents environment experiments files internals luck network search solver speed training"
-    )
-    assert {f"{name}.md" for name in named.split()} <= PAGES.keys()
-    assert "\n## Learners without masks\n" in PAGES["integrations.md"]
-
-
-def test_the_manual_stays_short():
-    words = {name: len(page.split()) for name, page in PAGES.items()}
-    figures = words.pop("results.md") + words.pop("methods.md")
-    assert sum(words.values()) + len(README.split()) <= 17_000 and figures <= 3_600

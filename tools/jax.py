@@ -2,17 +2,20 @@
 
 import runpy
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import count, groupby, product
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
+
+import easthaven_agents
+from easthaven_agents.tables import Table, rate
 from easthaven_env import EasthavenError, Rules, evaluate
 from easthaven_env._util.checks import require
-from easthaven_experiments.bench import jax_env
-from easthaven_experiments.bench.timing import describe_machine, measure
-from easthaven_experiments.formatting import Table, rate
+from easthaven_experiments import bench
 from tools.studies import Parts
 
 # The steps of each player, under each of 8 rule mixes and 2 sets of arguments: 10**8 in all.
@@ -42,11 +45,52 @@ def _equality(device: str, jobs: int) -> dict[str, Any]:
         return dict(sum(counts, Counter[str]()))
 
 
+def scan_of(
+    init: Any, step: Any, batch: int, steps: int, player: Any, sample: Any = None
+) -> Callable[[], Any]:
+    """Record a player's actions, and return a function that replays them in one `scan`.
+
+    Given `sample`, the loop draws its own keys and actions, as docs/jax.md's first example does.
+    """
+    jax = require("jax", "jax")
+    step = jax.jit(jax.vmap(step))
+    first = state = jax.jit(jax.vmap(init))(jax.random.split(jax.random.PRNGKey(0), batch))
+    keys, actions = jax.random.split(jax.random.PRNGKey(1), (steps, batch)), []
+    for row in keys:
+        chosen = player(np.asarray(state.observation), np.asarray(state.legal_action_mask))
+        actions.append(chosen.astype(np.int32))
+        state, outcome = step(state, actions[-1], row)
+
+    def play(last: Any, row: Any) -> Any:
+        if sample:
+            drawn = jax.random.split(row[1][0], batch + 1)
+            row = sample(drawn[0], last[0].legal_action_mask), drawn[1:]
+        return step(last[0], *row), None  # Carrying all of it keeps XLA from skipping any.
+
+    scan, rows = jax.jit(partial(jax.lax.scan, play)), (jax.numpy.stack(actions), keys)
+    return lambda: jax.block_until_ready(scan((first, outcome), rows))
+
+
 def _speed(device: str, jobs: int) -> dict[str, Any]:
-    cases = []
+    """Ours and Pgx's 2048, both with autoreset."""
+    ours, pgx = require("easthaven_env.jax", "jax"), require("pgx.experimental", "peers")
+    env, peer = ours.make(), require("pgx", "peers").make("2048")
+    step, peer_step = ours.auto_reset(env), pgx.auto_reset(peer.step, peer.init)
+    rng, greedy, cases = np.random.default_rng(0), easthaven_agents.load("greedy"), []
+
+    def random(observations: Any, masks: Any) -> Any:
+        return (rng.random(masks.shape, np.float32) / 2 + masks).argmax(axis=1)
+
     for batch in BATCHES[device]:
-        cases += measure(list(jax_env.scanned_cases(batch, 200)), 9, lambda _: None)
-    return {"cases": cases, "first_step_seconds": jax_env.first_step_seconds()}
+        scans = {  # In the order that `tables` reads.
+            "Random play": scan_of(env.init, step, batch, 200, random),
+            "Greedy play": scan_of(env.init, step, batch, 200, greedy),
+            "Pgx 2048": scan_of(peer.init, lambda *a: (peer_step(*a), None), batch, 200, random),
+            "With sampling": scan_of(env.init, step, batch, 200, random, ours.sample_actions),
+        }
+        timed = [bench.Case(name, batch, 200 * batch, run) for name, run in scans.items()]
+        cases += bench.measure(timed)["cases"]
+    return {"cases": cases}
 
 
 def _ppo(device: str, jobs: int) -> dict[str, Any]:
@@ -70,7 +114,7 @@ def _on(device: str, measurement: Any, jobs: int) -> dict[str, Any]:
     if jax.default_backend() != device:
         hint = "set JAX_PLATFORMS=cpu" if device == "cpu" else "it finds no GPU"
         raise EasthavenError(f"this part needs JAX to run on a {device.upper()}; {hint}")
-    machine = describe_machine() | {"jax": jax.__version__}
+    machine = bench.describe_machine() | {"jax": jax.__version__}
     name = jax.devices()[0].device_kind if device == "gpu" else f"{machine['cores']} CPU cores"
     return measurement(device, jobs) | {"device": name, "machine": machine}
 
@@ -100,17 +144,11 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
             row = [part["device"], f"{costs['steps']:,}"]
             row += [f"{costs[name]:.0f}" for name in ("compile_seconds", "train_seconds")]
             ppo.append([*row, f"{costs['steps'] / costs['train_seconds']:,.0f}", rate(run)])
+    counts = "Equal steps", "Games", "Won", "Truncated", "Masked actions"
+    loads = "Random play", "Greedy play", "With sampling", "Pgx 2048"
+    times = "Compiling (s)", "Training (s)", "Steps/s"
     return {
-        "jax-equality": (
-            ["Device", "Equal steps", "Games", "Won", "Truncated", "Masked actions"],
-            equality,
-        ),
-        "jax-speed": (
-            ["Device", "Games", "Random play", "Greedy play", "With sampling", "Pgx 2048"],
-            speed,
-        ),
-        "jax-ppo": (
-            ["Device", "Steps", "Compiling (s)", "Training (s)", "Steps/s", "Wins (95% interval)"],
-            ppo,
-        ),
+        "jax-equality": Table("", ["Device", *counts], equality),
+        "jax-speed": Table("", ["Device", "Games", *loads], speed),
+        "jax-ppo": Table("", ["Device", "Steps", *times, "Wins (95% interval)"], ppo),
     }

@@ -8,13 +8,12 @@ import numpy as np
 
 import easthaven_agents
 from easthaven_agents import Decision, Review, review
+from easthaven_agents.tables import Table, share
 from easthaven_env import PRESETS, Report, evaluate
 from easthaven_env.evaluation.intervals import wilson
-from easthaven_experiments.cli.review_tables import adjusted_table
-from easthaven_experiments.formatting import Table, rate
-from easthaven_experiments.play import findings as plots
-from easthaven_experiments.play.findings import game_findings
+from easthaven_experiments.play import findings
 from easthaven_experiments.play.recordings import Recording
+from easthaven_experiments.tables import adjusted_table
 from tools.studies import Parts
 
 AGENTS = ("expert", "planner", "network", "greedy")
@@ -55,7 +54,8 @@ def _review_agent(agent: str, jobs: int) -> dict[str, Any]:
 
 def _one_game(jobs: int) -> dict[str, Any]:
     report = _play("greedy", SHOWN_DEAL, "standard", 1)
-    return game_findings(Recording("greedy", SHOWN_DEAL, report.rules, report.rows[0].moves), 0)
+    game = Recording("greedy", SHOWN_DEAL, report.rules, report.rows[0].moves)
+    return findings.game_findings(game, 0)
 
 
 def _sets(pool: Review, size: int) -> list[Review]:
@@ -91,10 +91,11 @@ PARTS: Parts = {
 def _coverage_table(results: dict[str, Any]) -> Table:
     parts = (results[f"coverage/{rules}/{agent}"] for agent in COVERED for rules in PRESETS)
     totals = np.sum([list(part["covered"].values()) for part in parts], axis=0)
-    return ["Games in a set", "Sets", "Intervals that hold it"], [
-        [str(size), str(sets), rate({"win_rate": hits / sets, "interval": wilson(hits, sets)})]
+    rows = [
+        [str(size), str(sets), share(hits / sets, wilson(hits, sets))]
         for size, (hits, sets) in zip(SET_SIZES, totals, strict=True)
     ]
+    return Table("", ["Games in a set", "Sets", "Intervals that hold it"], rows)
 
 
 def tables(results: dict[str, Any]) -> dict[str, Table]:
@@ -108,13 +109,11 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
         for entry in entries
         for check in [entry["checks"]["any"]]
     ]
+    header = ["Agent", "Suggested line won more", "Estimated cost", "Cost played out"]
     return {
         "luck-variance": adjusted_table(entries),
         "luck-coverage": _coverage_table(results),
-        "luck-checks": (
-            ["Agent", "Suggested line won more", "Estimated cost", "Cost played out"],
-            checks,
-        ),
+        "luck-checks": Table("", header, checks),
     }
 
 
@@ -122,6 +121,6 @@ def pictures(results: dict[str, Any]) -> dict[str, bytes]:
     """The pictures of docs/luck.md, by name."""
     reports = [results[f"review/{agent}"] for agent in AGENTS]
     return {
-        "luck": plots.points_lost({"reports": reports}),
-        "luck-game": plots.chances(results["game"]),
+        "luck": findings.points_lost({"reports": reports}),
+        "luck-game": findings.chances(results["game"]),
     }

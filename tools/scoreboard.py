@@ -17,10 +17,11 @@ from easthaven_agents.board.protocol import CURVE_GAMES, LABELS, deals_of, play
 from easthaven_agents.board.summary import seeds_of
 from easthaven_agents.learners import LEARNERS
 from easthaven_agents.methods.results import differences
+from easthaven_agents.plots import picture
+from easthaven_agents.tables import Table, rate
 from easthaven_env import TASKS, parse_deals, solve
 from easthaven_env._util.files import write_atomically
 from easthaven_experiments import scoreboard_tables
-from easthaven_experiments.formatting import Table, rate
 from tools.studies import Parts
 
 RATES = 0.0003, 0.001, 0.003, 0.01
@@ -67,7 +68,9 @@ def _separation(board: easthaven_agents.Scoreboard) -> Table:
         cells = [f"{len(found)} of {len(TASKS)}" for found in (apart, tested)]
         same = ", ".join(label for label in LABELS.values() if label not in tested)
         rows.append([f"{upper.name} and {lower.name}", *cells, same or "-"])
-    return ["Neighbours", "Intervals apart", "Paired test differs", "No difference shown"], rows
+    return Table(
+        "", ["Neighbours", "Intervals apart", "Paired test differs", "No difference shown"], rows
+    )
 
 
 def tables(results: dict[str, Any]) -> dict[str, Table]:
@@ -81,7 +84,13 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
         for name in LEARNERS
     ]
     return {
-        "scoreboard": scoreboard_tables.scores_table(board),
+        "scoreboard": Table("", *scoreboard_tables.scores_table(board)),
         "scoreboard-separation": _separation(board),
-        "scoreboard-tuning": (["Learner", *map(str, RATES), "CPU time of a full run"], tuning),
+        "scoreboard-tuning": Table(
+            "", ["Learner", *map(str, RATES), "CPU time of a full run"], tuning
+        ),
     }
+
+
+def pictures(results: dict[str, Any]) -> dict[str, bytes]:
+    return {"scoreboard": picture(easthaven_agents.scoreboard()._figure())}

@@ -1,6 +1,8 @@
-"""The studies behind the figures in the docs. Each is a set of named parts, run one by one."""
+"""The studies behind the figures in the docs. Each is a set of named parts, run one by one.
 
-import base64
+A study is a module with `PARTS`, `tables(results)` and perhaps `pictures(results)`.
+"""
+
 import json
 import sys
 from collections.abc import Callable
@@ -8,36 +10,16 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from easthaven_env import EasthavenError, Report
+from easthaven_env import EasthavenError
 from easthaven_env._util.checks import one_of, require
 from easthaven_env._util.files import check_format, read_json, write_atomically
 
 FORMAT, VERSION = "easthaven-study", 1
-STUDIES = (
-    "leaderboard",
-    "tasks",
-    "scoreboard",
-    "luck",
-    "winnability",
-    "speed",
-    "jax",
-)
+STUDIES = "leaderboard", "tasks", "scoreboard", "luck", "winnability", "speed", "jax"
 RESULTS = Path("tools/results")
 
 Parts = dict[str, Callable[[int], Any]]
 """Each part takes the number of jobs it may use, and returns its results as JSON data."""
-
-
-def pack_wins(report: Report) -> str:
-    """Which games were won, as short text."""
-    return base64.b64encode(bytes(np.packbits([row.won for row in report.rows]))).decode()
-
-
-def unpack_wins(result: dict[str, Any]) -> list[bool]:
-    bits = np.frombuffer(base64.b64decode(result["won"]), np.uint8)
-    return np.unpackbits(bits, count=result["games"]).astype(bool).tolist()
 
 
 def load_results(root: Path, study: str) -> dict[str, Any]:

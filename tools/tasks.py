@@ -9,8 +9,8 @@ from typing import Any
 import easthaven_agents
 from easthaven_agents.board.protocol import deals_of
 from easthaven_agents.players.catalogue import DISTINCT, OPEN_GAMES_ONLY
+from easthaven_agents.tables import Table, duration, points, rate
 from easthaven_env import ENV_ID, TASKS, evaluate
-from easthaven_experiments.formatting import Table, duration, points, rate
 from tools.studies import Parts
 
 GAMES = 2000
@@ -40,16 +40,9 @@ PARTS: Parts = {
 }
 
 
-def _by_task(results: dict[str, Any]) -> Table:
-    """An agent that ignores revealed cards plays the open task as it does level 5."""
-    agents = sorted(AGENTS, key=lambda agent: -results[f"{ENV_ID}/{agent}"]["win_rate"])
-    return ["Agent", *(f"Level {level}" for level in range(1, 6))], [
-        [f"`{agent}`", *(rate(results[f"{task}/{agent}"]) for task in TASKS[:-1])]
-        for agent in agents
-    ]
-
-
 def tables(results: dict[str, Any]) -> dict[str, Table]:
+    agents = sorted(AGENTS, key=lambda agent: -results[f"{ENV_ID}/{agent}"]["win_rate"])
+    levels = [[f"`{a}`", *(rate(results[f"{task}/{a}"]) for task in TASKS[:-1])] for a in agents]
     curriculum = results["curriculum"]
     methods = [[method["name"].capitalize(), rate(method)] for method in curriculum["methods"]]
     methods.append(["Difference", points(curriculum["differences"][0])])
@@ -58,7 +51,7 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
         for s in (results[part] for part in ("open/benchmark", *OPEN_GAMES_ONLY))
     ]
     return {
-        "tasks": _by_task(results),
-        "open-games": (["Agent", "Deals", "Wins", "CPU a game"], players),
-        "curriculum": (["Training", "Mean wins"], methods),
+        "tasks": Table("", ["Agent", *(f"Level {level}" for level in range(1, 6))], levels),
+        "open-games": Table("", ["Agent", "Deals", "Wins", "CPU a game"], players),
+        "curriculum": Table("", ["Training", "Mean wins"], methods),
     }

@@ -4,11 +4,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from easthaven_agents.tables import Table, duration, rate
 from easthaven_env.game.levels import split_level
 from easthaven_env.game.verdicts import write_verdicts
 from easthaven_env.solver import Limits, solve_to_file
-from easthaven_experiments.formatting import Table, duration, winnability_table
-from easthaven_experiments.winnability import summarise
+from easthaven_experiments.tables import winnability
 from tools.studies import Parts
 
 SETTINGS = {
@@ -33,18 +33,17 @@ def _solve(part: str, jobs: int) -> dict[str, Any]:
             Path(), split_level(solutions[0].deal)[0], [solution.verdict for solution in solutions]
         )
     progress.unlink()
-    return summarise(solutions) | {"nodes": limits.nodes, "seconds": limits.seconds}
+    return winnability(solutions) | {"nodes": limits.nodes, "seconds": limits.seconds}
 
 
 PARTS: Parts = {part: partial(_solve, part) for part in SETTINGS}
 
 
 def tables(results: dict[str, Any]) -> dict[str, Table]:
-    entries = [result for part, result in results.items() if part != "timed"]
-    header, rows = winnability_table(entries)
     shares = [
-        [*row[:2], row[5], row[4], f"{entry['nodes']:,}"]
-        for row, entry in zip(rows, entries, strict=True)
+        [s["deals"], s["rules"], rate(s["unknown_as_lost"]), str(s["unknown"]), f"{s['nodes']:,}"]
+        for s in results.values()
+        if s["nodes"]
     ]
     timed = results["timed"]
     speed = [
@@ -53,6 +52,6 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
         duration(timed["mean_seconds"]),
     ]
     return {
-        "winnability": ([*header[:2], "Winnable", "Unknown", "Node limit"], shares),
-        "solver-speed": (["Decided", "Median time", "Mean time"], [speed]),
+        "winnability": Table("", ["Deals", "Rules", "Winnable", "Unknown", "Node limit"], shares),
+        "solver-speed": Table("", ["Decided", "Median time", "Mean time"], [speed]),
     }

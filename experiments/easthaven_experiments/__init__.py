@@ -1,1 +1,1 @@
-"""The `easthaven` command, the speed benchmark and the studies."""
+"""The `easthaven` command, play for people, and the speed benchmark."""

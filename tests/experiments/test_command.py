@@ -9,10 +9,11 @@ import pytest
 from easthaven_agents.advice import advise
 from easthaven_agents.players.catalogue import AGENTS
 from easthaven_env import PRESETS, Game, __version__, load_reports
-from easthaven_experiments.cli import names, progress
-from helpers import ROOMY, ROOT, WINNING_DEAL, WINNING_LINE, run_python
-from tabletop import STUCK, wait_for
-from tools.pages import redrawn_pages
+from easthaven_experiments.bench import speed_table
+from easthaven_experiments.cli import common, names
+from easthaven_experiments.compiling import TRAINING, every_kernel
+from helpers import ROOMY, WINNING_DEAL, WINNING_LINE, run_python
+from tabletop import STUCK
 from tools.studies import load_results, run_study
 
 CHATTY = """
@@ -32,7 +33,7 @@ def test_help_loads_no_heavy_library():
 def test_the_version_and_the_groups_of_commands(run):
     assert run("--version") == f"easthaven {__version__}\n"
     shown = run("--help")
-    assert shown.index("evaluate ") < shown.index("Reproduce the") < shown.index("bench")
+    assert shown.index("evaluate ") < shown.index("Set up and measure") < shown.index("bench")
 
 
 def test_json_output_stays_clean_beside_a_users_chatty_policy(run, tmp_path):
@@ -86,6 +87,7 @@ def test_a_set_of_deals_in_place_of_one_is_pointed_out(run):
         (["greedy", "--seed", "-1"], "seed"),
         (["greedy", "--out", "r.xlsx"], ".json or .csv"),
         (["greedy", "--colour"], "No such option"),
+        (["greedy", "--deals", "1", "--deals=2"], "--deals is given more than once"),
         ([], "Missing argument"),
     ],
 )
@@ -130,6 +132,8 @@ def test_the_benchmark_runs(run):
     results = json.loads(run("bench", "--quick", "--repeats", 1, "--json"))
     assert {case["env"].split()[0] for case in results["cases"]} == {"Easthaven", "CartPole"}
     assert all(case["steps_per_second"] > 0 for case in results["cases"])
+    rows = speed_table(results).rows
+    assert len(rows) == 6 and all(row[-1].endswith(("k", "M")) for row in rows)
 
 
 def test_a_study_keeps_the_parts_that_it_did_not_run(tmp_path, monkeypatch):
@@ -141,12 +145,6 @@ def test_a_study_keeps_the_parts_that_it_did_not_run(tmp_path, monkeypatch):
     assert load_results(tmp_path, "leaderboard") == {"a": 1, "b": 3}
 
 
-def test_the_docs_tables_are_the_stored_results():
-    pages = redrawn_pages(ROOT)
-    assert "<!-- table: headline -->" in pages[ROOT / "README.md"]
-    assert [page.name for page, text in pages.items() if page.read_text("utf-8") != text] == []
-
-
 def test_the_help_lists_the_real_agents_and_presets():
     assert names.AGENTS.split(", ") == list(AGENTS)
     assert names.PRESETS.replace(" or", ",").split(", ") == list(PRESETS)
@@ -154,13 +152,11 @@ def test_the_help_lists_the_real_agents_and_presets():
 
 def test_a_long_command_prints_its_progress_into_a_pipe(monkeypatch, capsys):
     monkeypatch.delenv("EASTHAVEN_QUIET")
-    monkeypatch.setattr(progress, "FIRST_LINE", 0.001)
-    printed = []
-
-    def is_shown():
-        printed.append(capsys.readouterr().err)
-        return "playing: 25% after" in "".join(printed)
-
-    with progress.progress_bar("playing", 8) as advance:
+    monkeypatch.setattr(common, "LOG_SECONDS", 0)
+    with common.progress_bar("playing", 8) as advance:
         advance(2)
-        wait_for(is_shown, "a line of progress")
+    assert capsys.readouterr() == ("", "playing: 25%\n")
+
+
+def test_the_kernels_that_training_compiles_ahead_exist():
+    assert set(TRAINING) <= {kernel.__name__ for kernel in every_kernel()}

@@ -11,10 +11,11 @@ jax = pytest.importorskip("jax")
 
 import jax.numpy as jnp
 
+import easthaven_agents
 from easthaven_env import DEAL, EasthavenError, evaluate
 from easthaven_env.jax import GymnaxEnv, as_policy, make
-from easthaven_experiments.bench import jax_env
 from helpers import ROOT, run_python
+from tools.jax import scan_of
 
 KEY = jax.random.key(0)
 
@@ -86,10 +87,12 @@ def test_pgx_own_autoreset_works():
 
 
 def test_the_benchmark_replays_legal_play():
-    recording = jax_env._ours(8, 30)
-    for workload in "random", "greedy":
-        _, outcome = recording.in_one_scan(recording.record(workload))()[0]
-        assert not outcome.illegal_action.any()
+    import easthaven_env.jax as ours
+
+    env, greedy = ours.make(), easthaven_agents.load("greedy")
+    for sample in None, ours.sample_actions:
+        state, outcome = scan_of(env.init, ours.auto_reset(env), 8, 30, greedy, sample)()[0]
+        assert state.step_count.max() > 10 and not outcome.illegal_action.any()
 
 
 def test_the_examples_learn_and_search():

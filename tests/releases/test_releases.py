@@ -26,7 +26,7 @@ from easthaven_env.game.deal_lists import read_deal_list
 from easthaven_env.game.move_lists import read_moves
 from easthaven_env.game.position_text import read_position
 from easthaven_env.solver import load_solutions
-from easthaven_experiments.bench.suite import speed_table
+from easthaven_experiments.bench import speed_table
 from easthaven_experiments.cli import app
 from easthaven_experiments.play.saves import SaveFile
 from offered import describe_commands, flag_faults, name_faults
@@ -242,7 +242,7 @@ def test_studies_and_benchmarks():
     shutil.copy("study.json", RESULTS / "observation.json")
     assert load_results(Path(), "observation") == stored("study.json")["parts"]
     bench = stored("bench.json")
-    _, rows = speed_table(bench)
+    rows = speed_table(bench).rows
     assert {row[0] for row in rows} == {case["env"] for case in bench["cases"]}
 
 

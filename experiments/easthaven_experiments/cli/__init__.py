@@ -7,18 +7,18 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import takewhile
+from functools import cache
 from typing import Annotated, Any, NoReturn
 
 import typer
 from typer.core import TyperGroup
 
 from easthaven_experiments.cli import (
-    bench,
+    common,
     compare,
-    compile,
     dataset,
     evaluate,
+    machine,
     play,
     replay,
     review,
@@ -26,9 +26,6 @@ from easthaven_experiments.cli import (
     solve,
     train,
 )
-from easthaven_experiments.formatting import printable
-
-_warned: set[str] = set()
 
 
 class _Terminated(BaseException):
@@ -42,15 +39,13 @@ class _CodeFault(Exception):
 class _Commands(TyperGroup):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name, command, rest = super().resolve_command(ctx, args)
-        typed = [word.partition("=")[0] for word in takewhile("--".__ne__, rest)]
-        for option in command.params if command else ():
-            takes_one = not (getattr(option, "is_flag", True) or option.multiple)
-            if takes_one and sum(word in option.opts for word in typed) > 1:
-                advice = "; to name several, write them as one, such as '0-9, 20'"
-                _warn(
-                    f"{option.opts[0]} is given more than once, and only the last counts"
-                    + advice * (option.opts[0] == "--deals")
-                )
+        if command is not None:  # The parser would keep only an option's last value.
+            given = command.make_parser(typer.Context(command)).parse_args(list(rest))[2]
+            for option in given:
+                has_value = option.secondary_opts or not getattr(option, "is_flag", False)
+                if has_value and not option.multiple and given.count(option) > 1:
+                    advice = "; name several as '0-9, 20'" * (option.name == "deals")
+                    ctx.fail(f"{option.opts[0]} is given more than once{advice}")
         return name, command, rest
 
     def invoke(self, ctx: Any) -> Any:
@@ -87,58 +82,31 @@ _GROUPS: dict[str, list[Any]] = {
         replay.replay,
         review.review,
     ],
-    "Set up": [compile.compile],
-    "Reproduce the project's figures": [
-        train.train_baselines,
-        bench.bench,
-    ],
+    "Set up and measure": [machine.compile, machine.bench, train.train_baselines],
 }
 for _group, _commands in _GROUPS.items():
     for _command in _commands:
         app.command(rich_help_panel=_group)(_command)
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
+@app.callback(invoke_without_command=True)
+def _start(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+    about: Annotated[
+        bool,
+        typer.Option("--about", help="Show what a bug report needs: versions, CPU and cache."),
+    ] = False,
+) -> None:
+    if about:
+        machine.about()
+    elif version:
         from easthaven_env import __version__
 
         print(f"easthaven {__version__}")
+    if about or version:
         raise typer.Exit
-
-
-def _print_about(asked: bool) -> None:
-    if asked:
-        from easthaven_experiments.about import describe_installation
-
-        for name, value in describe_installation().items():
-            print(f"{name}: {value}")
-        raise typer.Exit
-
-
-@app.callback()
-def _start(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
-    ] = False,
-    about: Annotated[
-        bool,
-        typer.Option(
-            "--about",
-            callback=_print_about,
-            is_eager=True,
-            help="Show what a bug report needs: versions, the CPU and the kernel cache.",
-        ),
-    ] = False,
-) -> None:
     # So that `module:callable` finds the user's files. Last, so that they shadow no library.
     sys.path.append(os.getcwd())
-
-
-def _warn(message: object, *_: Any) -> None:
-    if (line := printable(" ".join(str(message).split()))) not in _warned:
-        _warned.add(line)
-        print("warning:", line, file=sys.stderr)
 
 
 @contextmanager
@@ -149,18 +117,21 @@ def _as_a_command() -> Iterator[None]:
         signal.signal(number, signal.SIG_DFL)  # A second one ends us at once.
         raise _Terminated
 
-    _warned.clear()
+    @cache  # Each is said once.
+    def warn(message: str) -> None:
+        common.note("warning: " + " ".join(message.split()))
+
     before = signal.signal(signal.SIGTERM, interrupt)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _warn  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *_: warn(str(message))  # type: ignore
             yield
     finally:
         signal.signal(signal.SIGTERM, before)
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    print("error:", printable(" ".join(message.split())), file=sys.stderr)
+    common.note("error: " + " ".join(message.split()))
     sys.exit(status)
 
 

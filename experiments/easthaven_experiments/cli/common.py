@@ -3,18 +3,20 @@
 import json
 import os
 import re
+import shutil
 import sys
-from collections.abc import Sequence
-from contextlib import redirect_stdout
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from easthaven_experiments.cli import names
-from easthaven_experiments.cli.progress import progress_bar as progress_bar
-from easthaven_experiments.formatting import plain
+from easthaven_experiments.formatting import plain as plain
 
+LOG_SECONDS = 20  # Between lines of progress, where there is no terminal for a bar.
 AGENT_HELP = f"{names.AGENTS}, a run folder, an SB3 .zip, chat:MODEL or module:callable."
 Deals = Annotated[
     str,
@@ -141,34 +143,52 @@ def check_report_outputs(paths: Sequence[Path], games: int, overwrite: bool) -> 
         check_output(path, overwrite)
 
 
-def _column_groups(widths: list[int], room: int) -> list[list[int]]:
-    """Columns that fit side by side. Each group starts with the first, which names the rows."""
-    groups = [[0]]
-    for column in range(1, len(widths)):
-        if len(groups[-1]) > 1 and sum(widths[c] + 2 for c in (*groups[-1], column)) > room:
-            groups.append([0])
-        groups[-1].append(column)
-    return groups
-
-
 def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """A table too wide for the terminal goes on below, so that no figure is broken."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
+    from easthaven_agents.tables import Table
 
-    console = Console(width=None if sys.stdout.isatty() else 160)
-    console.print(plain(title))
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    for group in _column_groups(widths, console.width):
-        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-        for column in group:
-            justify: Any = "right" if column else "left"
-            table.add_column(header[column], justify=justify, overflow="fold", no_wrap=column > 0)
-        for row in rows:
-            table.add_row(*(plain(row[column]) for column in group))
-        console.print(table)
+    show(Table(title, header, rows))
+
+
+def show(*parts: Any) -> None:
+    """Print tables and texts, with a blank line between them."""
+    from easthaven_agents.tables import WIDTH, printable
+
+    width = min(WIDTH, shutil.get_terminal_size().columns) if sys.stdout.isatty() else WIDTH
+    texts = (printable(part) if isinstance(part, str) else part.text(width) for part in parts)
+    print(*texts, sep="\n\n")
+
+
+def note(text: str) -> None:
+    """Print a line on standard error."""
+    from easthaven_agents.tables import printable
+
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 def print_json(data: Any) -> None:
     print(json.dumps(data, indent=2))
+
+
+@contextmanager
+def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
+    """Yield a function that advances a bar on standard error, where stray prints go meanwhile."""
+    from rich.console import Console
+    from rich.progress import Progress, TextColumn
+
+    from easthaven_agents.tables import printable
+    from easthaven_env.engine.compiler.notice import is_quiet
+
+    console, said = Console(stderr=True), time.monotonic()
+    columns = TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:]
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task(printable(label), total=total)
+
+    def advance(amount: float) -> None:
+        nonlocal said
+        bar.advance(task, amount)
+        if bar.disable and time.monotonic() - said >= LOG_SECONDS and not is_quiet():
+            said = time.monotonic()
+            note(f"{label}: {bar.tasks[0].percentage:.0f}%")
+
+    with redirect_stdout(sys.stderr), bar:
+        yield advance

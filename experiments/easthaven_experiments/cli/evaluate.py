@@ -9,8 +9,6 @@ import typer
 
 from easthaven_experiments.cli import common
 from easthaven_experiments.cli.review import review_with_progress
-from easthaven_experiments.cli.review_tables import PAIRED, adjusted_pairs_table, adjusted_table
-from easthaven_experiments.formatting import comparison_table, results_table
 
 
 def evaluate(
@@ -103,22 +101,17 @@ def evaluate(
 
 
 def _print_tables(data: dict[str, Any]) -> None:
-    first = data["reports"][0]
-    title = f"Deals {first['deals']}, {first['rules']} rules"
-    title += ", repeats allowed" * first["allow_repeats"] + ", cards revealed" * first["reveal"]
-    common.print_table(title, *results_table(data["reports"]))
-    if rows := [
-        [e["name"], *(f"{n:,}" for n in e["tokens"].values())]
-        for e in data["reports"]
-        if "tokens" in e
-    ]:
-        common.print_table(
-            "Used by this command", ["Agent", "Requests", "Prompt tokens", "Reply tokens"], rows
-        )
-    if "adjusted" in first:
-        common.print_table("With luck taken out", *adjusted_table(data["reports"]))
-    if data.get("adjusted_comparisons"):
-        pairs = adjusted_pairs_table(data["comparisons"], data["adjusted_comparisons"])
-        common.print_table(PAIRED, *pairs)
-    elif data["comparisons"]:
-        common.print_table(PAIRED, *comparison_table(data["comparisons"]))
+    from easthaven_agents.tables import Table
+    from easthaven_experiments import tables
+
+    entries = data["reports"]
+    shown, games = [tables.results_table(entries)], tables.played(entries[0])
+    if chats := [entry for entry in entries if "tokens" in entry]:
+        header = ["Agent", *chats[0]["tokens"]]
+        rows = [[e["name"], *(f"{n:,}" for n in e["tokens"].values())] for e in chats]
+        shown.append(Table(f"Requests and tokens of this command: {games}", header, rows))
+    if "adjusted" in entries[0]:
+        shown.append(tables.adjusted_table(entries))
+    if pairs := data["comparisons"]:
+        shown.append(tables.comparison_table(pairs, data.get("adjusted_comparisons", ()), games))
+    common.show(*shown)

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from easthaven_agents.players.catalogue import weights_file
+from easthaven_agents.tables import printable
 from easthaven_env import EasthavenError, load_reports
 from easthaven_env._util.files import exclusively
 from easthaven_env.evaluation.journal import check_same, describe_games, journals
 from easthaven_env.game.deals import Deal
-from easthaven_experiments.formatting import printable
 
 
 def _digest(agent: str) -> str | None:

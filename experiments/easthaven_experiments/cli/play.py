@@ -1,4 +1,4 @@
-"""`easthaven play`"""
+"""`easthaven play` and `easthaven hint`"""
 
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from easthaven_experiments.cli import common, names
-from easthaven_experiments.formatting import printable
 
 
 def play(
@@ -54,9 +53,9 @@ def play(
     if sitting.save_error:
         moves = " ".join(sitting.game.moves) or "none"
         raise EasthavenError(f"not saved: {sitting.save_error}; {sitting.title}, moves: {moves}")
-    print(printable(f"Saved in {file.path}"))
+    common.show(f"Saved in {file.path}")
     if sitting.review_tip and not text:  # The window has no room for a command.
-        print(printable(sitting.review_tip))
+        common.show(sitting.review_tip)
 
 
 _ENDINGS = {

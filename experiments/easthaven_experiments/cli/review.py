@@ -12,7 +12,6 @@ from easthaven_experiments.cli import common, names
 if TYPE_CHECKING:
     from easthaven_agents import Review
     from easthaven_env import Report
-    from easthaven_experiments.play.recordings import Recording
 
 MAX_TOP = 1000
 
@@ -33,7 +32,7 @@ def review(
     top: Annotated[int, typer.Option(help="How many of the costliest decisions to show.")] = 5,
     redraws: Annotated[
         int,
-        typer.Option(help="Games played from each top mistake to measure its cost. 0 for none."),
+        typer.Option(help="Games played from each of a report's top mistakes. 0 for none."),
     ] = 400,
     budget: Annotated[float, typer.Option(help="Scales the time spent on each game.")] = 1.0,
     plot: Annotated[Path | None, typer.Option(help="Also draw it in this .png file.")] = None,
@@ -47,9 +46,7 @@ def review(
     from easthaven_env import EasthavenError
     from easthaven_env._util.checks import require, whole_number
     from easthaven_env._util.files import write_atomically
-    from easthaven_experiments.cli import review_tables as text
-    from easthaven_experiments.play import findings as plots
-    from easthaven_experiments.play import recordings
+    from easthaven_experiments.play import findings, recordings
 
     whole_number("--top", top, 0, MAX_TOP)
     whole_number("--redraws", redraws, 0, 10**6)
@@ -61,20 +58,18 @@ def review(
     start = None if deal is None else common.read_deal(deal)
     if start is None and (reports := _reports(file, agent, rules)):
         data = _review_reports(reports, top, redraws, budget=budget, seed=seed, jobs=jobs, ray=ray)
-        picture, show = "points_lost", text.report_sections
+        picture, sections = findings.points_lost, findings.report_sections
     else:
-        data = _review_game(recordings.from_file(file, start, agent, rules), top, budget, seed)
-        picture, show = "chances", text.game_sections
+        game = recordings.from_file(file, start, agent, rules)
+        with common.progress_bar("reviewing", len(game.moves)) as advance:
+            data = findings.game_findings(game, top, budget=budget, seed=seed, progress=advance)
+        picture, sections = findings.chances, findings.game_sections
     if json:
         common.print_json(data)
     else:
-        for title, table in show(data):
-            if table is None:
-                print(common.plain(title).plain)
-            else:
-                common.print_table(title, *table)
+        common.show(*sections(data))
     if plot is not None:
-        write_atomically(plot, getattr(plots, picture)(data))
+        write_atomically(plot, picture(data))
 
 
 def review_with_progress(report: "Report", **options: Any) -> "Review":
@@ -127,10 +122,3 @@ def _review_reports(
         "comparisons": [asdict(compare(a.report, b.report)) for a, b in pairs],
         "adjusted_comparisons": [asdict(a.compare(b)) for a, b in pairs],
     }
-
-
-def _review_game(recording: "Recording", top: int, budget: float, seed: int) -> dict[str, Any]:
-    from easthaven_experiments.play.findings import game_findings
-
-    with common.progress_bar("reviewing", len(recording.moves)) as advance:
-        return game_findings(recording, top, budget=budget, seed=seed, progress=advance)

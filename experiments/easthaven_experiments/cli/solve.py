@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from easthaven_experiments.cli import common
-from easthaven_experiments.formatting import winnability_table
 
 
 def solve(
@@ -37,7 +36,7 @@ def solve(
     from easthaven_env import EasthavenError
     from easthaven_env.solver import Limits, solve_many, solve_to_file
     from easthaven_env.solver.solution_files import solution_data
-    from easthaven_experiments.winnability import summarise
+    from easthaven_experiments.tables import winnability, winnability_table
 
     if (deal is None) == (deals is None):
         raise EasthavenError("give either a deal, as in `easthaven solve pysol:56`, or --deals")
@@ -57,7 +56,7 @@ def solve(
                 advance(1)
             order = {name: index for index, name in enumerate(chosen)}
             solutions.sort(key=lambda solution: order[solution.deal])
-    summary = summarise(solutions)
+    summary = winnability(solutions)
     if json:
         common.print_json(summary | {"solutions": [solution_data(s) for s in solutions]})
     elif len(solutions) == 1:
@@ -66,4 +65,4 @@ def solve(
         if only.moves:
             print(*only.moves)
     else:
-        common.print_table("With all cards known", *winnability_table([summary]))
+        common.show(winnability_table(summary))

@@ -1,4 +1,4 @@
-"""`easthaven train`"""
+"""`easthaven train` and `easthaven train-baselines`"""
 
 import shlex
 import time
@@ -45,7 +45,7 @@ def _summary(folder: Path) -> dict[str, Any]:
 
 
 def _outcome(summary: dict[str, Any]) -> str:
-    from easthaven_experiments.formatting import rate
+    from easthaven_agents.tables import rate
 
     text = f"{summary['steps']:,} steps in {summary['seconds']:.0f} s"
     if held_out := summary["held_out"]:

@@ -1,7 +1,8 @@
-"""A review's findings as JSON data, which docs/files.md describes, and as pictures."""
+"""A review's findings as JSON data, which docs/files.md describes, and as text and plots."""
 
 import heapq
-from collections.abc import Callable
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -10,12 +11,15 @@ import numpy as np
 from easthaven_agents import Decision, Review, review_game
 from easthaven_agents import plots as figures
 from easthaven_agents.plots import AMBER, BLUE, GREY
+from easthaven_agents.tables import Table, printable
 from easthaven_env import Game
-from easthaven_env.game.position_text import format_position
+from easthaven_env.game.position_text import format_position, parse_position
 from easthaven_env.game.replay import deal_label
-from easthaven_experiments.formatting import printable
+from easthaven_env.rendering.viewer import render_text
+from easthaven_experiments import tables
 from easthaven_experiments.play.recordings import Recording
 
+_MOST_MOVES_SHOWN = 40
 SLIGHT = 0.02  # A move that costs less is within the error of the estimates.
 
 
@@ -124,3 +128,59 @@ def chances(data: dict[str, Any]) -> bytes:
     axes.set_title(title, parse_math=False)
     figure.legend(loc="outside lower center", ncols=3)
     return figures.picture(figure)
+
+
+def _line(label: str, moves: Sequence[str]) -> str:
+    return textwrap.fill(" ".join(moves), 80, initial_indent=label, subsequent_indent=" " * 8)
+
+
+def _decision_text(title: str, decision: dict[str, Any]) -> str:
+    played = list(decision["played"]) or ["nothing: the game stopped here"]
+    if (rest := len(played) - _MOST_MOVES_SHOWN) > 1:
+        played[_MOST_MOVES_SHOWN:] = [f"and {rest} more"]
+    chance, cost = decision["chance"], decision["cost"]
+    lines = [
+        f"{title}: about {100 * cost:.0f} points, from {chance:.0%} to {abs(chance - cost):.0%}",
+        textwrap.indent(render_text(parse_position(decision["position"])), "  "),
+        _line("Played: ", played),
+        _line("Better: ", decision["better"]),
+    ]
+    if check := decision.get("played_out"):
+        gain, (low, high) = 100 * check["cost"], (100 * end for end in check["interval"])
+        lines.append(f"Played out, the better line gains {gain:+.0f} ({low:+.0f} to {high:+.0f}).")
+    return "\n".join(lines)
+
+
+def report_sections(data: dict[str, Any]) -> Iterator[Table | str]:
+    """Each report's rates, points lost and costliest decisions, then the paired differences."""
+    for entry in data["reports"]:
+        yield tables.adjusted_table([entry])
+        yield tables.points_lost_table(entry)
+        for decision in entry["costliest"]:
+            title = f"Deal {decision['deal']}, move {decision['move']}, {decision['kind']}"
+            yield _decision_text(title, decision)
+        if entry["redraws"] and (worst := entry["costliest"]):
+            confirmed = sum(decision["played_out"]["cost"] > 0 for decision in worst)
+            yield textwrap.fill(
+                f"On {entry['redraws']:,} fresh redraws each, the suggested line won more often in "
+                f"{confirmed} of {len(worst)} of {entry['name']}'s costliest decisions.",
+                100,
+            )
+    if pairs := data["comparisons"]:
+        games = " or ".join(dict.fromkeys(map(tables.played, data["reports"])))
+        yield tables.comparison_table(pairs, data["adjusted_comparisons"], games)
+
+
+def game_sections(data: dict[str, Any]) -> Iterator[Table | str]:
+    """The chance after each move, the costliest moves, and what luck and mistakes add up to."""
+    title = f"{data['player']}, {deal_label(data['deal'])}, {data['rules']} rules: {data['result']}"
+    title += ". Estimates of a good player's chance of winning, from the cards visible at the time"
+    yield tables.turns_table(title, data["turns"])
+    for decision in data["costliest"]:
+        yield _decision_text(f"Move {decision['move']}", decision)
+    first, last = data["turns"][0], data["turns"][-1]
+    yield (
+        f"From a chance of {abs(first['chance'] - first['luck']):.0%}, the cards brought "
+        f"{100 * data['luck']:+.0f} points and mistakes cost {100 * data['cost']:.0f}, "
+        f"which left {last['chance']:.0%}."
+    )

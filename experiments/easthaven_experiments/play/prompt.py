@@ -4,23 +4,24 @@ import re
 from contextlib import suppress
 
 from rich.console import Console
+from rich.text import Text
 
+from easthaven_agents.tables import printable
 from easthaven_env import EasthavenError, Position
 from easthaven_env._util.checks import brief, is_users
 from easthaven_env.game.move_lists import parse_moves
 from easthaven_env.game.notation import CARD_NAMES, CARD_PATTERN, text_to_card
 from easthaven_env.game.refusals import why_stuck
 from easthaven_env.rendering.viewer import render_text
-from easthaven_experiments.formatting import plain
 from easthaven_experiments.play.sitting import Sitting
 
 
 def say(console: Console, text: str) -> None:
-    console.print(plain(text), soft_wrap=True)
+    console.print(Text(printable(text)), soft_wrap=True)
 
 
 def show_table(console: Console, heading: str, position: Position, last_move: str | None) -> None:
-    table = plain(render_text(position, last_move))
+    table = Text(render_text(position, last_move))
     table.highlight_regex(r"\b[2-9ATJQK][DH]\b", "red")
     table.highlight_regex("##", "blue")
     if last_move and ">" in last_move:
