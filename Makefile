@@ -12,16 +12,16 @@ PINS = pyproject.toml constraints.txt
 INSTALL = install -q --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint pages docs docs-check record-release wheel-check platforms integration \
-	integration-libraries integration-jax integration-ray integration-lowest \
-	integration-lowest-ray integration-rllib integration-git integration-newest integration-language
+.PHONY: run test lint pages docs docs-check record-release wheel-check jax-check examples-check \
+	platforms integration integration-libraries integration-lowest integration-newest \
+	integration-gymnax integration-rllib integration-git integration-language
 
 run: $(VENV)/.train
 	out=runs/$$(date +%Y%m%d-%H%M%S) && \
 	$(BIN)/easthaven train --minutes 2 --out $$out && \
 	$(BIN)/easthaven evaluate random greedy $$out --deals validation
 
-test: $(VENV)/.dev
+test: $(VENV)/.test
 	$(BIN)/easthaven compile
 	$(BIN)/pytest -n 2 --dist worksteal -rs $(PYTEST_ARGS)
 
@@ -41,44 +41,44 @@ docs: $(VENV)/.docs
 docs-check: $(VENV)/.dev docs
 	$(BIN)/pytest integration/test_reference.py $(PYTEST_ARGS)
 
-record-release: $(VENV)/.dev
-	$(BIN)/pip $(INSTALL) -c constraints.txt -e '.[jax]'
+record-release: $(VENV)/.extras
 	$(BIN)/python tests/releases/record_release.py
 
 wheel-check: $(VENV)/.dev
 	$(BIN)/pytest integration/test_wheel.py $(PYTEST_ARGS)
 
+jax-check: $(VENV)/.extras
+	$(BIN)/python -c 'import jax'
+	$(BIN)/pytest tests/jax_env tests/test_public.py $(PYTEST_ARGS)
+
+examples-check: $(VENV)/.extras
+	$(BIN)/pytest integration/test_pages.py integration/test_minari.py -k 'not tutorial' $(PYTEST_ARGS)
+
 # Other Pythons and systems. It takes about an hour; PYTEST_ARGS='-k windows' runs one of them.
 platforms: $(VENV)/.dev
 	$(BIN)/pytest -s integration/test_platforms.py $(PYTEST_ARGS)
 
-integration: integration-libraries integration-jax integration-ray integration-lowest \
-	integration-lowest-ray integration-rllib integration-git integration-newest integration-language
+# Run this before a release. Each part builds an environment of its own.
+integration: integration-libraries integration-lowest integration-newest integration-gymnax \
+	integration-rllib integration-git integration-language
 
 integration-libraries: .venv-libraries/.ready
-	.venv-libraries/bin/pytest integration/test_examples.py integration/test_pages.py \
-		integration/test_minari.py $(PYTEST_ARGS)
-
-integration-jax: .venv-libraries/.ready
-	.venv-libraries/bin/python -c 'import jax'
-	.venv-libraries/bin/pytest tests/jax_env $(PYTEST_ARGS)
-	.venv-libraries/bin/pytest tests/releases tests/test_public.py -k "offered or public_module" $(PYTEST_ARGS)
-
-integration-ray: .venv-libraries/.ready
 	.venv-libraries/bin/pytest integration/test_ray*.py $(PYTEST_ARGS)
+	.venv-libraries/bin/pytest integration/test_examples.py integration/test_pages.py $(PYTEST_ARGS)
+	.venv-libraries/bin/pytest tests/jax_env $(PYTEST_ARGS)
 
 integration-lowest: .venv-lowest/.ready
 	.venv-lowest/bin/pytest $(ENV_TESTS) $(PYTEST_ARGS)
-
-integration-lowest-ray: .venv-lowest/.ready
 	.venv-lowest/bin/pytest integration/test_ray.py $(PYTEST_ARGS)
+
+integration-newest: .venv-newest/.ready
+	.venv-newest/bin/pytest integration/test_pages.py integration/test_minari.py -k 'not jax and not readme and not tutorial' $(PYTEST_ARGS)
+
+integration-gymnax: .venv-gymnax/.ready
+	.venv-gymnax/bin/pytest integration/test_pages.py -k jax $(PYTEST_ARGS)
 
 integration-rllib: .venv-rllib/.ready
 	.venv-rllib/bin/pytest integration/test_rllib.py $(PYTEST_ARGS)
-
-integration-newest: .venv-newest/.ready .venv-gymnax/.ready
-	.venv-newest/bin/pytest integration/test_pages.py integration/test_minari.py -k "not jax and not readme and not tutorial" $(PYTEST_ARGS)
-	.venv-gymnax/bin/pytest integration/test_pages.py -k jax $(PYTEST_ARGS)
 
 integration-language: .venv-language/.ready
 	.venv-language/bin/pytest integration/test_language.py $(PYTEST_ARGS)
@@ -104,10 +104,20 @@ $(VENV)/.train: $(PINS)
 	$(BIN)/pip $(INSTALL) -c constraints.txt -e '.[train]'
 	@touch $@
 
+$(VENV)/.test: $(PINS)
+	$(call create-with-torch,$(VENV))
+	$(BIN)/pip $(INSTALL) -c constraints.txt -e '.[train,render,onnx,chat,test]' import-linter jupytext moviepy
+	@touch $@ $(VENV)/.train
+
 $(VENV)/.dev: $(PINS)
 	$(call create-with-torch,$(VENV))
 	$(BIN)/pip $(INSTALL) -c constraints.txt -e '.[dev]'
-	@touch $@ $(VENV)/.train $(VENV)/.docs
+	@touch $@ $(VENV)/.train $(VENV)/.test $(VENV)/.docs
+
+$(VENV)/.extras: $(PINS)
+	$(call create-with-torch,$(VENV))
+	$(BIN)/pip $(INSTALL) -c constraints.txt -e '.[dev,jax,minari]'
+	@touch $@ $(VENV)/.train $(VENV)/.test $(VENV)/.docs $(VENV)/.dev
 
 $(VENV)/.docs: $(PINS)
 	$(call create,$(VENV))

@@ -76,7 +76,7 @@ class CleanInstall:
         assert self._evaluate("planner")["wins"] >= 4
 
     def check_weights(self) -> None:
-        assert self._evaluate("ppo")["wins"] >= 4
+        assert self._evaluate("network")["wins"] >= 4
         self.run("python", "-c", "import easthaven_agents; easthaven_agents.load('expert')")
 
     def check_verdicts(self) -> None:

@@ -78,7 +78,7 @@ def test_windows(wheel: Path) -> None:
     )
     # -P keeps the checkout off the path, so that the wheel is what runs.
     pytest_there = "wine", home / "python.exe", "-P", "-m", "pytest", "-q"
-    run(*pytest_there, "tests/test_anywhere.py", "tests/plumbing/test_locks.py", **wine)
+    run(*pytest_there, "tests/test_anywhere.py", "tests/util/test_locks.py", **wine)
     run(*pytest_there, *PINNED_GAMES, "-k", PINNED_NAMES, **wine)
 
 

@@ -174,7 +174,6 @@ def test_the_scoreboards_runs_come_back_from_the_cluster(cluster: LocalRay, tmp_
     def learn(task: str, seed: int, steps: int) -> Any:
         yield steps, easthaven_agents.load("foundation", seed)
 
-    pytest.importorskip("scipy")
     options: Any = {"tasks": "level2", "seeds": "0-1", "games": 20}
     there = easthaven_agents.scoreboard(learn, out=tmp_path / "a", ray=cluster.address, **options)
     assert there == easthaven_agents.scoreboard(learn, out=tmp_path / "b", **options)

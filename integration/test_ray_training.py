@@ -24,7 +24,7 @@ def test_seeds_on_ray_equal_local_ones_and_need_no_shared_disk(
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     assert [seed["steps"] for seed in json.loads(done.stdout)["seeds"]] == [512, 512]
-    for local in train_seeds(tmp_path / "here", Settings(512, start="ppo", **SMALL), "0-1"):
+    for local in train_seeds(tmp_path / "here", Settings(512, start="network", **SMALL), "0-1"):
         assert same_weights(local, tmp_path / "ray" / local.name)
     there = compare_methods([tmp_path / "ray"], deals="0-49", ray=cluster.address)
     assert there == compare_methods([tmp_path / "ray"], deals="0-49")

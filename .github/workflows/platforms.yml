@@ -18,10 +18,10 @@ jobs:
     runs-on: ${{ matrix.system }}
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: ${{ matrix.python }}
       - run: python -m pip install -e ".[train,render,chat,test]"
@@ -32,5 +32,5 @@ jobs:
       # Many other tests send signals, fork or use a terminal, as Windows cannot.
       - if: runner.os == 'Windows'
         run: >-
-          python -m pytest -rs tests/test_anywhere.py tests/plumbing/test_locks.py
+          python -m pytest -rs tests/test_anywhere.py tests/util/test_locks.py
           tests/envs/test_tasks.py tests/agents/test_pinned_agents.py

@@ -57,7 +57,9 @@ def comparison_table(pairs: Entries, adjusted: Entries = (), games: str = "") ->
         "Adjusted (95% interval)": [points(pair) for pair in adjusted],
         "Adjusted p": [p_value(pair) for pair in adjusted],
     }
-    return _table(f"Paired on {games}. To compare methods over seeds: easthaven compare", columns)
+    if adjusted:  # There is no room for it.
+        del columns["Won by one only"]
+    return _table(f"Single policies, deal by deal: {games}", columns)
 
 
 def adjusted_table(entries: Entries) -> Table:

@@ -19,7 +19,7 @@ def test_evaluate_gives_the_same_adjusted_rates_as_a_later_review(run, tmp_path)
     assert printed["adjusted_comparisons"][0]["difference"] == second.compare(first).difference
     table = run(*words)
     assert f"{second.win_rate:.1%}" in table and "Adjusted p" in table
-    assert "To compare methods over seeds" in table
+    assert max(map(len, table.splitlines())) <= 100
 
 
 @pytest.mark.parametrize(
