@@ -12,16 +12,13 @@ from statistics import fmean
 from typing import Any
 
 import easthaven_agents
-from easthaven_agents.board import files
-from easthaven_agents.board.protocol import CURVE_GAMES, LABELS, deals_of, play
-from easthaven_agents.board.summary import seeds_of
 from easthaven_agents.learners import LEARNERS
-from easthaven_agents.methods.results import differences
 from easthaven_agents.plots import picture
-from easthaven_agents.tables import Table, rate
+from easthaven_agents.results.board import MARKS
+from easthaven_agents.results.runs import CURVE_GAMES, REFERENCES, deals_of, play, read_folder
+from easthaven_agents.tables import Table, points, rate
 from easthaven_env import TASKS, parse_deals, solve
 from easthaven_env._util.files import write_atomically
-from easthaven_experiments import scoreboard_tables
 from tools.studies import Parts
 
 RATES = 0.0003, 0.001, 0.003, 0.01
@@ -45,7 +42,7 @@ def _marks(jobs: int) -> dict[str, Any]:
             report = play(easthaven_agents.load(agent), task, "validation", CURVE_GAMES)
             marks[task][agent] = {n: getattr(report, n) for n in ("win_rate", "foundation_cards")}
     data = {"format": "easthaven-marks", "version": 1, "tasks": marks}
-    write_atomically(Path("agents", *files.MARKS.parts[-4:]), json.dumps(data, indent=1) + "\n")
+    write_atomically(Path("agents", *MARKS.parts[-4:]), json.dumps(data, indent=1) + "\n")
     return marks
 
 
@@ -55,26 +52,18 @@ PARTS: Parts = {
 }
 
 
-def _separation(board: easthaven_agents.Scoreboard) -> Table:
-    """Learners that are neighbours by their IQM, task by task."""
-    runs, rows = files.read_folder(files.SHIPPED), []
-    for lower, upper in pairwise(sorted(board.learners.values(), key=lambda result: result.iqm)):
-        apart, tested = [], []
-        for task, label in LABELS.items():
-            (a, b), (c, d) = lower.tasks[task].interval, upper.tasks[task].interval
-            (gap,) = differences({r.name: seeds_of(runs[r.name], task) for r in (lower, upper)})
-            apart += [label] * (b < c or d < a)
-            tested += [label] * gap.different
-        cells = [f"{len(found)} of {len(TASKS)}" for found in (apart, tested)]
-        same = ", ".join(label for label in LABELS.values() if label not in tested)
-        rows.append([f"{upper.name} and {lower.name}", *cells, same or "-"])
-    return Table(
-        "", ["Neighbours", "Intervals apart", "Paired test differs", "No difference shown"], rows
-    )
+def _neighbours(board: easthaven_agents.Scoreboard) -> Table:
+    """Each learner's lead over the one below it, on all tasks and on the two hard ones."""
+    columns = board.differences, *(board.task_differences[task] for task in TASKS[-2:])
+    rows = []
+    for lower, upper in pairwise(sorted(board.learners, key=lambda n: board.learners[n].mean)):
+        pair = [d for own in columns for d in own if {d.first, d.second} == {lower, upper}]
+        rows.append([f"{pair[0].first} minus {pair[0].second}", *(points(vars(d)) for d in pair)])
+    return Table("", ["Neighbours", "Mean", "Level 5", "Open"], rows)
 
 
 def tables(results: dict[str, Any]) -> dict[str, Table]:
-    board, runs = easthaven_agents.scoreboard(), files.read_folder(files.SHIPPED)
+    board, runs = easthaven_agents.scoreboard(), read_folder(REFERENCES)
     tuning = [
         [
             name,
@@ -84,8 +73,9 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
         for name in LEARNERS
     ]
     return {
-        "scoreboard": Table("", *scoreboard_tables.scores_table(board)),
-        "scoreboard-separation": _separation(board),
+        "scoreboard": board.tables()[0],
+        "scoreboard-headline": board.tables()[0].columns("Mean", "Level 5", "Open"),
+        "scoreboard-neighbours": _neighbours(board),
         "scoreboard-tuning": Table(
             "", ["Learner", *map(str, RATES), "CPU time of a full run"], tuning
         ),

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 import easthaven_agents
-from easthaven_agents.board.protocol import deals_of
 from easthaven_agents.players.catalogue import DISTINCT, OPEN_GAMES_ONLY
+from easthaven_agents.results.runs import deals_of
 from easthaven_agents.tables import Table, duration, points, rate
 from easthaven_env import ENV_ID, TASKS, evaluate
 from tools.studies import Parts

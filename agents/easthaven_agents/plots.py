@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,11 +30,12 @@ class Curve(NamedTuple):
 
 
 class Panel(NamedTuple):
-    """Curves by name, where a number is a level line. A name has one colour in all panels."""
+    """Curves by name, where a number is a level line, and grey levels to compare them with."""
 
     title: str
     lines: Mapping[str, Curve | float]
     label: str = "Games won (%)"
+    marks: Mapping[str, float] = {}
 
 
 def _over_seeds(steps: NDArray[Any], values: ArrayLike) -> Curve:
@@ -105,25 +105,23 @@ def add_legend(figure: Any, lines: Mapping[str, Any], title: str, **place: Any) 
 
 
 def curves_figure(rows: Sequence[Sequence[Panel]], caption: str) -> Any:
-    """Rows of panels, each row on one scale, over a legend with the caption."""
+    """Rows of panels, each row on one scale, over a captioned legend. A name has one colour."""
     flat, across = [panel for row in rows for panel in row], len(rows[0])
-    height = 3 if len(rows) > 1 else 4.4
-    figure, every = panels(len(flat), height, max(8, 2.3 * across), across, one_scale=False)
-    named = [(name, line) for panel in flat for name, line in panel.lines.items()]
-    curved = dict.fromkeys(name for name, line in named if isinstance(line, Curve))
-    level = dict.fromkeys(name for name, _ in named if name not in curved)
-    styles = {name: (f"C{n}", _DASHES[n // 10 % len(_DASHES)]) for n, name in enumerate(curved)}
-    styles |= {name: (GREY, dashes) for name, dashes in zip(level, cycle(_DASHES))}
-    drawn = {}
+    tall = 3 if len(rows) > 1 else 4.4
+    figure, every = panels(len(flat), tall, max(8, 2.3 * across), across, one_scale=False)
+    names = list(dict.fromkeys(name for panel in flat for name in panel.lines))
+    marks = list(dict.fromkeys(name for panel in flat for name in panel.marks))
+    drawn, grey = {}, {}
     for place, (axes, panel) in enumerate(zip(every, flat, strict=True)):
         for name, line in panel.lines.items():
-            colour, dashes = styles[name]
+            colour, dashes = f"C{names.index(name)}", _DASHES[names.index(name) // 10 % 4]
             if isinstance(line, Curve):
-                style = {"color": colour, "linestyle": dashes, "marker": ".", "markersize": 4}
-                (drawn[name],) = axes.plot(line.steps, line.mean, **style)
+                (drawn[name],) = axes.plot(line.steps, line.mean, f"{colour}.{dashes}", ms=4)
                 axes.fill_between(line.steps, line.low, line.high, color=colour, alpha=0.2, lw=0)
             else:
-                drawn[name] = axes.axhline(line, color=colour, linestyle=dashes, linewidth=1)
+                drawn[name] = axes.axhline(line, color=colour, linestyle="--")
+        for name, height in panel.marks.items():
+            grey[f"{name} "] = axes.axhline(height, c=GREY, ls=_DASHES[marks.index(name)], lw=1)
         axes.grid(alpha=0.25)
         axes.xaxis.set_major_formatter(require("matplotlib.ticker", "plot").EngFormatter(sep=""))
         axes.set(title=panel.title, xlabel="Steps" * (place >= len(flat) - across))
@@ -134,7 +132,7 @@ def curves_figure(rows: Sequence[Sequence[Panel]], caption: str) -> Any:
             axes.set_ylabel(panel.label)
     for axes in every:
         axes.set(xlim=(0, None), ylim=(0, None))
-    lines = {name: drawn[name] for name in styles}
+    lines = {name: drawn[name] for name in names} | grey
     add_legend(figure, lines, caption, loc="outside lower center", ncols=min(4, 1 + across // 2))
     return figure
 

@@ -9,8 +9,6 @@ import pytest
 
 from easthaven_agents import compare_methods, load, review
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
-from easthaven_agents.methods import comparing
-from easthaven_agents.training.curves import Curves, band
 from easthaven_agents.training.folder import HELD_OUT
 from easthaven_env import EasthavenError, evaluate, save_reports
 
@@ -116,9 +114,9 @@ def test_runs_play_as_they_were_trained_unless_rules_are_named(tmp_path):
     write_runs(tmp_path / "mixed", seeds=[0], rules="mixed", reveal=True)
     methods = [tmp_path / "strict", tmp_path / "mixed"]
     for asked, rules in ((None, "strict"), ("kings", "kings")):
-        result = compare_methods(methods, deals=DEALS, rules=asked)
+        result = compare_methods(methods, deals=DEALS, rules=asked, reveal=True)
         alone = evaluate(load(tmp_path / "mixed/seed-0"), DEALS, rules, reveal=True)
-        assert result.rules == rules and "plays with reveal" in str(result)
+        assert result.rules == rules and "cards revealed" in str(result)
         assert result.methods[1].seeds[0].foundation_cards == alone.foundation_cards
 
 
@@ -127,12 +125,6 @@ def test_the_releases_run_folders_compare_and_plot(tmp_path):
     assert result.methods[2].win_rate == evaluate(load("greedy"), "0-3").win_rate
     result.plot(tmp_path / "curves.png")
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
-
-
-def test_a_band_holds_each_seeds_rates():
-    seeds = [Curves([(10, 4, 1), (20, 4, 2)]), Curves([(10, 2, 0), (20, 0, 0)])]
-    steps, rates = band(seeds, "training")
-    assert steps.tolist() == [10, 20] and rates.tolist() == [[0.25, 0.5], [0, None]]
 
 
 @pytest.fixture(scope="module")
@@ -160,9 +152,9 @@ def mixtures(tmp_path_factory):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ("runs strict", "cannot mix rules"),
+        ("runs strict", "rules=strict; say which all should play"),
         ("a.json kings.json", "cannot mix rules"),
-        ("runs kings.json", "cannot mix rules"),
+        ("runs kings.json", "rules=kings; say which all should play"),
         ("a.json --rules strict", "cannot mix rules"),
         ("runs a.json other-deals.json", "cannot mix sets of deals"),
         ("runs a.json --deals 0-9", "cannot mix sets of deals"),
@@ -183,7 +175,9 @@ def mixtures(tmp_path_factory):
 )
 def test_bad_requests_are_refused_before_any_game(run, mixtures, monkeypatch, words, cause):
     monkeypatch.chdir(mixtures)
-    monkeypatch.setattr(comparing, "evaluate", lambda *_, **__: pytest.fail("it played"))
+    monkeypatch.setattr(
+        "easthaven_agents.methods.evaluate", lambda *_, **__: pytest.fail("it played")
+    )
     assert cause in run("compare", *words.split(), fails=True)
 
 
@@ -199,9 +193,8 @@ def test_differently_named_agents_in_one_file_are_different_methods():
     reports = [replace(sampled(n), name=name) for n, name in enumerate(names)]
     with tempfile.TemporaryDirectory() as folder:
         save_reports(path := Path(folder, "mix.json"), [evaluate(load("greedy"), DEALS), *reports])
-        found = (result := compare_methods([path])).methods
-        assert [len(method.seeds) for method in found] == [1, 1, 1, 1, 2, 2, 1, 1]
-        assert [note[:11] for note in result.notes if "only in a number" in note] == ["b_1 and b_2"]
+        found = compare_methods([path]).methods
+        assert [len(method.seeds) for method in found] == [1, 1, 1, 1, 2, 1, 1, 1, 1]
         assert found[0].name.endswith("mix.json: greedy")
         for methods in {"one": path}, [[path]]:
             with pytest.raises(EasthavenError, match="not seeds of one method"):

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from easthaven_agents.methods.intervals import difference_noise, t_quantile, t_tails
-from easthaven_agents.methods.results import Played, differences, method_result
+from easthaven_agents.results.statistics import Method, Noise, difference_noise, mean_rate
 from easthaven_env.evaluation.intervals import mcnemar, wilson
 
 TRIALS, DEALS = 1000, 400
@@ -19,10 +18,6 @@ def simulate(rng, seeds, ease, spread, skill=0.0):
     return (strength + ease + rng.normal(size=(seeds, len(ease))) > 0).astype(float)
 
 
-def played(outcomes):
-    return [Played(str(index), row, 0.0, 0) for index, row in enumerate(outcomes)]
-
-
 def called_different(first, second):
     return abs(first.mean() - second.mean()) > difference_noise(first, second).reach()
 
@@ -31,8 +26,8 @@ def called_different(first, second):
     ("degrees", "quantile"), [(1, 12.706), (2, 4.303), (4, 2.776), (30, 2.042), (1000, 1.962)]
 )
 def test_students_t_matches_its_tables(degrees, quantile):
-    assert t_quantile(degrees) == pytest.approx(quantile, abs=1e-3)
-    assert t_tails(quantile, degrees) == pytest.approx(0.05, abs=1e-4)
+    assert Noise(1, degrees, 0).reach() == pytest.approx(quantile, abs=1e-3)
+    assert Noise(1, degrees, 0).p_value(quantile) == pytest.approx(0.05, abs=1e-4)
 
 
 @pytest.mark.parametrize("seeds", [3, 5])
@@ -45,9 +40,6 @@ def test_identical_methods_are_called_different_at_most_one_time_in_twenty(seeds
         by_methods += called_different(first, second)
         alone = first[0] - second[0]
         by_weights += mcnemar(int((alone > 0).sum()), int((alone < 0).sum())) < 0.05
-    print(
-        f"\n{seeds} seeds, {spread=}: {by_methods / TRIALS:.1%}, by one {by_weights / TRIALS:.1%}"
-    )
     assert by_methods / TRIALS <= 0.06  # 5%, and the noise of this many trials.
     # So the simulation can tell: one seed's paired test fails in it.
     assert not spread or by_weights / TRIALS > 0.5
@@ -64,7 +56,7 @@ def test_a_means_interval_covers_both_seeds_and_deals(spread):
     rng, covered = np.random.default_rng(0), 0
     for _ in range(200):
         outcomes = simulate(rng, 3, rng.normal(0, 1.7, DEALS), spread)
-        low, high = method_result("", played(outcomes)).interval
+        low, high = mean_rate(outcomes)[1]
         covered += low < 0.5 < high
     assert covered >= 185
 
@@ -73,15 +65,15 @@ def test_the_p_value_and_the_interval_agree():
     rng, verdicts = np.random.default_rng(0), set()
     for skill in np.linspace(0, 0.8, 25):
         ease = rng.normal(0, 1.7, DEALS)
-        methods = {s: played(simulate(rng, 4, ease, 0.1, s)) for s in (-0.01, skill)}
-        (found,) = differences(methods)
+        first, second = (Method("", simulate(rng, 4, ease, 0.1, s)) for s in (-0.01, skill))
+        found = second.minus(first)
         assert found.different == (found.p_value < 0.05) == (found.interval[0] > 0)
         verdicts.add(found.different)
     assert verdicts == {True, False}
 
 
 def test_methods_that_never_win_still_get_intervals():
-    none = played(np.zeros((3, 100)))
-    assert method_result("", none).interval == pytest.approx(wilson(0, 100), abs=0.002)
-    (found,) = differences({"a": none, "b": none})
+    none = Method("", np.zeros((3, 100)))
+    assert mean_rate(none.outcomes)[1] == pytest.approx(wilson(0, 100), abs=0.002)
+    found = none.minus(none)
     assert found.p_value == 1 and found.interval == pytest.approx((-0.038, 0.038), abs=1e-3)

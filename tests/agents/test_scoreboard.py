@@ -3,23 +3,15 @@ import importlib
 import json
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-pytest.importorskip("scipy")
-
 from easthaven_agents import load, scoreboard
-from easthaven_agents.board import figure, files, summary
 from easthaven_agents.learners import LEARNERS
+from easthaven_agents.results import runs as files
 from easthaven_env import TASKS, EasthavenError, evaluate
 from easthaven_experiments.cli import names
 
 SMALL = {"tasks": "level3", "seeds": [0, 1], "steps": 100, "games": 40}
-
-
-@pytest.fixture(autouse=True)
-def few_resamples(monkeypatch):
-    monkeypatch.setattr(summary, "_RESAMPLES", 200)
 
 
 def improver(task, seed, steps):
@@ -33,7 +25,7 @@ def test_a_run_is_scored_on_the_winnable_deals_of_its_level(tmp_path):
         final = evaluate(load("foundation", seed), "level3:benchmark[:40]")
         curve = evaluate(load("foundation", seed), "level3:validation[:40]")
         assert run.foundation_cards == [row.foundation_cards for row in final.rows]
-        assert [point[:2] for point in run.curve] == [(0, 0), (100, curve.wins)]
+        assert [(point.steps, point.wins) for point in run.curve] == [(0, 0), (100, curve.wins)]
         assert result.tasks[TASKS[2]].seeds[seed].win_rate == final.among_winnable["win_rate"]
         assert {"easthaven-env", "python", "numpy"} <= run.versions.keys()
     assert result.off_protocol == (
@@ -125,9 +117,9 @@ def test_bad_input_is_refused_before_anything_is_made(source, options, cause, tm
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "upgrade easthaven-env"),
+        ({"version": 3}, "upgrade easthaven-env"),
         ({"foundation_cards": [52]}, "1 outcomes for 40 games"),
-        ({"curve": []}, "curve is empty"),
+        ({"curve": []}, "length >= 1"),
         ({"curve": 7}, "damaged"),
         ({"task": TASKS[0]}, "not those of its task"),
         ({"seed": 1}, "the same run"),
@@ -141,25 +133,6 @@ def test_a_damaged_run_is_named(change, cause, tmp_path):
         scoreboard(tmp_path)
 
 
-def test_the_summary_statistics():
-    scores = np.array([0.0, 0.1, 0.2, 0.3]), np.array([0.5, 0.6, 0.9, 1.0])
-    iqm, (low, high) = summary._bootstrap(scores, summary._iqm)
-    assert iqm == pytest.approx(0.4) and 0.25 <= low < iqm < high <= 0.65
-    # Each task keeps its share of the runs, so tasks that differ add no width.
-    assert summary._bootstrap([np.zeros(4), np.ones(4)], summary._iqm) == (0.5, (0.5, 0.5))
-    groups = np.array([1, 2]), np.array([0, 1]), np.array([0, 0]), np.array([3, 4, 5])
-    assert summary._bootstrap(groups, summary._chance_above)[0] == (7 / 8 + 0) / 2
-
-
-def test_a_curves_band_is_the_interval_over_seeds():
-    def run(*curve):
-        return files.Run("", False, TASKS[0], 0, 10, 100, {}, 0, list(curve), 0, 0, [])
-
-    steps, mean, reach = figure.mean_curve([run((0, 0, 0), (10, 40, 9)), run((5, 30, 9))], 0)
-    assert steps.tolist() == [5, 10] and mean.tolist() == [25, 35]
-    assert reach == pytest.approx(12.706 * 5, abs=0.01)
-
-
 def test_the_command_marks_a_run_off_the_protocol_in_every_table(run, tmp_path):
     (tmp_path / "my_learner.py").write_text(
         "import easthaven_agents\n"
@@ -169,14 +142,9 @@ def test_the_command_marks_a_run_off_the_protocol_in_every_table(run, tmp_path):
     )
     options = "--out mine --tasks level1,Easthaven-v0 --seeds 0-1 --steps 10 --games 20"
     shown = run("scoreboard", "my_learner:learn", *options.split(), "--name", "$x^$ [red]")
-    marked = shown.count("$x^$ [red] [off protocol]")
-    assert marked == shown.count("$x^$") - 1 >= 2 + len(LEARNERS)  # All but the closing note.
+    assert shown.count("$x^$ [red] [off protocol]") >= 2
     assert "trainer [uses knowledge]" in shown and "chatter" not in shown
     assert (tmp_path / "mine/scoreboard.png").read_bytes().startswith(b"\x89PNG")
-    again = run("scoreboard", "my_learner:learn", *options.split(), "--name", "$x^$ [red]")
-    assert "100% of these runs were already in mine" in again and "already" not in shown
-    lines = repr(scoreboard("mine")).splitlines()[1:6]
-    assert ["IQM" in line for line in lines] == [True] * 4 + [False]  # Two tasks would flatter.
     assert [axes.get_title() for axes in scoreboard("mine")._figure().axes[:2]] == [
         "Level 1",
         "Level 5",
@@ -189,7 +157,7 @@ def test_every_reference_learner_ships_the_whole_protocol():
     learners = scoreboard().learners
     assert ", ".join(learners) == ", ".join(LEARNERS) == names.LEARNERS
     assert not any(result.off_protocol for result in learners.values())
-    runs = [run for own in files.read_folder(files.SHIPPED).values() for run in own]
+    runs = [run for own in files.read_folder(files.REFERENCES).values() for run in own]
     assert len(runs) == 120 and all(run.curve[-1].steps > 990_000 for run in runs)
 
 

@@ -82,7 +82,10 @@ def test_solver_keeps_to_any_mask_and_refuses_hidden_cards():
     assert evaluate(agent, [WON, DEAD_END], "strict", reveal=True).illegal_moves == 0
     with pytest.raises(EasthavenError, match="only open games"):
         evaluate(agent, 0)
-    assert compare_methods(["greedy", "solver"], deals="0-19").differences[0].difference > 0.2
+    assert (
+        compare_methods(["greedy", "solver"], deals="0-19", reveal=True).differences[0].difference
+        > 0.2
+    )
 
 
 @pytest.mark.parametrize("level", range(1, 6))

@@ -22,7 +22,6 @@ from easthaven_experiments.cli import (
     play,
     replay,
     review,
-    scoreboard,
     solve,
     train,
 )
@@ -71,7 +70,7 @@ _GROUPS: dict[str, list[Any]] = {
         train.train,
         evaluate.evaluate,
         compare.compare,
-        scoreboard.scoreboard,
+        compare.scoreboard,
         dataset.dataset,
     ],
     "Play and study games": [

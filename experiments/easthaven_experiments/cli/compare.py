@@ -1,13 +1,30 @@
-"""`easthaven compare`"""
+"""`easthaven compare` and `easthaven scoreboard`"""
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from easthaven_experiments.cli import common, names
+
+FOLDER, PICTURE = Path("runs", "scoreboard"), "scoreboard.png"
+
+
+def _check_plot(plot: Path, overwrite: bool) -> None:
+    from easthaven_agents.plots import picture_kind
+
+    picture_kind(plot)
+    common.check_output(plot, overwrite)
+
+
+def _show(result: Any, json: bool, plot: Path | None) -> None:
+    if json:
+        common.print_json(result.summary())
+    else:
+        common.show(*result.tables(), *result.notes)
+    if plot:
+        result.plot(plot)
+        common.note(f"The plot is in {plot}")
 
 
 def compare(
@@ -19,10 +36,10 @@ def compare(
         str | None,
         typer.Option(help="The deals to play. By default the reports', or else validation."),
     ] = None,
-    rules: Annotated[
-        str | None,
-        typer.Option(help=f"{names.PRESETS}. By default those of the runs and reports."),
-    ] = None,
+    rules: Annotated[str | None, typer.Option(help=f"{names.PRESETS}.")] = None,
+    level: int | None = None,
+    reveal: bool | None = None,
+    allow_repeats: bool | None = None,
     luck: Annotated[
         bool, typer.Option("--luck", help="Adjust every game for its luck. Slower.")
     ] = False,
@@ -37,32 +54,89 @@ def compare(
     trust_pickle: common.TrustPickle = False,
 ) -> None:
     """Compare training methods, with intervals that cover both seeds and deals."""
-    from easthaven_agents.methods.comparing import Plan
-    from easthaven_agents.methods.results import picture_kind
-    from easthaven_env._util.checks import require
-    from easthaven_experiments import method_tables as tables
+    from easthaven_agents import compare_methods
 
-    chosen = None if deals is None else common.read_deals(deals)
-    with redirect_stdout(sys.stderr):  # Importing a user's policy may print.
-        plan = Plan.of(methods, chosen, rules, luck, trust_pickle)
     if plot:
-        picture_kind(plot)
-        common.check_output(plot, overwrite)
-        require("matplotlib", "plot")
+        _check_plot(plot, overwrite)
     with common.progress_bar("playing", 1) as advance:
-        result = plan.run(jobs, ray, advance)
-    common.note_benchmark(plan.deals)
-    if json:
-        common.print_json(result.summary())
-    else:
-        title = f"Deals {result.deals}, {result.rules} rules" + ", adjusted for luck" * luck
-        common.print_table(title, *tables.seeds_table(result.methods, result.games))
-        common.print_table(
-            "Over seeds and deals", *tables.methods_table(result.methods, result.games)
-        )
-        if result.differences:
-            common.print_table("Differences", *tables.differences_table(result.differences))
-        for note in result.notes:
-            print(common.plain(note).plain)
+        result = compare_methods(
+            methods, deals=None if deals is None else common.read_deals(deals), rules=rules,
+            level=level, reveal=reveal, allow_repeats=allow_repeats, luck=luck, jobs=jobs, ray=ray,
+            progress=advance, trust_pickle=trust_pickle,
+        )  # fmt: skip
+    _show(result, json, plot)
+
+
+def scoreboard(
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help=f"Learners to run ({names.LEARNERS} or module:callable), or folders of finished "
+            "runs to show. With none, it shows the reference results.",
+            show_default=False,
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help=f"The folder for the runs. By default {FOLDER.as_posix()}.")
+    ] = None,
+    tasks: Annotated[
+        list[str] | None,
+        typer.Option(help="Env ids, or short names such as level1,level5,open. By default all."),
+    ] = None,
+    seeds: Annotated[str, typer.Option(help="Such as 0-2, or 0,1,7.")] = "0-4",
+    steps: Annotated[int, typer.Option(help="The budget of each run, in env steps.")] = 1_000_000,
+    games: Annotated[
+        int | None, typer.Option(help="The deals that score a policy: 2,000, or 200 in a trial.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="A keyword argument for the learner."),
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="The learner's name in the results.")] = None,
+    uses_knowledge: Annotated[
+        bool,
+        typer.Option("--uses-knowledge", help="Mark the learner as using knowledge of the game."),
+    ] = False,
+    plot: Annotated[
+        Path | None,
+        typer.Option(help=f"A .png, .svg or .pdf file. By default {PICTURE}, beside the runs."),
+    ] = None,
+    jobs: common.Jobs = 1,
+    ray: common.Ray = None,
+    overwrite: common.Overwrite = False,
+    json: common.Json = False,
+) -> None:
+    """Run a learner on the six tasks, and show it beside the reference learners."""
+    from easthaven_agents.results import running
+    from easthaven_env import TASKS, EasthavenError
+
+    sources = sources or []
+    out = out or (FOLDER if any(map(running.is_learner, sources)) else None)
     if plot:
-        result.plot(plot)
+        _check_plot(plot, overwrite)
+    elif out or sources:
+        plot = Path(out or sources[0], PICTURE)
+        _check_plot(plot, overwrite=True)
+    try:
+        with common.progress_bar("learning", 1) as advance:
+            board = running.scoreboard(
+                *sources, out=out, tasks=tasks or TASKS, seeds=seeds, steps=steps, games=games,
+                settings=_settings(settings or []), name=name, uses_knowledge=uses_knowledge,
+                jobs=jobs, ray=ray, progress=advance,
+            )  # fmt: skip
+    except EasthavenError as error:
+        for note in getattr(error, "__notes__", ()):  # The traceback from a learner's own code.
+            common.note(note)
+        raise
+    _show(board, json, plot)
+
+
+def _settings(typed: list[str]) -> dict[str, Any]:
+    from easthaven_agents.players.catalogue import read_value
+    from easthaven_env import EasthavenError
+
+    pairs = [text.partition("=") for text in typed]
+    settings = {name.strip(): read_value(value) for name, _, value in pairs if value}
+    if len(settings) < len(pairs):
+        raise EasthavenError("write --set NAME=VALUE, each name once; run again for another value")
+    return settings

@@ -1,1 +1,0 @@
-"""The scoreboard: one protocol for learners, its files, and what they show."""

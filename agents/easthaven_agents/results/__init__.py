@@ -1,0 +1,1 @@
+"""Methods with several seeds: their statistics, and the scoreboard."""
