@@ -1,4 +1,4 @@
-"""Three pruning rules for search, and why none of them loses a win.
+"""Four pruning rules for search, and why none of them loses a win.
 
 Symmetry. Columns that will get no more stock cards are interchangeable: all seven once the stock is
 gone, and columns 4 to 7 before the last deal. No rule but the deal tells columns apart, so
@@ -28,6 +28,13 @@ move is also a move in this easier game, by induction on the line. So a card tha
 foundation there cannot in the real game either, and the position is lost. If a column could be
 emptied and would take any card, the test gives up and claims nothing.
 
+Twins. Two cards of one rank and colour are twins, and take the same two cards. Once the stock is
+gone, call positions alike if they differ only in which twin, within the open runs, a card is built
+on. They have the same movable cards, and as many of each pair of twins at an open end, so a move to
+a column in one has its match in the other. So has a move to a foundation, after at most one more
+move, which shifts the card's load to its twin. Alike positions are searched once for each set of
+cards that can go to a foundation now, so that this shift is never dropped as nothing new.
+
 Klondike's usual short cut, splitting a run only to free a card for a foundation, is not used. It
 would call the winnable `pysol:56`, `467`, `486` and `980` lost.
 """
@@ -36,12 +43,14 @@ import numpy as np
 
 from easthaven_env.engine import table as t
 from easthaven_env.engine.jit import Array, inline, routine
-from easthaven_env.engine.machine import as_int, lowest_bit
+from easthaven_env.engine.machine import as_int, highest_bit, lowest_bit
 from easthaven_env.engine.table import ALL_CARDS, BASE, CARDS, COLUMNS, Table, builders_of
 
 # Each rule has a bit, so that tests can check it alone against a search without it.
-SYMMETRY, SETTLED, DEADLOCK = 1, 2, 4
+SYMMETRY, SETTLED, DEADLOCK, TWINS = 1, 2, 4, 8
+# TWINS is for action values alone: it would change the lines that `solve` and the agents find.
 ALL_RULES = SYMMETRY | SETTLED | DEADLOCK
+_ON_A_TWIN, _CAN_GO_HOME = 54, 55  # Numbers that no support has, for their random keys.
 
 # Row `n` gives the bare bases of the columns from `n` on one key.
 SHARED_BASE_KEY = np.tile(t.SUPPORT_KEY, (COLUMNS + 1, 1))
@@ -55,10 +64,28 @@ def first_alike_column(table: Table, pruning: int) -> int:
     return min(as_int(table.stock), COLUMNS) if pruning & SYMMETRY else COLUMNS
 
 
+@routine
+def _twins_key(table: Table, first: int) -> np.uint64:
+    built = 0  # The cards of the open runs, but for each run's highest.
+    for column in range(COLUMNS):
+        built |= table.run[column] & ~(1 << highest_bit(table.run[column] | 1))
+    key = np.uint64(0)
+    for card in range(CARDS):
+        support = _ON_A_TWIN if built >> card & 1 else as_int(table.support[card])
+        key += t.CARD_KEY[card] * SHARED_BASE_KEY[first, support]
+    ready = t.cards_for_foundation(table)
+    while ready:
+        key += t.CARD_KEY[lowest_bit(ready)] * t.SUPPORT_KEY[_CAN_GO_HOME]
+        ready &= ready - 1
+    return key
+
+
 @inline
 def search_key(table: Table, pruning: int) -> np.uint64:
-    """A key shared by positions that differ only in the order of interchangeable columns."""
+    """A key shared by positions that symmetry or twins make alike."""
     first = first_alike_column(table, pruning)
+    if pruning & TWINS and table.stock == 0:
+        return _twins_key(table, first)
     if first == COLUMNS:
         return table.key
     key = np.uint64(0)

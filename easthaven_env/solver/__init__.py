@@ -9,5 +9,14 @@ of any collision among n positions are n² / 2⁶¹.
 
 from easthaven_env.solver.solution_files import load_solutions, solve_to_file
 from easthaven_env.solver.solving import Limits, Solution, solve, solve_many
+from easthaven_env.solver.values import action_values
 
-__all__ = ["Limits", "Solution", "load_solutions", "solve", "solve_many", "solve_to_file"]
+__all__ = [
+    "Limits",
+    "Solution",
+    "action_values",
+    "load_solutions",
+    "solve",
+    "solve_many",
+    "solve_to_file",
+]

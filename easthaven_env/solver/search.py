@@ -59,14 +59,21 @@ RUNNING, WON, EXHAUSTED, NO_NODES, NO_SLOTS = range(5)
 
 
 @inline
-def _is_new(seen: Array, key: np.uint64) -> bool:
-    """Add a key to an open-addressed set, where 0 marks a free slot."""
-    last = np.uint64(len(seen) - 1)
+def _slot(keys: Array, key: np.uint64) -> np.uint64:
+    """Where a key is, or would go, in an open-addressed set. 0 marks a free slot."""
+    last = np.uint64(len(keys) - 1)
     slot = (key >> np.uint64(24)) & last
-    while seen[slot]:
-        if seen[slot] == key:
-            return False
+    while keys[slot] and keys[slot] != key:
         slot = (slot + np.uint64(1)) & last
+    return slot
+
+
+@inline
+def _is_new(seen: Array, key: np.uint64) -> bool:
+    """Add a key to a set."""
+    slot = _slot(seen, key)
+    if seen[slot]:
+        return False
     seen[slot] = key
     return True
 
@@ -172,8 +179,11 @@ def start(searches: SearchArray, tables: TableArray, nodes: NodeArray, seen: Wor
 
 
 @kernel
-def advance(searches: SearchArray, nodes: NodeArray, seen: Words, until: int) -> int:
-    """Search until `until` positions have been seen. After WON, the last node is the win."""
+def advance(searches: SearchArray, nodes: NodeArray, seen: Words, goals: Words, until: int) -> int:
+    """Search until `until` positions have been seen.
+
+    After WON, the last node is a win, or is in `goals`, a set of tables' keys.
+    """
     search = searches[0]
     table, pruning = search.table, search.pruning
     idle = 0
@@ -207,7 +217,7 @@ def advance(searches: SearchArray, nodes: NodeArray, seen: Words, until: int) ->
             if pruning & p.DEADLOCK and p.is_deadlocked(child):
                 continue
             _push(search, nodes, child, parent, search.moves[index])
-            if t.is_won(child):
+            if t.is_won(child) or goals[_slot(goals, child.key)]:
                 return WON
     return RUNNING
 
@@ -221,6 +231,16 @@ def trace(searches: SearchArray, nodes: NodeArray, line: Ints) -> int:
             line[length] = nodes[index].action
         index, length = nodes[index].parent, length + 1
     return length
+
+
+@kernel
+def add_line(searches: SearchArray, nodes: NodeArray, goals: Words, room: int) -> int:
+    """Add the positions on the way to the last node to a set. Return the room that is left."""
+    index = searches[0].nodes - 1
+    while index >= 0 and room:
+        room -= _is_new(goals, nodes[index].key)
+        index = nodes[index].parent
+    return room
 
 
 @kernel

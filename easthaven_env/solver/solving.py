@@ -31,6 +31,10 @@ DEFAULT_MEMORY = 10**9
 _FIRST_NODES = 2**14
 _SLICE = 20_000  # Positions searched between looks at the clock and at Ctrl-C.
 
+Keys = NDArray[np.uint64]
+"""A hash set of positions, as the kernels keep one."""
+_NO_KEYS: Keys = np.zeros(1, np.uint64)
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -94,7 +98,7 @@ def _more_nodes(nodes: Tables, count: int) -> Tables:
     raise MemoryError
 
 
-def _more_slots(seen: NDArray[np.uint64], most: int) -> NDArray[np.uint64]:
+def _more_slots(seen: Keys, most: int) -> Keys:
     if len(seen) == most:
         raise MemoryError
     larger = np.zeros(2 * len(seen), np.uint64)
@@ -102,54 +106,72 @@ def _more_slots(seen: NDArray[np.uint64], most: int) -> NDArray[np.uint64]:
     return larger
 
 
-def _read_line(state: Tables, start: Tables, nodes: Tables) -> list[int]:
-    line = np.empty(k.trace(state, nodes, np.empty(0, np.int64)), np.int64)
-    k.trace(state, nodes, line)
-    line = line[::-1].copy()
-    return line[: k.shorten(state, start, line, np.empty(len(line), np.uint64))].tolist()
+class Search:
+    """The limits of a search and its memory, which the next search uses again."""
+
+    def __init__(self, limits: Limits, pruning: int = ALL_RULES) -> None:
+        self.limits, self.pruning = limits, pruning
+        room = limits.memory - k.SEARCH.itemsize
+        # A slot is 8 bytes, and the old set lives on while the new one, twice its size, is filled.
+        self._most_slots = 1 << ((room * 9 // 20 // 12).bit_length() - 1)
+        self._most_stored = (room - 12 * self._most_slots) // k.NODE.itemsize
+        # Most deals need little, and a large block costs milliseconds to touch and to free.
+        self.nodes = np.empty(min(_FIRST_NODES, self._most_stored), k.NODE)
+        self.state = np.empty(1, k.SEARCH)
+        self.seen = _NO_KEYS
+
+    def run(
+        self, start: Tables, avoid: Keys = _NO_KEYS, avoided: int = 0, goals: Keys = _NO_KEYS
+    ) -> tuple[str, int]:
+        """Search from a checked table that is not yet won: the verdict and the nodes seen.
+
+        It enters none of the `avoided` positions in `avoid`, which is a set as `self.seen` is. To
+        reach one of `goals` counts as a win.
+        """
+        deadline = time.perf_counter() + (self.limits.seconds or np.inf)
+        count, most = avoided, avoided + (self.limits.nodes or 2**62)
+        state = self.state
+        state.view(np.uint8).fill(0)
+        state["pruning"], state["seen"] = self.pruning, avoided
+        self.seen = avoid.copy() if avoided else np.zeros(min(2**14, self._most_slots), np.uint64)
+        k.start(state, start, self.nodes, self.seen)
+        while count < most and time.perf_counter() < deadline:
+            outcome = k.advance(state, self.nodes, self.seen, goals, min(count + _SLICE, most))
+            count = int(state["seen"][0])
+            if outcome in (k.WON, k.EXHAUSTED):
+                return "winnable" if outcome == k.WON else "unwinnable", count - avoided
+            try:
+                if outcome == k.NO_NODES:
+                    self.nodes = _more_nodes(self.nodes, self._most_stored - len(self.nodes))
+                elif outcome == k.NO_SLOTS:
+                    self.seen = _more_slots(self.seen, self._most_slots)
+            except MemoryError:
+                break
+        return "unknown", count - avoided
+
+    def line(self, start: Tables) -> list[int]:
+        """The actions of the win that was just found."""
+        state, nodes = self.state, self.nodes
+        line = np.empty(k.trace(state, nodes, np.empty(0, np.int64)), np.int64)
+        k.trace(state, nodes, line)
+        line = line[::-1].copy()
+        return line[: k.shorten(state, start, line, np.empty(len(line), np.uint64))].tolist()
 
 
 def search(start: Tables, limits: Limits, pruning: int = ALL_RULES) -> tuple[str, list[int], int]:
     """Search from a checked table that is not yet won: the verdict, a line and the nodes seen."""
-    deadline = time.perf_counter() + (limits.seconds or np.inf)
-    most_nodes = limits.nodes or 2**62
-    room = limits.memory - k.SEARCH.itemsize
-    # A slot is 8 bytes, and the old set lives on while the new one, twice its size, is filled.
-    most_slots = 1 << ((room * 9 // 20 // 12).bit_length() - 1)
-    most_stored = (room - 12 * most_slots) // k.NODE.itemsize
-    # Most deals need little, and a large block costs milliseconds to touch and to free.
-    nodes = np.empty(min(_FIRST_NODES, most_stored), k.NODE)
-    seen = np.zeros(min(2**14, most_slots), np.uint64)
-    state = np.zeros(1, k.SEARCH)
-    state["pruning"] = pruning
-    k.start(state, start, nodes, seen)
-    count = 0
-    while count < most_nodes and time.perf_counter() < deadline:
-        outcome = k.advance(state, nodes, seen, min(count + _SLICE, most_nodes))
-        count = int(state["seen"][0])
-        if outcome == k.WON:
-            return "winnable", _read_line(state, start, nodes), count
-        if outcome == k.EXHAUSTED:
-            return "unwinnable", [], count
-        try:
-            if outcome == k.NO_NODES:
-                nodes = _more_nodes(nodes, most_stored - len(nodes))
-            elif outcome == k.NO_SLOTS:
-                seen = _more_slots(seen, most_slots)
-        except MemoryError:
-            break
-    return "unknown", [], count
+    searcher = Search(limits, pruning)
+    verdict, count = searcher.run(start)
+    return verdict, searcher.line(start) if verdict == "winnable" else [], count
 
 
 @cache
 def _warm_up() -> None:
     """Compile or load the kernels, so that no deal's time limit pays for it."""
-    start, state, nodes = Game().tables(), np.zeros(1, k.SEARCH), np.empty(1, k.NODE)
-    seen = np.zeros(2, np.uint64)
-    k.start(state, start, nodes, seen)
-    k.advance(state, nodes, seen, 0)
-    k.rehash(seen[:0], seen)
-    _read_line(state, start, nodes)
+    start, searcher = Game().tables(), Search(Limits(nodes=1))
+    searcher.run(start)
+    searcher.line(start)
+    k.rehash(_NO_KEYS, searcher.seen)
 
 
 def solve(

@@ -7,7 +7,7 @@ import pytest
 from easthaven_agents import load
 from easthaven_env import Game, evaluate
 from easthaven_env.engine.pruning import ALL_RULES as EVERY_PRUNING
-from easthaven_env.engine.pruning import DEADLOCK, SETTLED, SYMMETRY
+from easthaven_env.engine.pruning import DEADLOCK, SETTLED, SYMMETRY, TWINS
 from easthaven_env.solver.solving import Limits, search, solve, solve_many
 from helpers import ALL_RULES, build, referee_for
 from referee import winnable
@@ -34,7 +34,7 @@ def test_no_pruning_rule_changes_a_verdict(rules):
         if expected == "unknown":
             continue
         verdicts[expected, len(position.stock)] += 1
-        for pruning in (SYMMETRY, SETTLED, DEADLOCK, EVERY_PRUNING):
+        for pruning in (SYMMETRY, SETTLED, DEADLOCK, TWINS, EVERY_PRUNING | TWINS):
             verdict, _, fewer = search(start, Limits(nodes=10**6), pruning)
             assert verdict == expected, (pruning, position)
             cut[pruning] += fewer < nodes
