@@ -1,6 +1,6 @@
 """Action values against the referee's plain search, and against themselves.
 
-To check 500 positions under each mix of rules, run this file with PYTHONPATH=tests and that number.
+To check 300 positions under each mix of rules, run this file with PYTHONPATH=tests and that number.
 """
 
 import random
@@ -50,38 +50,39 @@ def check_against_the_referee(rules, positions, limit=300):
     """Count the values that were confirmed, and the positions in which each pruning rule cut."""
     rng, counts = random.Random(rules.bits), Counter()
     while counts["positions"] < positions:
-        game = Game(small_position(rng), rules)
-        # The referee is slow, so it gets only what a search with no pruning finds small.
-        verdict, _, nodes = search(game.tables(), Limits(nodes=limit), pruning=0)
-        if verdict == "unknown" or len(game.legal_moves()) < 3:
+        position = small_position(rng)
+        table = position.to_table()
+        table["rules"] = rules.bits
+        # The referee is slow, so it gets what a search with no pruning finds small, but not tiny.
+        if not 15 < search(table, Limits(nodes=limit), pruning=0)[2] < limit:
             continue
+        game = Game(position, rules)
         values = action_values(game)
-        if len(set(values[:RESIGN].tolist()) & {0, 1}) == 1 and nodes < limit / 3:
-            continue  # Dull.
-        referee = referee_for(game.position(reveal=True), rules, True)
+        referee = referee_for(position, rules, True)
         for action in set(game.legal_actions()) - {RESIGN}:
             expected = winnable(referee._after(action_to_text(action)), limit)
             assert expected is None or values[action] == expected, (game.to_text(), action)
             counts[expected] += 1
         counts["positions"] += 1
-        fewest = search(game.tables(), Limits(nodes=10**5), EVERY_RULE)[2]
+        counts["mixed"] += {0, 1} <= set(values[:RESIGN].tolist())
+        fewest = search(table, Limits(nodes=10**4), EVERY_RULE)[2]
         for name, bit in PRUNING.items():
-            counts[name] += fewest < search(game.tables(), Limits(nodes=10**5), EVERY_RULE ^ bit)[2]
+            counts[name] += fewest < search(table, Limits(nodes=10**4), EVERY_RULE ^ bit)[2]
     return counts
 
 
 def test_the_values_are_the_referees():
-    counts = sum((check_against_the_referee(rules, 2) for rules in ALL_RULES), Counter())
+    counts = sum((check_against_the_referee(rules, 4) for rules in ALL_RULES), Counter())
     assert min(counts[key] for key in (True, False, *PRUNING)) > 0
 
 
 def real_positions(rules, level):
-    """One position from each of twelve games of `greedy`, at all stages."""
-    games, greedy, kept = Games(f"level{level}:0-11", rules, True), load("greedy"), []
+    """One position from each of twelve games of a weak player, at all stages."""
+    games, player, kept = Games(f"level{level}:0-11", rules, True), load("foundation"), []
     for game in range(len(games)):
         kept.append(games[game])
         for _ in range(level // 2 + 1):
-            games.step(greedy(games.observations(), games.masks()))
+            games.step(player(games.observations(), games.masks()))
     return Games.concatenate(kept)
 
 
