@@ -12,8 +12,7 @@ from easthaven_env._util.checks import brief, require
 from easthaven_env._util.files import probe
 from easthaven_env.engine.table import LEVELS
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.deals import Deal, DealLike, parse_deal
-from easthaven_env.game.levels import split_level
+from easthaven_env.game.deals import Deal, DealLike
 from easthaven_env.game.notation import text_to_action
 from easthaven_env.game.rules import Rules, RulesLike
 from easthaven_env.game.settings import MAX_EPISODE_STEPS, RewardLike
@@ -96,7 +95,7 @@ def save_dataset(
     games = _games(lines)
     if not games:
         raise EasthavenError("there are no moves to record")
-    level = max(split_level(deal)[0] for deal, _ in games)
+    level = max(deal.level or LEVELS for deal, _ in games)
     at_level: dict[str, Any] = {} if level == LEVELS else {"level": level}
     env = gymnasium.make(
         ENV_ID,
@@ -150,7 +149,7 @@ def _games(lines: Any) -> list[tuple[Deal, list[str]]]:
         raise EasthavenError(
             f"lines must be pairs of a deal and its moves, not {brief(lines)}"
         ) from error
-    return [(parse_deal(deal), moves) for deal, moves in pairs if moves]
+    return [(Deal.of(deal), moves) for deal, moves in pairs if moves]
 
 
 def _move_into_place(new: Path, folder: Path, old: Path) -> None:
@@ -164,7 +163,7 @@ def _move_into_place(new: Path, folder: Path, old: Path) -> None:
 
 
 def _replay(env: gymnasium.Env[Any, Any], deal: Deal, moves: Sequence[str]) -> dict[str, Any]:
-    options = {"deal": deal}
+    options = {"deal": deal.name}
     obs, info = env.reset(options=options)
     observations, infos, rewards = [obs], [info], []
     actions = [text_to_action(move) for move in moves]
@@ -172,7 +171,7 @@ def _replay(env: gymnasium.Env[Any, Any], deal: Deal, moves: Sequence[str]) -> d
     for number, action in enumerate(actions):
         if terminated or not info["action_mask"][action]:
             cause = "comes after the game's end" if terminated else "is illegal or a masked repeat"
-            raise EasthavenError(f"deal {deal}: move {number + 1}, {moves[number]}, {cause}")
+            raise EasthavenError(f"{deal}: move {number + 1}, {moves[number]}, {cause}")
         obs, reward, terminated, _, info = env.step(action)
         observations.append(obs)
         infos.append(info)

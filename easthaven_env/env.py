@@ -1,7 +1,7 @@
 """The single Gymnasium environment."""
 
 import inspect
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, SupportsIndex
 
 import gymnasium
@@ -9,17 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_env._util.checks import whole_number
-from easthaven_env.batch.batch import Batch
 from easthaven_env.batch.members import METADATA, Members, check_generator, make_info, shows_win
-from easthaven_env.engine.lanes import DISABLED
-from easthaven_env.engine.table import ACTIONS, LEVELS
+from easthaven_env.engine.lanes import DISABLED, IN_ORDER
+from easthaven_env.engine.table import ACTIONS
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.deals import DealsLike
-from easthaven_env.game.observation import Observation, observation_space
+from easthaven_env.game.observation import Observation
 from easthaven_env.game.position import Position
-from easthaven_env.game.rules import RulesLike
-from easthaven_env.game.settings import NO_LIMIT, RewardLike
-from easthaven_env.rendering.viewer import Viewer
+from easthaven_env.game.settings import NO_LIMIT
 
 __all__ = ["EasthavenEnv"]
 
@@ -28,6 +24,7 @@ class _DealNumber(int):
     """`SyncVectorEnv` would put a plain int in an int64 array, which is too narrow for deals."""
 
 
+@dataclass(eq=False, repr=False)
 class EasthavenEnv(Members, gymnasium.Env[Observation, SupportsIndex]):
     """One game of Easthaven solitaire. `gymnasium.make` builds it, and adds the step limit.
 
@@ -36,8 +33,7 @@ class EasthavenEnv(Members, gymnasium.Env[Observation, SupportsIndex]):
 
     Every argument can be read as an attribute of `env.unwrapped`. Assigning `reward`, `on_illegal`
     or `render_mode` takes effect at once, and `deals`, `deal_order` or `deal_weights` at the next
-    reset. Assigning another raises `EasthavenError`. In a subclass, `self.reward = ...` makes an
-    ordinary attribute, and does not change the game.
+    reset. Assigning another raises `EasthavenError`. A subclass behaves in the same way.
 
     `env.spec.to_json()` rebuilds the env. Under Gymnasium's own vector envs, it needs the arguments
     to be plain lists and numbers.
@@ -53,6 +49,7 @@ class EasthavenEnv(Members, gymnasium.Env[Observation, SupportsIndex]):
         render_mode: `"ansi"`, `"rgb_array"` or `"human"`.
         deal_order: A set is played as `"listed"`, or sampled at `"random"`.
         deal_weights: Under `"random"`, the odds of each deal of the set.
+        share_deals: Whether the games of a batch divide a listed set. One game plays it all.
         report_deal: Whether a game's last `info` names its deal, under `"deal"`.
         level: From 1, the easiest, to 5, the whole game, for deals whose names have no level.
 
@@ -70,41 +67,13 @@ class EasthavenEnv(Members, gymnasium.Env[Observation, SupportsIndex]):
 
     metadata = METADATA
 
-    def __init__(
-        self,
-        rules: RulesLike = "standard",
-        allow_repeats: bool = False,
-        reveal: bool = False,
-        reward: RewardLike = "shaped",
-        on_illegal: str = "ignore",
-        deals: DealsLike | None = None,
-        render_mode: str | None = None,
-        *,
-        deal_order: str = "listed",
-        deal_weights: Sequence[float] | NDArray[Any] | None = None,
-        report_deal: bool = False,
-        level: int = LEVELS,
-    ) -> None:
-        self._batch = Batch(
-            1,
-            DISABLED,
-            rules=rules,
-            allow_repeats=allow_repeats,
-            reveal=reveal,
-            reward=reward,
-            on_illegal=on_illegal,
-            deals=deals,
-            deal_order=deal_order,
-            deal_weights=deal_weights,
-            report_deal=report_deal,
-            level=level,
-            max_episode_steps=NO_LIMIT,
-        )
-        self._viewer = Viewer(self._batch, render_mode)
+    def __post_init__(self) -> None:
+        self._build(DISABLED, max_episode_steps=NO_LIMIT)
+        self._time_limit = NO_LIMIT
         self._action = np.zeros(1, np.int64)
         self._np_random, self._np_random_seed = gymnasium.utils.seeding.np_random()
         self.metadata = dict(self.metadata)  # Gymnasium 1.2's vector envs write into it.
-        self.observation_space: Any = observation_space()
+        self.observation_space: Any = self._space
         self.action_space: Any = gymnasium.spaces.Discrete(ACTIONS)
 
     def reset(
@@ -113,9 +82,10 @@ class EasthavenEnv(Members, gymnasium.Env[Observation, SupportsIndex]):
         """Start a game.
 
         Args:
-            seed: Any whole number from 0. It fixes this deal and those that follow, and rewinds a
-                listed set. One of 2⁶⁴ or more is hashed to a deal. Assigning a generator to
-                `np_random` draws the deals from that instead, until the next seed.
+            seed: Any whole number from 0. It fixes this deal and those that follow. In a listed
+                set, 0 starts at the first deal and other seeds at unrelated places. One of 2⁶⁴ or
+                more is hashed. Assigning a generator to `np_random` draws the deals from that
+                instead, until the next seed.
             options: One of `deal`, `layout` and `position`, to start from that. The cards that a
                 position leaves unknown are drawn afresh at each reset.
 
@@ -128,13 +98,13 @@ class EasthavenEnv(Members, gymnasium.Env[Observation, SupportsIndex]):
         batch, deals_seed = self._batch, seed
         if seed is None and self._np_random_seed == -1:  # The user's own generator.
             batch.draw_streams(self.np_random.bytes)
-        elif seed is None and not batch.started:
+        elif seed is None and not batch.started and batch.dealer.supply != IN_ORDER:
             deals_seed = self._np_random_seed
         obs, masks = batch.reset_one(0, deals_seed, options)
         super().reset(seed=None if seed is None else int(seed))
-        if batch.report_deal and (limit := _time_limit(self)) != batch.max_episode_steps:
-            batch.configure(batch.reward, batch.on_illegal, limit)
-        if self._viewer.mode == "human":
+        if self.report_deal:
+            self._time_limit = _time_limit(self)
+        if self.render_mode == "human":
             self.render()
         return obs[0], make_info(masks[0], False, bool(shows_win(obs[0])))
 
@@ -155,10 +125,10 @@ class EasthavenEnv(Members, gymnasium.Env[Observation, SupportsIndex]):
         obs, masks, rewards, flags, _, _ = self._batch.step(self._action)
         (terminated,), (truncated,), (illegal,), (won,) = flags.tolist()
         info = make_info(masks[0], illegal, won)
-        if (terminated or truncated) and self._batch.report_deal:
+        if self.report_deal and (terminated or self._batch.steps(0) == self._time_limit):
             (deal,) = self._batch.ended_deals(np.ones(1, np.bool_))
             info["deal"] = _DealNumber(deal) if isinstance(deal, int) else deal
-        if self._viewer.mode == "human":
+        if self.render_mode == "human":
             self.render()
         return obs[0], rewards.item(), terminated, truncated, info
 
@@ -172,7 +142,7 @@ class EasthavenEnv(Members, gymnasium.Env[Observation, SupportsIndex]):
 
     def render(self) -> Any:
         """Text under `"ansi"`, a `uint8` picture under `"rgb_array"`, and otherwise `None`."""
-        return self._viewer.render()[0]
+        return self._viewer.render(self.render_mode)[0]
 
     def close(self) -> None:
         """Close the window, if one is open."""
@@ -181,7 +151,7 @@ class EasthavenEnv(Members, gymnasium.Env[Observation, SupportsIndex]):
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "np_random":
             check_generator(value)
-        elif name == "max_episode_steps" and type(self) is EasthavenEnv:
+        elif name == "max_episode_steps":
             raise EasthavenError("max_episode_steps is fixed by gymnasium.make or TimeLimit")
         super().__setattr__(name, value)
 

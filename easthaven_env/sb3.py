@@ -3,14 +3,15 @@
 import math
 import operator
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._util.checks import require, switch, whole_number
-from easthaven_env.batch.batch import Batch, Masks
+from easthaven_env._util.checks import require, whole_number
+from easthaven_env.batch.batch import Masks
 from easthaven_env.batch.members import (
     METADATA,
     BatchMembers,
@@ -19,14 +20,11 @@ from easthaven_env.batch.members import (
     shows_win,
 )
 from easthaven_env.engine.lanes import SAME_STEP
-from easthaven_env.engine.table import ACTIONS, LEVELS
+from easthaven_env.engine.table import ACTIONS
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.deals import DealsLike
 from easthaven_env.game.games import Games
-from easthaven_env.game.observation import Observation, observation_space
-from easthaven_env.game.rules import RulesLike
-from easthaven_env.game.settings import MAX_EPISODE_STEPS, RewardLike, check_actions
-from easthaven_env.rendering.viewer import Viewer
+from easthaven_env.game.observation import Observation
+from easthaven_env.game.settings import check_actions
 
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
@@ -61,17 +59,17 @@ def _rows(masks: NDArray[np.bool_]) -> list[Any]:
     return [first, *first.others]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class EasthavenVecEnv(BatchMembers, VecEnv):
-    """Games that behave as under `DummyVecEnv`, stepped by one compiled call.
+    """Many games with the interface of `DummyVecEnv`, stepped by one compiled call.
 
     It needs the `train` extra. A game that ends is reset in the same step.
 
     Args:
-        num_envs: The number of games. The arguments from `rules` to `render_mode` are those of
-            `EasthavenVectorEnv`.
+        num_envs: The number of games. The next arguments are those of `EasthavenVectorEnv`,
+            but for `autoreset_mode` and `copy`.
         full_infos: With `False`, only the games that end get a filled `info`. That is all that
             Stable-Baselines3 reads, and is faster.
-        level: From 1, the easiest, to 5, the whole game, for deals whose names have no level.
 
     Raises:
         EasthavenError: An argument is bad.
@@ -82,58 +80,15 @@ class EasthavenVecEnv(BatchMembers, VecEnv):
         ```
     """
 
-    def __init__(
-        self,
-        num_envs: int = 1,
-        *,
-        rules: RulesLike = "standard",
-        allow_repeats: bool = False,
-        reveal: bool = False,
-        reward: RewardLike = "shaped",
-        on_illegal: str = "ignore",
-        deals: DealsLike | None = None,
-        deal_order: str = "listed",
-        deal_weights: Sequence[float] | NDArray[Any] | None = None,
-        share_deals: bool = False,
-        report_deal: bool = False,
-        max_episode_steps: int | None = MAX_EPISODE_STEPS,
-        num_threads: int = 1,
-        render_mode: str | None = None,
-        full_infos: bool = True,
-        level: int = LEVELS,
-    ) -> None:
-        self._batch = Batch(
-            num_envs,
-            SAME_STEP,
-            rules=rules,
-            allow_repeats=allow_repeats,
-            reveal=reveal,
-            reward=reward,
-            on_illegal=on_illegal,
-            deals=deals,
-            deal_order=deal_order,
-            deal_weights=deal_weights,
-            share_deals=share_deals,
-            report_deal=report_deal,
-            max_episode_steps=max_episode_steps,
-            num_threads=num_threads,
-            level=level,
-        )
-        self._viewer = Viewer(self._batch, render_mode)
-        self._full_infos = switch("full_infos", full_infos)
+    full_infos: bool = True
+    """Whether every game gets a filled `info`. A new value holds from the next step."""
+
+    def __post_init__(self) -> None:
+        self._build(SAME_STEP)
         self._actions: NDArray[np.int64] | None = None
         self._own = {}
-        super().__init__(self.num_envs, observation_space(), gymnasium.spaces.Discrete(ACTIONS))
+        VecEnv.__init__(self, self.num_envs, self._space, gymnasium.spaces.Discrete(ACTIONS))
         self.metadata = dict(METADATA)
-
-    @property
-    def full_infos(self) -> bool:
-        """The argument `full_infos`. A new value holds from the next step."""
-        return self._full_infos
-
-    @full_infos.setter
-    def full_infos(self, full: bool) -> None:
-        self._full_infos = switch("full_infos", full)
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """Seed the next `reset`, as `EasthavenVectorEnv.reset` does. Returns each `seed + i`."""
@@ -155,8 +110,8 @@ class EasthavenVecEnv(BatchMembers, VecEnv):
     def _note_resets(self, games: Sequence[int], obs: Observation, masks: Masks) -> None:
         for game, mask, won in zip(games, masks, shows_win(obs).tolist(), strict=True):
             self.reset_infos[game] = make_info(mask, False, won)
-        if self._viewer.mode == "human":
-            self._viewer.render()
+        if self.render_mode == "human":
+            self._viewer.render(self.render_mode)
 
     def step_async(self, actions: Any) -> None:
         """Hand over one action for each game: whole numbers from 0 to 417, shape (num_envs,)."""
@@ -171,7 +126,7 @@ class EasthavenVecEnv(BatchMembers, VecEnv):
         terminated, truncated, illegal, _ = flags
         dones = terminated | truncated
         infos: list[dict[str, Any]]
-        if self._full_infos:
+        if self.full_infos:
             # Copying a template is the quickest way to make a dict.
             template = make_info(masks[0], False, False) | {"TimeLimit.truncated": False}
             infos = [template.copy() for _ in range(self.num_envs)]
@@ -190,7 +145,7 @@ class EasthavenVecEnv(BatchMembers, VecEnv):
             info = infos[game] = make_info(mask, was_illegal, was_won)
             info["TimeLimit.truncated"] = not was_final
             info["terminal_observation"] = last_obs
-        if self._batch.report_deal:
+        if self.report_deal:
             for game, deal in zip(games, self._batch.ended_deals(dones)[ended], strict=True):
                 infos[game]["deal"] = deal
         self._note_resets(games, obs[ended], masks[ended])
@@ -233,7 +188,7 @@ class EasthavenVecEnv(BatchMembers, VecEnv):
 
     def get_images(self) -> Sequence[Any]:
         """What each game renders under the `render_mode`."""
-        return self._viewer.render()
+        return self._viewer.render(self.render_mode)
 
     def close(self) -> None:
         """Close the window and end the threads."""

@@ -1,6 +1,7 @@
 """The native Gymnasium vector environment."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,25 +10,22 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from easthaven_env._util.checks import as_array, brief, one_of
-from easthaven_env.batch.batch import Batch, Masks
+from easthaven_env._util.checks import as_array, brief
+from easthaven_env.batch.batch import Masks
+from easthaven_env.batch.config import checked
 from easthaven_env.batch.members import (
     METADATA,
     BatchMembers,
     check_generator,
-    fixed,
     make_info,
     shows_win,
 )
 from easthaven_env.engine import lanes
-from easthaven_env.engine.table import ACTIONS, LEVELS
+from easthaven_env.engine.table import ACTIONS
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.deals import DealsLike
 from easthaven_env.game.games import Games
-from easthaven_env.game.observation import Observation, observation_space
-from easthaven_env.game.rules import RulesLike
-from easthaven_env.game.settings import MAX_EPISODE_STEPS, RewardLike, check_actions, is_list
-from easthaven_env.rendering.viewer import Viewer
+from easthaven_env.game.observation import Observation
+from easthaven_env.game.settings import check_actions, is_list
 
 __all__ = ["EasthavenVectorEnv"]
 
@@ -60,33 +58,24 @@ def _final_infos(obs: Observation, masks: Masks, flags: Flags, ended: Flags) -> 
     }
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class EasthavenVectorEnv(BatchMembers, VectorEnv):
-    """Games that behave as under `SyncVectorEnv`, stepped by one compiled call.
+    """Many games with the interface of `SyncVectorEnv`, stepped by one compiled call.
 
     `gymnasium.make_vec` builds it. Its arguments are attributes, as in `EasthavenEnv`, and
     `max_episode_steps` can be assigned too. `call`, `get_attr` and `set_attr` reach each game as if
     it were a single env, except that one game cannot `step` alone and has no `np_random`.
 
     Args:
-        num_envs: The number of games, up to 1,048,576.
-        rules: A preset's name or a `Rules`.
-        allow_repeats: `False` masks any move that would repeat a position.
-        reveal: Whether observations show the face-down and stock cards.
-        reward: `"shaped"`, `"sparse"`, or weights for `flip`, `foundation`, `step` and `win`.
-        on_illegal: Under `"ignore"` a masked action uses up a step. `"raise"` refuses it.
-        deals: `"train"` for endless fresh deals, or a set such as `"validation"` or `"0-999"`.
-        deal_order: A set is played as `"listed"`, or sampled at `"random"`.
-        deal_weights: Under `"random"`, the odds of each deal of the set.
-        share_deals: With `True`, game `i` plays the entries `i`, `i + num_envs` and so on of a
-            listed set. Otherwise each plays it all.
-        report_deal: Whether a game's last `info` names its deal, under `"deal"`.
+        num_envs: The number of games, up to 1,048,576. The next arguments are those of
+            `EasthavenEnv`.
+        share_deals: Game `i` plays the entries `i`, `i + num_envs` and so on of a listed set. With
+            `False`, each plays it all.
         max_episode_steps: The step limit. -1 is none, and `None` is 500.
         num_threads: At most this many threads, each with 512 games or more.
-        render_mode: `"ansi"`, `"rgb_array"` or `"human"`.
         autoreset_mode: An `AutoresetMode` or its value.
         copy: `False` is faster. A step's observations are then a read-only view of the games, and
             they and its masks hold only until the next step, reset or `set_state`.
-        level: From 1, the easiest, to 5, the whole game, for deals whose names have no level.
 
     Raises:
         EasthavenError: An argument is bad.
@@ -100,61 +89,23 @@ class EasthavenVectorEnv(BatchMembers, VectorEnv):
         ```
     """
 
-    copy = fixed("copy")
-    # TorchRL reads the attribute, Gymnasium the metadata.
-    autoreset_mode = fixed("autoreset_mode", lambda env: env._mode)
+    autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP
+    """When a game that has ended is replaced. Fixed."""
+    copy: bool = True
+    """Whether a step's observations and masks are the caller's own. Fixed."""
 
-    def __init__(
-        self,
-        num_envs: int = 1,
-        *,
-        rules: RulesLike = "standard",
-        allow_repeats: bool = False,
-        reveal: bool = False,
-        reward: RewardLike = "shaped",
-        on_illegal: str = "ignore",
-        deals: DealsLike | None = None,
-        deal_order: str = "listed",
-        deal_weights: Sequence[float] | NDArray[Any] | None = None,
-        share_deals: bool = False,
-        report_deal: bool = False,
-        max_episode_steps: int | None = MAX_EPISODE_STEPS,
-        num_threads: int = 1,
-        render_mode: str | None = None,
-        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        copy: bool = True,
-        level: int = LEVELS,
-    ) -> None:
-        if not isinstance(autoreset_mode, AutoresetMode):
-            names = [mode.value for mode in _MODES]
-            autoreset_mode = AutoresetMode(one_of("autoreset_mode", autoreset_mode, names))
-        self._batch = Batch(
-            num_envs,
-            _MODES[autoreset_mode],
-            rules=rules,
-            allow_repeats=allow_repeats,
-            reveal=reveal,
-            reward=reward,
-            on_illegal=on_illegal,
-            deals=deals,
-            deal_order=deal_order,
-            deal_weights=deal_weights,
-            share_deals=share_deals,
-            report_deal=report_deal,
-            max_episode_steps=max_episode_steps,
-            num_threads=num_threads,
-            copy=copy,
-            level=level,
-        )
-        self._viewer = Viewer(self._batch, render_mode)
-        self._mode, self._own = autoreset_mode, {}
-        self.metadata = METADATA | {"autoreset_mode": autoreset_mode}
-        self.single_observation_space = observation_space()
+    def __post_init__(self) -> None:
+        # TorchRL reads the attribute, Gymnasium the metadata.
+        mode = checked("autoreset_mode", self.autoreset_mode)
+        self._build(_MODES[mode], checked("copy", self.copy))
+        self._own = {}
+        self.metadata = METADATA | {"autoreset_mode": mode}
+        self.single_observation_space = self._space
         self.single_action_space = Discrete(ACTIONS)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._everyone = np.ones(self.num_envs, np.bool_)
-        present = np.broadcast_to(self._everyone, self.num_envs)  # Read-only.
+        present: Any = np.broadcast_to(self._everyone, self.num_envs)  # Read-only.
         self._presence = {f"_{key}": present for key in make_info(present, present, present)}
 
     def reset(
@@ -166,8 +117,10 @@ class EasthavenVectorEnv(BatchMembers, VectorEnv):
         """Start new games.
 
         Args:
-            seed: A whole number, or a list with one or `None` for each game. Game `i` gets
-                `seed + i`, except that `"train"` and random order give each a stream of its own.
+            seed: A whole number, or a list with one or `None` for each game. With `deals=None`,
+                game `i` starts from deal `seed + i`. Its later deals, like those of `"train"` and
+                of random order, are unrelated to any other seed's. In a listed set, 0 starts at
+                the first deal and other seeds at unrelated places.
             options: One of `deal`, `layout` and `position`, for every game that is reset.
                 `reset_mask`, a bool array of shape (num_envs,), resets only some.
 
@@ -196,7 +149,7 @@ class EasthavenVectorEnv(BatchMembers, VectorEnv):
         if len(rows) < size:
             fresh, masks = masks, np.zeros((size, ACTIONS), np.int8)
             obs, masks[rows] = batch.observations(), fresh
-        if self._viewer.mode == "human":
+        if self.render_mode == "human":
             self.render()
         return obs, _infos(masks, np.zeros(size, np.bool_), won, chosen)
 
@@ -222,7 +175,7 @@ class EasthavenVectorEnv(BatchMembers, VectorEnv):
             infos = last = _infos(masks, illegal, won, self._everyone)
         else:
             infos = last = make_info(masks, illegal, won) | self._presence
-        if len(final_obs) or batch.report_deal:
+        if len(final_obs) or self.report_deal:
             ended = terminated | truncated
             if np.count_nonzero(ended):
                 if len(final_obs):
@@ -230,9 +183,9 @@ class EasthavenVectorEnv(BatchMembers, VectorEnv):
                     last = infos["final_info"]
                     illegal &= ~ended
                     won[ended] = shows_win(obs[ended])
-                if batch.report_deal:
+                if self.report_deal:
                     last["deal"], last["_deal"] = batch.ended_deals(ended), ended
-        if self._viewer.mode == "human":
+        if self.render_mode == "human":
             self.render()
         return obs, rewards, terminated, truncated, infos
 
@@ -286,11 +239,11 @@ class EasthavenVectorEnv(BatchMembers, VectorEnv):
 
     def render(self) -> tuple[Any, ...]:
         """For each game, text under `"ansi"`, a picture under `"rgb_array"`, or `None`."""
-        return self._viewer.render()
+        return self._viewer.render(self.render_mode)
 
     def close_extras(self, **kwargs: Any) -> None:
         """Close the window and end the threads. `close` calls this."""
-        if hasattr(self, "_viewer"):  # Gymnasium also closes an env whose constructor raised.
+        if hasattr(self, "_batch"):  # Gymnasium also closes an env whose constructor raised.
             self._viewer.close()
             self._batch.close()
 

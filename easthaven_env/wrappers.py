@@ -32,12 +32,14 @@ class _Layout(NamedTuple):
             raise EasthavenError(f"the mask is added to a Box observation, not to a {kind}")
         dtype: Any = self.obs_type or inner.dtype
         mask_type: Any = self.mask_type
-        return Dict(
+        space = Dict(
             {
                 self.obs_key: Box(inner.low.astype(dtype), inner.high.astype(dtype), dtype=dtype),
                 self.mask_key: Box(0, 1, (ACTIONS,), mask_type),
             }
         )
+        vars(space)["easthaven_task"] = getattr(inner, "easthaven_task", {})
+        return space
 
     def join(self, obs: Any, mask: Any) -> MaskedObservation:
         return {

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from easthaven_agents.tables import Table, duration, rate
-from easthaven_env.game.levels import split_level
+from easthaven_env.game.deals import Deal
 from easthaven_env.game.verdicts import write_verdicts
 from easthaven_env.solver import Limits, solve_to_file
 from easthaven_experiments.tables import winnability
@@ -30,7 +30,9 @@ def _solve(part: str, jobs: int) -> dict[str, Any]:
     solutions = solve_to_file(progress, deals, rules, limits, jobs=jobs)
     if part.startswith(("benchmark", "level")):
         write_verdicts(
-            Path(), split_level(solutions[0].deal)[0], [solution.verdict for solution in solutions]
+            "benchmark",
+            Deal.of(solutions[0].deal).level or 5,
+            [solution.verdict for solution in solutions],
         )
     progress.unlink()
     return winnability(solutions) | {"nodes": limits.nodes, "seconds": limits.seconds}

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache, partial
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import cloudpickle  # Unlike pickle, it carries lambdas and closures.
 
@@ -98,8 +98,8 @@ def _until_done(pool: Pool, tasks: Sequence[Any], in_hand: int) -> Iterator[tupl
                 for index, future in sorted((running.pop(future), future) for future in done):
                     if future.exception():
                         loss = future.exception()  # type: ignore[assignment]
-                    elif isinstance(result := future.result(), _Failure):
-                        raise result.error() from _WorkerError("\n" + result.traceback)
+                    elif isinstance(result := future.result(), Failure):
+                        result.throw()
                     else:
                         left.remove(index)
                         tries = 0
@@ -172,22 +172,23 @@ class _WorkerError(Exception):
     """An exception's traceback in the worker, as text."""
 
 
-class _Failure:
+class Failure:
     """An exception in a form that always arrives. Pools take one that does not for a crash."""
 
     def __init__(self, error: BaseException) -> None:
-        self.traceback = "".join(traceback.format_exception(error))
+        self.traceback = "\n" + "".join(traceback.format_exception(error))
         self.summary = traceback.format_exception_only(error)[0].strip()
         self.is_users, self.pickled = is_users(error), b""
         with suppress(Exception):
             self.pickled = cloudpickle.dumps(error)
 
-    def error(self) -> BaseException:
+    def throw(self) -> NoReturn:
+        """In the caller: raise it as a serial run would."""
         try:
             error = cloudpickle.loads(self.pickled)
         except Exception:  # Its class may need arguments that it did not keep.
             error = RuntimeError(self.summary)
-        return blame_user(error) if self.is_users else error
+        raise (blame_user(error) if self.is_users else error) from _WorkerError(self.traceback)
 
 
 @lru_cache(maxsize=1)  # Once a worker, not once a task.
@@ -210,4 +211,4 @@ def _attempt(version: str, packed: bytes, task: Any) -> Any:
     try:
         return _unpack(version, packed)(task)
     except (Exception, SystemExit) as error:
-        return _Failure(error)
+        return Failure(error)

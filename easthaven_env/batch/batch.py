@@ -1,16 +1,18 @@
-"""The checked batch of games that every environment and the evaluator are built on."""
+"""The checked batch of games that every environment, and the evaluator, steps."""
 
 import secrets
 import threading
 import zlib
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._util.checks import switch, warn, whole_number
+from easthaven_env._util.checks import warn
 from easthaven_env._util.threads import Crew
+from easthaven_env.batch.config import OF_DEALS, BatchConfig, checked
 from easthaven_env.batch.dealer import (
     Dealer,
     Options,
@@ -25,9 +27,9 @@ from easthaven_env.engine.chance import GAMMA
 from easthaven_env.engine.episode import LANE, NAMED
 from easthaven_env.engine.machine import aligned
 from easthaven_env.engine.observe import SIZE
-from easthaven_env.engine.table import ACTIONS, LEVELS
+from easthaven_env.engine.table import ACTIONS
 from easthaven_env.errors import EasthavenError, ResetNeededError
-from easthaven_env.game.deals import Deal, DealsLike, lay_out
+from easthaven_env.game.deals import Deal, lay_out
 from easthaven_env.game.games import Games, as_games, records_of, require_rules
 from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.game.observation import Observation
@@ -41,17 +43,14 @@ from easthaven_env.game.records import (
     name_deals,
     observations_of,
 )
-from easthaven_env.game.rules import Rules, RulesLike
+from easthaven_env.game.rules import Rules
 from easthaven_env.game.settings import (
     MAX_EPISODE_STEPS,
-    RewardLike,
     is_list,
     make_settings,
     refusal,
-    step_limit,
 )
 
-MAX_ENVS = 2**20
 _MIN_LANES_PER_THREAD = 512  # Fewer are stepped sooner than a thread wakes.
 _NO_ROWS = np.empty((0, SIZE), np.uint8), np.empty((0, ACTIONS), np.int8)
 _JUDGED_ACTIONS, _NEARLY_ALL = 2000, 0.9
@@ -73,52 +72,26 @@ except under SAME_STEP, where they are set for the lanes that ended and only tho
 
 
 class Batch:
-    """`size` games stepped by one kernel call. The keyword arguments are the environment's."""
+    """Games stepped by one kernel call. `config` holds its checked arguments."""
 
-    def __init__(
-        self,
-        size: int,
-        autoreset: int,
-        *,
-        rules: RulesLike = "standard",
-        allow_repeats: bool = False,
-        reveal: bool = False,
-        reward: RewardLike = "shaped",
-        on_illegal: str = "ignore",
-        deals: DealsLike | None = None,
-        deal_order: str = "listed",
-        deal_weights: Any = None,
-        share_deals: bool = False,
-        report_deal: bool = False,
-        max_episode_steps: int | None = MAX_EPISODE_STEPS,
-        num_threads: int = 1,
-        copy: bool = True,
-        level: int = LEVELS,
-    ) -> None:
-        self.size = whole_number("num_envs", size, 1, MAX_ENVS)
-        self.rules = Rules.of(rules)
-        self.allow_repeats = switch("allow_repeats", allow_repeats)
-        self.reveal = switch("reveal", reveal)
-        self.report_deal = switch("report_deal", report_deal)
-        self.num_threads = whole_number("num_threads", num_threads, 1, 256)
-        self.copy = switch("copy", copy)
-        self.dealer = Dealer(deals, deal_order, deal_weights, share_deals, level)
-        self.level = self.dealer.level
-        self._autoreset = autoreset
+    def __init__(self, config: BatchConfig, autoreset: int, copy: bool = True) -> None:
+        self.config = config = replace(
+            config, **{n: checked(n, v) for n, v in vars(config).items()}
+        )
+        self.size, self.copy, self._autoreset = config.num_envs, copy, autoreset
         self._lock = threading.Lock()
-        self.configure(reward, on_illegal, max_episode_steps)
-
+        self._use(config, Dealer(config))
         self._rows = np.arange(self.size)
         self._lanes = aligned(self.size, LANE)
-        self._lanes["next_listed"] = self.dealer.first_places(self._rows)
+        self._rewind(self._rows)
         self.draw_streams(secrets.token_bytes)
         # With `report_deal`: a name for each lane's own use, then those of the listed deals.
-        self._names = self._name_table(self.dealer) if report_deal else None
+        self._names = self._name_table() if config.report_deal else None
         # Filled now, so that memory stays level. The spare columns keep rows apart in the cache.
         depth = min(int(self._settings["max_steps"][0]), MAX_EPISODE_STEPS) + 1
         self._histories = np.full((depth, self.size + 32), 0, np.uint16)
         self._longest = 1  # No history is longer.
-        threads = max(1, min(self.num_threads, self.size // _MIN_LANES_PER_THREAD))
+        threads = max(1, min(config.num_threads, self.size // _MIN_LANES_PER_THREAD))
         self._scratch = [np.zeros(ACTIONS, np.uint16) for _ in range(threads)]
         self._spans = _spans(self.size, threads)
         self._crew = Crew(threads - 1)
@@ -136,31 +109,40 @@ class Batch:
             obs.flags.writeable = False
             self._shared = obs, np.empty((self.size, ACTIONS), np.int8)
 
-    def configure(self, reward: RewardLike, on_illegal: str, max_episode_steps: int | None) -> None:
-        """Set the arguments that may change in the middle of a game."""
-        fixed = self.rules, self.allow_repeats, self.reveal
-        settings = make_settings(*fixed, reward, on_illegal, max_episode_steps)
-        settings["autoreset"], settings["supply"] = self._autoreset, self.dealer.supply
-        settings["list_stride"] = self.size if self.dealer.share_deals else 1
-        settings["first_name"], settings["mixed"] = self.size, len(self.dealer.levels)
-        settings["levels"] = sum(level << 3 * part for part, level in enumerate(self.dealer.levels))
-        self._settings = settings
-        self.reward = reward if isinstance(reward, str) else dict(reward)
-        self.on_illegal, self.max_episode_steps = on_illegal, step_limit(max_episode_steps)
-
-    def set_dealer(self, dealer: Dealer) -> None:
-        """Deal from another supply, from each lane's next reset on."""
+    def configure(self, **changes: Any) -> None:
+        """Change some arguments in the middle of the games. Bad ones change nothing."""
+        config = replace(self.config, **{n: checked(n, v) for n, v in changes.items()})
+        earlier = self.dealer
+        dealer = Dealer(config, earlier) if changes.keys() & OF_DEALS else earlier
         with self._alone():
-            if self.report_deal and dealer.names is not self.dealer.names:
+            self._use(config, dealer)
+            if dealer is not earlier:
+                self._rewind(self._rows)
+            if config.report_deal and dealer.listed is not earlier.listed:
                 self._keep_names(_name_all(self._lanes, self._names))
-                self._names = self._name_table(dealer, self._names)
-            self.dealer = dealer
-            self._lanes["next_listed"] = dealer.first_places(self._rows)
-            self.configure(self.reward, self.on_illegal, self.max_episode_steps)
+                self._names = self._name_table(self._names)
 
-    def _name_table(self, dealer: Dealer, earlier: Any = None) -> Names:
+    def _use(self, config: BatchConfig, dealer: Dealer) -> None:
+        game = config.rules, config.allow_repeats, config.reveal
+        settings = make_settings(*game, config.reward, config.on_illegal, config.max_episode_steps)
+        settings["autoreset"], settings["supply"] = self._autoreset, dealer.supply
+        settings["list_stride"] = self.size if config.share_deals else 1
+        settings["first_name"], settings["mixed"] = self.size, len(dealer.levels)
+        settings["levels"] = sum(level << 3 * part for part, level in enumerate(dealer.levels))
+        config.deals, config.deal_weights = dealer.deals, dealer.deal_weights
+        self.config, self.dealer, self._settings = config, dealer, settings
+
+    def _rewind(self, rows: Rows, seeds: Seeds | None = None) -> None:
+        """Send lanes to the start of a listed set, which a seed moves."""
+        if self.config.share_deals:  # One start for all, so that together they play it whole.
+            places = rows + (self.dealer.places(seeds.roots[:1]) if seeds else 0)
+        else:
+            places = self.dealer.places(seeds.numbers) if seeds else 0 * rows
+        self._lanes["next_listed"][rows] = places
+
+    def _name_table(self, earlier: Any = None) -> Names:
         own = np.empty(self.size, object) if earlier is None else earlier[: self.size]
-        return np.concatenate([own, np.array(dealer.names, object)])
+        return np.concatenate([own, np.array([deal.name for deal in self.dealer.listed], object)])
 
     def _keep_names(self, names: Names) -> None:
         self._names[: self.size] = names  # type: ignore[index]
@@ -194,16 +176,16 @@ class Batch:
             starts = {
                 i: deal
                 for i, one in entries
-                if (deal := parse_options(one, self.level)) is not None
+                if (deal := parse_options(one, self.config.level)) is not None
             }
             return self._start(rows, seeded, list(starts), list(starts.values()))
-        start = parse_options(options, self.level)
+        start = parse_options(options, self.config.level)
         return self._start(rows, seeded, slice(None), [] if start is None else [start] * len(rows))
 
     def reset_one(self, row: int, seed: Any, options: Options) -> tuple[Observation, Masks]:
         """Reset one lane as the single environment is reset."""
         seeded = None if seed is None else parse_seeds({0: seed})
-        start = parse_options(options, self.level)
+        start = parse_options(options, self.config.level)
         return self._start(self._rows[row : row + 1], seeded, [0], [] if start is None else [start])
 
     def _start(
@@ -216,7 +198,7 @@ class Batch:
             if seeds:
                 seeded = rows[seeds.places]
                 k.seed_lanes(lanes, seeded, seeds.numbers, seeds.roots, seeds.branches)
-                lanes["next_listed"][seeded] = dealer.first_places(seeded)
+                self._rewind(seeded, seeds)
                 orders[seeds.places] = k.SEEDS_DEAL
             if starts:
                 # The stream draws any unknown cards, and moves on so that they differ next time.
@@ -224,10 +206,13 @@ class Batch:
                 lanes["stream"][rows[given]] += GAMMA
                 orders[given] = k.LAID_OUT
                 if self._names is not None:
-                    self._names[rows[given]] = np.array(starts, object)
+                    self._names[rows[given]] = np.array([d.name for d in starts], object)
             outputs = _outputs(len(rows))
             supply = self._settings, dealer.tables, dealer.odds
             k.reset_lanes(lanes, *supply, rows, orders, *outputs)
+            if seeds:  # Or lane 1 of one seed would go on as lane 0 of the next.
+                later = seeded[seeds.branches > 0]
+                lanes["stream"][later] = lanes["own_stream"][later]
             if not self.started:
                 self._unstarted[rows] = False
                 self.started = not self._unstarted.any()
@@ -302,7 +287,7 @@ class Batch:
             settings["autoreset"] = k.PAUSE
             state = Records.blank(self.size, bulk.count_notes(self._lanes, self._rows), settings)
             bulk.save(self._lanes, self._histories, state.lanes, state.notes, self._supply())
-            if self.report_deal:
+            if self.config.report_deal:
                 state.names = _name_all(self._lanes, self._names)
                 state.lanes["source"], state.lanes["deal"] = NAMED, self._rows
         return as_games(state)
@@ -315,9 +300,9 @@ class Batch:
         saved = state.lanes
         if len(saved) != self.size:
             raise EasthavenError(f"the state must hold {self.size} games, not {len(saved)}")
-        require_rules(state, self.rules)
-        if state.settings["allow_repeats"][0] != self.allow_repeats:
-            raise EasthavenError(f"the state must have allow_repeats={self.allow_repeats} too")
+        require_rules(state, Rules.of(self.config.rules))
+        if state.settings["allow_repeats"][0] != (repeats := self.config.allow_repeats):
+            raise EasthavenError(f"the state must have allow_repeats={repeats} too")
         if self._autoreset == k.SAME_STEP and saved["ended"].any():
             raise EasthavenError(
                 f"game {saved['ended'].argmax()} of the state has ended, and an environment that "
@@ -326,10 +311,9 @@ class Batch:
         with self._alone():
             self._longest = max(self._longest, int(saved["remembered"].max()))
             self._make_room(self._longest)
-            bulk.restore(
-                saved, state.notes, self._lanes, self._histories, self.reveal, self._supply()
-            )
-            if self.report_deal:
+            lanes, reveal = self._lanes, self.config.reveal
+            bulk.restore(saved, state.notes, lanes, self._histories, reveal, self._supply())
+            if self.config.report_deal:
                 self._keep_names(_name_all(saved, state.names))
             self.started = True
 
@@ -353,10 +337,14 @@ class Batch:
         self.require_started()
         return Position.from_table(self._lanes["table"][index : index + 1], reveal)
 
-    def last_move(self, index: int) -> str | None:
-        """The latest move made in a lane's episode."""
-        action = int(self._lanes["last_move"][index])
-        return MOVE_NAMES[action] if action >= 0 else None
+    def scene(self, index: int) -> tuple[Position, str | None]:
+        """What a picture of a lane shows: its position and its latest move."""
+        position, action = self.position(index, self.config.reveal), self._lanes["last_move"][index]
+        return position, MOVE_NAMES[action] if action >= 0 else None
+
+    def steps(self, index: int) -> int:
+        """Those taken in a lane's episode."""
+        return int(self._lanes["steps"][index])
 
     def close(self) -> None:
         self._crew.close()

@@ -8,61 +8,49 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._util.checks import as_array, brief, one_of, seed_number, switch
+from easthaven_env._util.checks import as_array, brief, seed_number
+from easthaven_env.batch.config import Config
 from easthaven_env.engine import lanes as k
+from easthaven_env.engine.chance import mix
 from easthaven_env.engine.table import LEVELS
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.deals import Deal, DealsLike, deals_at, lay_out, parse_deal, training_levels
-from easthaven_env.game.levels import check_level
+from easthaven_env.game.deals import Deal, DealsLike, Name, deal_list, lay_out, training_levels
 from easthaven_env.game.position import Tables
 from easthaven_env.game.records import Rows
 
-DEAL_ORDERS = ("listed", "random")
+Options = Mapping[str, Any] | None
 
 
 class Dealer:
-    """The checked arguments, and what the kernels deal from. Never changed once made."""
+    """What the kernels deal from, under one config. Never changed once made."""
 
     deals: DealsLike | None
-    names: tuple[Deal, ...]
+    listed: list[Deal]
     tables: Tables
 
-    def __init__(
-        self,
-        deals: DealsLike | None,
-        deal_order: str,
-        deal_weights: Any,
-        share_deals: bool,
-        level: int,
-        earlier: "Dealer | None" = None,
-    ) -> None:
-        self.deal_order = one_of("deal_order", deal_order, DEAL_ORDERS)
-        self.share_deals = switch("share_deals", share_deals)
-        at_random = self.deal_order == "random"
-        if at_random and self.share_deals:
-            raise EasthavenError("share_deals deals a list out in order; it cannot be random too")
-        self.level = check_level(level)
-        streams = training_levels(deals, self.level)
-        self.levels = streams or [self.level]
+    def __init__(self, config: Config, earlier: "Dealer | None" = None) -> None:
+        deals, deal_weights = config.deals, config.deal_weights
+        streams = training_levels(deals, config.level)
+        self.levels = streams or [config.level]
         """Those that unlisted deals are spread over."""
         if streams and isinstance(deals, list | tuple):
             deals = ", ".join(deals)
         as_given = deals is None or isinstance(deals, str)
         if earlier and (deals is earlier.deals or (as_given and deals == earlier.deals)):
-            self.deals, self.names, self.tables = earlier.deals, earlier.names, earlier.tables
+            self.deals, self.listed, self.tables = earlier.deals, earlier.listed, earlier.tables
         else:
-            self.names = () if deals is None or streams else tuple(deals_at(deals, self.level))
-            self.deals = deals if as_given else _unmistakable(self.names, self.level)
-            self.tables = lay_out(self.names)
-        if self.names:
-            self.supply = k.AT_RANDOM if at_random else k.IN_ORDER
+            self.listed = [] if deals is None or streams else deal_list(deals, config.level)
+            self.deals = deals if as_given else _unmistakable(self.listed, config.level)
+            self.tables = lay_out(self.listed)
+        if self.listed:
+            self.supply = k.AT_RANDOM if config.deal_order == "random" else k.IN_ORDER
         else:
             self.supply = k.ANY_DEAL if deals is None else k.TRAINING
         self.deal_weights, self.odds = None, np.empty((0, 2))
         if deal_weights is not None:
             if self.supply != k.AT_RANDOM:
                 raise EasthavenError("deal_weights need a set of deals and deal_order='random'")
-            self.deal_weights = _check_weights(deal_weights, len(self.names))
+            self.deal_weights = _check_weights(deal_weights, len(self.listed))
             self.odds = _odds(self.deal_weights)
 
     @cached_property
@@ -70,17 +58,24 @@ class Dealer:
         """Tells one list of deals from another."""
         return zlib.crc32(self.tables["deck"].tobytes())
 
-    def first_places(self, rows: NDArray[np.int64]) -> Any:
-        """Where in the list these games start."""
-        return rows if self.share_deals else 0
+    @property
+    def highest_level(self) -> int:
+        """That of the hardest games that it deals."""
+        return max({deal.level or LEVELS for deal in self.listed} or self.levels)
+
+    def places(self, seeds: NDArray[np.uint64]) -> Rows:
+        """Where in the list each seed starts: 0 at its head, and others at unrelated places."""
+        mixed: Any = mix(seeds)  # type: ignore[arg-type]
+        return (mixed % np.uint64(len(self.listed) or 1)).astype(np.int64)
 
 
-def _unmistakable(names: tuple[Deal, ...], level: int) -> tuple[Deal, ...]:
+def _unmistakable(deals: list[Deal], level: int) -> tuple[Name, ...]:
     """Names that an env of this level reads back as the same deals."""
-    if level == LEVELS:
-        return names
     return tuple(
-        f"level{LEVELS}:{n}" if str(n).startswith(("pysol", *"0123456789")) else n for n in names
+        f"level{LEVELS}:{deal.name}"
+        if level < LEVELS == deal.level and not deal.position
+        else deal.name
+        for deal in deals
     )
 
 
@@ -112,9 +107,6 @@ def _check_weights(weights: Any, count: int) -> NDArray[np.float64]:
     return array
 
 
-Options = Mapping[str, Any] | None
-
-
 class Seeds(NamedTuple):
     places: Any  # Among the rows being reset.
     numbers: NDArray[np.uint64]  # By Gymnasium's convention.
@@ -143,4 +135,4 @@ def parse_options(options: Options, level: int) -> Deal | None:
         raise EasthavenError(f"options must be a dict, not {brief(options)}")
     # Minari's collector leaves its own switch among the options.
     ours = {key: value for key, value in options.items() if key != "minari_autoseed"}
-    return parse_deal(ours, level) if ours else None
+    return Deal.of(ours, level) if ours else None

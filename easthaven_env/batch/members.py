@@ -2,18 +2,18 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from enum import Enum
 from typing import Any
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Box, Discrete
 from numpy.typing import NDArray
 
-from easthaven_env._util.checks import brief, one_of
+from easthaven_env._util.checks import brief
 from easthaven_env.batch.batch import Batch, Masks
-from easthaven_env.batch.dealer import Dealer
+from easthaven_env.batch.config import CHANGEABLE, BatchConfig, Config, checked
 from easthaven_env.engine.table import ACTIONS
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.deals import DealsLike
@@ -21,9 +21,11 @@ from easthaven_env.game.games import Games
 from easthaven_env.game.observation import Observation, observation_space, views
 from easthaven_env.game.position import Position
 from easthaven_env.game.rules import Rules
+from easthaven_env.game.tasks import Task
 from easthaven_env.rendering.viewer import RENDER_FPS, RENDER_MODES, Viewer
 
 METADATA: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
+_SHARED = {field.name for field in fields(BatchConfig)}  # By all the games of a batch.
 
 
 def make_info(mask: Masks, illegal: Any, won: Any) -> dict[str, Any]:
@@ -36,89 +38,47 @@ def shows_win(obs: Observation) -> Any:
     return views(obs).foundations.sum(axis=-1) == 52
 
 
-def fixed(name: str, read: Any = None) -> Any:
-    """An argument that can be read, and refuses another value."""
-
-    def get(env: Any) -> Any:
-        return read(env) if read else getattr(env._batch, name)
-
-    def refuse(env: Any, value: Any) -> None:
-        if not hasattr(env, "_viewer"):  # Set by a subclass before the constructor, which decides.
-            return
-        if not _same(Rules.of(value) if name == "rules" else value, get(env)):
-            raise EasthavenError(f"{name} is fixed when the environment is made")
-
-    return property(get, refuse, doc=f"The `{name}` that it was made with. It cannot be changed.")
-
-
-def of_steps(name: str) -> Any:
-    """An argument that takes effect at the next step."""
-
-    def get(env: Any) -> Any:
-        value = getattr(env._batch, name)
-        return dict(value) if isinstance(value, dict) else value
-
-    def change(env: Any, value: Any) -> None:
-        names = "reward", "on_illegal", "max_episode_steps"
-        env._batch.configure(**{each: getattr(env._batch, each) for each in names} | {name: value})
-
-    return property(
-        get, change, doc=f"The argument `{name}`. A new value holds from the next step."
-    )
-
-
-def of_deals(name: str) -> Any:
-    """An argument that takes effect at each game's next reset."""
-
-    def change(env: Any, value: Any) -> None:
-        dealer = env._batch.dealer
-        names = "deals", "deal_order", "deal_weights", "share_deals", "level"
-        arguments = {each: getattr(dealer, each) for each in names}
-        if name == "deals" or (name == "deal_order" and not _same(value, "random")):
-            arguments["deal_weights"] = None
-        env._batch.set_dealer(Dealer(**arguments | {name: value}, earlier=dealer))
-
-    doc = f"The argument `{name}`. A new value holds from each game's next reset."
-    return property(lambda env: getattr(env._batch.dealer, name), change, doc=doc)
-
-
-class _Shadowable:
-    """Reads like a property, until the instance is given a value of its own."""
-
-    def __init__(self, real: property) -> None:
-        self.real = real
-
-    def __get__(self, env: Any, kind: type | None = None) -> Any:
-        return self.real.__get__(env, kind)
-
-
-class Members:
-    """The attributes of every environment. Each can be assigned, or says that it is fixed."""
+class Members(Config):
+    """Builds an env's batch from its arguments, and keeps the two the same."""
 
     _batch: Batch
     _viewer: Viewer
-    _spec: Any = None
+    _space: Box
 
-    rules = fixed("rules")
-    allow_repeats = fixed("allow_repeats")
-    reveal = fixed("reveal")
-    level = fixed("level")
-    report_deal = fixed("report_deal")
-    reward = of_steps("reward")
-    on_illegal = of_steps("on_illegal")
-    deals = of_deals("deals")
-    deal_order = of_deals("deal_order")
-    deal_weights = of_deals("deal_weights")
-    share_deals = of_deals("share_deals")
+    def _build(self, autoreset: int, copy: bool = True, **more: Any) -> None:
+        arguments = {f.name: checked(f.name, getattr(self, f.name)) for f in fields(self)}
+        vars(self).update(arguments)
+        shared = {name: value for name, value in arguments.items() if name in _SHARED}
+        batch = Batch(BatchConfig(**shared, **more), autoreset, copy)
+        self._viewer, self._space = Viewer(batch.scene, batch.size), observation_space()
+        self._batch = batch
+        self._configure()
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        """A user's subclass may keep a `self.reward` or `self.deals` of its own."""
-        super().__init_subclass__(**kwargs)
-        if not cls.__module__.startswith("easthaven_env."):
-            for name in _SHARED_SETTINGS - _READ_BY_LIBRARIES | {"copy", "full_infos"}:
-                member = getattr(cls, name, None)
-                if isinstance(member, property) and _is_ours(member):
-                    setattr(cls, name, _Shadowable(member))
+    def _configure(self, **changes: Any) -> None:
+        self._batch.configure(**changes)
+        config = self._batch.config
+        vars(self).update({n: v for n, v in vars(config).items() if n in self.__dataclass_fields__})
+        # A Stable-Baselines3 model is saved with its env's space, and so can know its task.
+        task = vars(self._space).setdefault("easthaven_task", {})
+        level = self._batch.dealer.highest_level
+        task |= Task(Rules.of(config.rules), level, config.reveal, config.allow_repeats).arguments()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        field = self.__dataclass_fields__.get(name)
+        if field is None:
+            super().__setattr__(name, self._plain_spec(value) if name == "spec" else value)
+        elif "_batch" not in vars(self):
+            if value is not field.default:  # A default leaves what a subclass has set before.
+                vars(self)[name] = value
+        elif name not in CHANGEABLE:
+            if not _same(checked(name, value), getattr(self, name)):
+                raise EasthavenError(f"{name} is fixed when the environment is made")
+        elif name not in _SHARED:
+            vars(self)[name] = checked(name, value)
+        elif name == "deals" or (name == "deal_order" and not _same(value, "random")):
+            self._configure(**{name: value}, deal_weights=None)
+        else:
+            self._configure(**{name: value})
 
     def set_deals(
         self,
@@ -146,48 +106,26 @@ class Members:
             envs.unwrapped.set_deals([3, 14, 15], "random", deal_weights=[1, 1, 8])
             ```
         """
-        earlier = self._batch.dealer
-        order = earlier.deal_order if deal_order is None else deal_order
-        share = earlier.share_deals if share_deals is None else share_deals
-        self._batch.set_dealer(Dealer(deals, order, deal_weights, share, earlier.level, earlier))
+        order = self.deal_order if deal_order is None else deal_order
+        share = self.share_deals if share_deals is None else share_deals
+        self._configure(deals=deals, deal_order=order, deal_weights=deal_weights, share_deals=share)
 
-    @property
-    def render_mode(self) -> Any:
-        """`"ansi"`, `"rgb_array"`, `"human"` or `None`. A new value holds from the next render."""
-        return self._viewer.mode
-
-    @render_mode.setter
-    def render_mode(self, mode: str | None) -> None:
-        if hasattr(self, "_viewer"):  # Before that, the constructor decides.
-            self._viewer.mode = None if mode is None else one_of("render_mode", mode, RENDER_MODES)
-
-    @property
-    def spec(self) -> Any:
+    def _plain_spec(self, spec: Any) -> Any:
         """Gymnasium's record of how it was made, with every argument in a form that JSON holds."""
-        return self._spec
-
-    @spec.setter
-    def spec(self, spec: Any) -> None:
-        if isinstance(spec, EnvSpec):
-            kwargs = {name: self._plain(name, value) for name, value in spec.kwargs.items()}
-            if any(kwargs[name] is not value for name, value in spec.kwargs.items()):
-                spec = replace(spec, kwargs=kwargs)
-        self._spec = spec
+        if not isinstance(spec, EnvSpec):
+            return spec
+        kwargs = {name: self._plain(name, value) for name, value in spec.kwargs.items()}
+        is_plain = all(kwargs[name] is value for name, value in spec.kwargs.items())
+        return spec if is_plain else replace(spec, kwargs=kwargs)
 
     def _plain(self, name: str, value: Any) -> Any:
         if name == "deals" and isinstance(value, range) and value.step == 1:
             return f"{value[0]}-{value[-1]}"  # Gymnasium's wrappers each copy the spec.
-        member = getattr(type(self), name, None)
-        if isinstance(member, property):
-            try:
-                json.dumps(value)
-            except TypeError:
-                return _to_json(member.__get__(self))
+        try:
+            json.dumps(value)
+        except TypeError:
+            return _to_json(getattr(self, name)) if name in self.__dataclass_fields__ else value
         return value
-
-
-def _is_ours(member: property) -> bool:
-    return getattr(member.fget, "__module__", "").startswith("easthaven_env.")
 
 
 def _to_json(value: Any) -> Any:
@@ -219,15 +157,11 @@ class _NotOfOneGame(EasthavenError, AttributeError):
     """Also an AttributeError, since `has_attr` relies on that."""
 
 
-class BatchMembers(Members):
+class BatchMembers(Members, BatchConfig):
     """What the two batched environments add."""
 
     _own: dict[tuple[str, int], Any]
     """The users' own attributes of each game."""
-
-    num_envs = fixed("num_envs", lambda env: env._batch.size)
-    num_threads = fixed("num_threads")
-    max_episode_steps = of_steps("max_episode_steps")
 
     def action_masks(self) -> NDArray[np.bool_]:
         """The allowed actions of every game: a new `bool` array of shape (num_envs, 418)."""
@@ -246,13 +180,13 @@ class BatchMembers(Members):
 
     def _set_each(self, name: str, values: Sequence[Any], games: Sequence[int]) -> None:
         """Assign an attribute of some games, as a list of single environments would."""
-        if name in _SHARED_SETTINGS:
+        if name in _SHARED:
             if len(set(games)) < self.num_envs or not all(_same(v, values[0]) for v in values):
                 raise EasthavenError(
                     f"the games of a batch share one {name}, so set it for all of them at once"
                     + ", or call set_deals()" * name.startswith("deal")
                 )
-            getattr(BatchMembers, name).__set__(self, values[0])
+            setattr(self, name, values[0])
         elif name.startswith("np_random"):
             raise EasthavenError(f"one game of a batch has no {name}; seed the batch instead")
         elif hasattr(OneGame, name) or hasattr(type(self), name):
@@ -271,15 +205,6 @@ class BatchMembers(Members):
         return [member(*args, **kwargs) if callable(member) else member for member in members]
 
 
-_SHARED_SETTINGS = {
-    name
-    for kind in (Members, BatchMembers)
-    for name, member in vars(kind).items()
-    if isinstance(member, property) and name != "spec"
-}
-_READ_BY_LIBRARIES = {"num_envs", "render_mode"}
-
-
 class OneGame:
     """One game of a batch, standing in for the single environment that other batches hold."""
 
@@ -294,8 +219,8 @@ class OneGame:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        if name in _SHARED_SETTINGS:
-            return getattr(BatchMembers, name).__get__(self._env)
+        if name in _SHARED:
+            return getattr(self._env, name)
         if (name, self._row) in self._env._own:
             return self._env._own[name, self._row]
         if name.startswith("np_random"):
@@ -313,7 +238,7 @@ class OneGame:
 
     @property
     def observation_space(self) -> Any:
-        return observation_space()
+        return self._env._space
 
     @property
     def action_space(self) -> Any:
@@ -330,7 +255,7 @@ class OneGame:
         return self._env._batch.position(self._row, reveal)
 
     def render(self) -> Any:
-        return self._env._viewer.render([self._row])[0]
+        return self._env._viewer.render(self._env.render_mode, [self._row])[0]
 
     def has_wrapper_attr(self, name: str) -> bool:
         return hasattr(self, name)

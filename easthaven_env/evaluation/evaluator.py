@@ -1,40 +1,42 @@
 """Play each deal exactly once with a policy."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from easthaven_env._util.checks import brief, switch, whole_number
-from easthaven_env._util.files import PathLike, as_path
-from easthaven_env._util.workers import check_jobs, run_tasks, task_size
-from easthaven_env.batch.batch import MAX_ENVS, Batch
+from easthaven_env._util.checks import brief, whole_number
+from easthaven_env._util.files import PathLike
+from easthaven_env._util.workers import Failure, check_jobs, run_tasks, task_size
+from easthaven_env.batch.batch import Batch
+from easthaven_env.batch.config import MAX_ENVS, BatchConfig
 from easthaven_env.engine.compiler.notice import cpu_seconds
 from easthaven_env.engine.lanes import ILLEGAL, PAUSE, TERMINATED, TRUNCATED
 from easthaven_env.engine.observe import FOUNDATIONS_AT, STOCK_AT
 from easthaven_env.errors import EasthavenError
 from easthaven_env.evaluation import policies
-from easthaven_env.evaluation.journal import Journal, check_same, describe_games, journals
+from easthaven_env.evaluation.identity import identity
+from easthaven_env.evaluation.journal import Kept, kept_games
 from easthaven_env.evaluation.policies import Policy
 from easthaven_env.evaluation.report import Report, Row
-from easthaven_env.game.deals import Deal, DealsLike, distinct_deals, lay_out, positions_among
+from easthaven_env.game.deals import Deal, DealsLike
 from easthaven_env.game.notation import MOVE_NAMES
-from easthaven_env.game.rules import Rules, RulesLike
+from easthaven_env.game.rules import RulesLike
 from easthaven_env.game.settings import MAX_EPISODE_STEPS
+from easthaven_env.game.tasks import choose_games
 
 _NAMES = np.array(MOVE_NAMES, object)
 
 
 def evaluate(
     policy: Policy,
-    deals: DealsLike,
-    rules: RulesLike = "standard",
+    deals: DealsLike = "validation",
+    rules: RulesLike | None = None,
     *,
-    allow_repeats: bool = False,
-    reveal: bool = False,
+    level: int | None = None,
+    allow_repeats: bool | None = None,
+    reveal: bool | None = None,
     max_episode_steps: int = MAX_EPISODE_STEPS,
     batch_size: int = 256,
     jobs: int = 1,
@@ -45,10 +47,14 @@ def evaluate(
 ) -> Report:
     """Play every deal once. The policy is given observations and masks, and nothing else.
 
+    Each of `rules`, `level`, `allow_repeats` and `reveal` that is None is the policy's own, if it
+    has a `task`, as whatever was trained has. Otherwise it is the default of the env.
+
     Args:
         policy: A callable `(observations, masks) -> actions`; see `Policy`.
         deals: A set such as `"validation"` or `"0-999"`, or a list of deals, none of them twice.
         rules: A preset's name, or a `Rules`.
+        level: The level of the deals whose names have none.
         allow_repeats: Allow moves that return to an earlier position.
         reveal: Show the policy the hidden cards.
         max_episode_steps: A game that reaches this many steps is lost, and counts as truncated.
@@ -59,8 +65,8 @@ def evaluate(
         progress: Called with the number of games just finished.
         resume: Games that need not be played again: a report on some of the deals, or the path of
             a journal. A journal is made if it is absent, and gains each game as it ends, so the
-            same call goes on after a kill. The name, rules and settings must be the same. Your own
-            policy is known by its name alone, so give each version of it another.
+            same call goes on after a kill. The policy, the task and the deals must be the same. To
+            show that, some of the kept games may be played again.
 
     Returns:
         A `Report` with a row for each deal, in the order given.
@@ -75,113 +81,116 @@ def evaluate(
         >>> report = evaluate(lambda observations, masks: masks.argmax(axis=1), "0-99")
         >>> report.win_rate, report.interval
     """
-    policies.check_policy(policy)
+    name = name or getattr(policy, "name", None) or getattr(policy, "__name__", None)
+    (report,) = evaluate_all(
+        {str(name or type(policy).__name__): policy},
+        deals,
+        max_episode_steps=max_episode_steps,
+        batch_size=batch_size,
+        jobs=jobs,
+        ray=ray,
+        progress=progress,
+        resume=[resume] if isinstance(resume, Report) else resume,
+        rules=rules,
+        level=level,
+        allow_repeats=allow_repeats,
+        reveal=reveal,
+    )
+    return report
+
+
+def evaluate_all(
+    players: Mapping[str, Policy],
+    deals: DealsLike,
+    *,
+    max_episode_steps: int = MAX_EPISODE_STEPS,
+    batch_size: int = 256,
+    jobs: int = 1,
+    ray: str | None = None,
+    progress: Callable[[int], object] | None = None,
+    resume: list[Report] | PathLike | None = None,
+    **named: Any,
+) -> list[Report]:
+    """`evaluate` for policies by name, with one task and one journal. `named` sets the task."""
+    for policy in players.values():
+        policies.prepare(policy)
     if progress is not None and not callable(progress):
         raise EasthavenError(f"progress must be callable, not {brief(progress)}")
-    names = distinct_deals(deals)
-    lay_out(positions_among(names))  # Refuses unknown cards now, not hours later.
+    task, listed = choose_games(players, deals, **named)
     check_jobs(jobs, ray)
     batch_size = whole_number("batch_size", batch_size, 1, MAX_ENVS)
-    settings = game_settings(rules, allow_repeats, reveal, max_episode_steps)
-    name = name or getattr(policy, "name", None) or getattr(policy, "__name__", None)
-    name = str(name or type(policy).__name__)
+    limit = whole_number("max_episode_steps", max_episode_steps, 1, 10**6)
+    settings = task.arguments() | {"max_episode_steps": limit}
+    del settings["level"]  # Each deal has its own.
+    makers = {name: identity(policy) for name, policy in players.items()}
+    names, reports = [deal.name for deal in listed], []
 
-    def report() -> Report:
-        played = {row.deal: row for row in journal.rows}
+    def report(name: str, kept: Kept) -> Report:
+        played = {row.deal: row for row in kept.rows}
         rows = tuple(played[deal] for deal in names if deal in played)
-        return Report(name, seconds=journal.seconds, rows=rows, **settings)
+        game = task.rules, task.allow_repeats, task.reveal, limit
+        return Report(name, *game, kept.seconds, rows, makers[name])
 
-    def keep(rows: list[Row], seconds: float) -> None:
-        journal.add(rows, seconds)
-        if progress:
-            progress(len(rows))
-
-    with _journal(resume, policy, name, names, settings) as journal:
-        done = {row.deal for row in journal.rows}
-        if done and progress:
-            progress(len(done))
-        left = [deal for deal in names if deal not in done]
-        size = task_size(len(left), batch_size, jobs, ray)
-        batches = [left[start : start + size] for start in range(0, len(left), size)]
-        try:
-            _play_batches(partial(_play, policy, settings), batches, jobs, ray, keep)
-        except BaseException as error:
-            vars(error)["finished"] = report() if journal.rows else None
-            raise
-    return report()
-
-
-def game_settings(
-    rules: RulesLike, allow_repeats: bool, reveal: bool, max_episode_steps: int = MAX_EPISODE_STEPS
-) -> dict[str, Any]:
-    return {
-        "rules": Rules.of(rules),
-        "allow_repeats": switch("allow_repeats", allow_repeats),
-        "reveal": switch("reveal", reveal),
-        "max_episode_steps": whole_number("max_episode_steps", max_episode_steps, 1, 10**6),
-    }
+    with kept_games(resume, makers, listed, settings) as every:
+        for (name, policy), kept in zip(players.items(), every, strict=True):
+            kept.check_player(name, makers[name], partial(_replay, policy, settings))
+        for (name, policy), kept in zip(players.items(), every, strict=True):
+            done = {row.deal for row in kept.rows}
+            left = [deal for deal, known in zip(listed, names, strict=True) if known not in done]
+            size = task_size(len(left), policies.batch_size(policy, batch_size), jobs, ray)
+            batches = [left[start : start + size] for start in range(0, len(left), size)]
+            try:
+                if done and progress:
+                    progress(len(done))
+                for rows, seconds in _play_all(
+                    partial(_play, policy, settings), batches, jobs, ray
+                ):
+                    kept.add(rows, seconds)
+                    if rows and progress:
+                        progress(len(rows))
+            except BaseException as error:
+                vars(error)["finished"] = report(name, kept) if kept.rows else None
+                raise
+            reports.append(report(name, kept))
+    return reports
 
 
-@contextmanager
-def _journal(
-    resume: Any, policy: Any, name: str, deals: list[Deal], settings: dict[str, Any]
-) -> Iterator[Journal]:
-    if resume is None or isinstance(resume, Journal):  # The command keeps one file for all agents.
-        yield resume or Journal([])
-    elif isinstance(resume, Report):
-        played = [row.deal for row in resume.rows]
-        inside = set(played).intersection(deals)
-        found = describe_games(played, {key: getattr(resume, key) for key in settings})
-        wanted = describe_games(list(inside), settings)
-        check_same("this report", found | {"name": resume.name}, wanted | {"name": name})
-        yield Journal(list(resume.rows), resume.seconds)
-    elif name in ("<lambda>", "partial"):
-        raise EasthavenError("a journal knows a policy by its name, and this has none; give name=")
-    else:
-        seed = getattr(policy, "seed", None) if isinstance(policy, policies.BuiltInPolicy) else None
-        players = {"agents": [name], "seed": seed if seed is None else int(seed)}
-        with journals(as_path(resume), players, deals, settings) as (journal,):
-            yield journal
-
-
-Games = Iterator[tuple[list[Row], float]]
+Ended = Iterator[tuple[list[Row], float]]
 """Games as they end, and the policy's CPU time since the last."""
 
 
-def _play_batches(
-    play: Callable[[list[Deal]], Games],
-    batches: list[list[Deal]],
-    jobs: int,
-    ray: str | None,
-    keep: Callable[[list[Row], float], None],
-) -> None:
+def _replay(policy: Policy, settings: dict[str, Any], deals: list[Deal]) -> set[Row]:
+    return {row for rows, _ in _play(policy, settings, deals) for row in rows}
+
+
+def _play_all(
+    play: Callable[[list[Deal]], Ended], batches: list[list[Deal]], jobs: int, ray: str | None
+) -> Ended:
     if jobs == 1 and ray is None:
-        for games in chain.from_iterable(map(play, batches)):
-            keep(*games)
+        yield from (ended for batch in batches for ended in play(batch))
         return
+    for _, (kept, failure) in run_tasks(partial(_play_in_worker, play), batches, jobs, ray):
+        yield kept.rows, kept.seconds
+        if failure:
+            failure.throw()
+
+
+def _play_in_worker(
+    play: Callable[[list[Deal]], Ended], deals: list[Deal]
+) -> tuple[Kept, Failure | None]:
+    """The games that ended before a failure come back with it."""
+    kept = Kept()
     try:
-        for _, games in run_tasks(partial(_play_in_worker, play), batches, jobs, ray):
-            keep(*games)
-    except BaseException as error:
-        if games := vars(error).pop("_finished_in_worker", None):
-            keep(*games)
-        raise
+        for ended in play(deals):
+            kept.add(*ended)
+    except (Exception, SystemExit) as error:
+        return kept, Failure(error)
+    return kept, None
 
 
-def _play_in_worker(play: Callable[[list[Deal]], Games], deals: list[Deal]) -> Any:
-    journal = Journal([])
-    try:
-        for games in play(deals):
-            journal.add(*games)
-    except BaseException as error:
-        vars(error)["_finished_in_worker"] = journal.rows, journal.seconds
-        raise
-    return journal.rows, journal.seconds
-
-
-def _play(policy: Policy, settings: dict[str, Any], deals: list[Deal]) -> Games:
+def _play(policy: Policy, settings: dict[str, Any], deals: list[Deal]) -> Ended:
     size = len(deals)
-    batch = Batch(size, PAUSE, deals=deals, share_deals=True, **settings)
+    batch = Batch(BatchConfig(size, deals=deals, **settings), PAUSE)
     obs, masks = batch.reset()
     moves = np.empty((size, 64), np.int16)
     made, live = np.zeros(size, np.int64), np.arange(size)
@@ -218,6 +227,7 @@ def _play(policy: Policy, settings: dict[str, Any], deals: list[Deal]) -> Games:
             for game, cards in zip(ended.tolist(), home, strict=True):
                 line, cut = tuple(_NAMES[moves[game, : made[game]]]), not flags[TERMINATED, game]
                 used = steps if refused is None else steps + int(refused[game])
-                rows.append(Row(deals[game], cards == 52, cards, used, cut, used - len(line), line))
+                deal = deals[game].name
+                rows.append(Row(deal, cards == 52, cards, used, cut, used - len(line), line))
             yield rows, max(seconds, 0.0)
             live, seconds = live[~ends], 0.0

@@ -1,105 +1,127 @@
-"""Finished games on disk while an evaluation goes on. The format is in docs/files.md."""
+"""Finished games that are kept while an evaluation goes on, and who may go on from them."""
 
 import hashlib
-import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, BinaryIO
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
 
-from easthaven_env._util import files
-from easthaven_env._util.checks import brief, real_number
-from easthaven_env._util.files import exclusively
+from easthaven_env._util.checks import brief
+from easthaven_env._util.files import PathLike, checked
+from easthaven_env._util.log import Log, appending, check_same
 from easthaven_env.errors import EasthavenError
-from easthaven_env.evaluation.report import Row, row_data
+from easthaven_env.evaluation.report import Report, Row, row_data
 from easthaven_env.evaluation.report_files import read_rows
 from easthaven_env.game.deals import Deal
+from easthaven_env.game.rules import Rules
+from easthaven_env.game.typed_text import located
 
-FORMAT, VERSION = "easthaven-journal", 1
+FORMAT, VERSION = "easthaven-journal", 2
+_WAY_ON = "so it cannot be resumed; start afresh, with --overwrite or another file"
+_REPLAYED = 16
+
+Data = dict[str, Any]
 
 
 @dataclass
-class Journal:
-    """One agent's finished games, and the file that more are added to, if any."""
+class Kept:
+    """One policy's finished games, and the log that more are added to, if any."""
 
-    rows: list[Row]
+    made_by: Data | None = None
+    """The identity of the policy that played them. Earlier releases stored none."""
+    source: object = None
+    rows: list[Row] = field(default_factory=list)
     seconds: float = 0.0
-    file: BinaryIO | None = None
+    log: Log | None = None
     agent: int = 0
 
     def add(self, rows: Sequence[Row], seconds: float) -> None:
-        if self.file:
-            line = {"agent": self.agent, "seconds": seconds, "rows": [*map(row_data, rows)]}
-            with files.writing(self.file.name):
-                self.file.write(json.dumps(line).encode() + b"\n")
-                self.file.flush()
+        if self.log and rows:
+            self.log.add({"agent": self.agent, "seconds": seconds, "rows": [*map(row_data, rows)]})
         self.rows += rows
         self.seconds += seconds
 
-
-def describe_games(deals: Sequence[Deal], settings: dict[str, Any]) -> dict[str, Any]:
-    """What must be the same for two sets of games to be parts of one report."""
-    digest = hashlib.sha256("\n".join(sorted(map(str, deals))).encode()).hexdigest()[:16]
-    return settings | {"rules": settings["rules"].name, "deals": f"{len(deals)}, hash {digest}"}
-
-
-def check_same(source: object, found: dict[str, Any], wanted: dict[str, Any]) -> None:
-    for key, value in wanted.items():
-        if found.get(key) != value:
-            which = (
-                f"other {key}"
-                if key in ("deals", "weights")
-                else f"{key} {brief(found.get(key))}, not {brief(value)}"
+    def check_player(self, name: str, now: Data, play: Callable[[list[Deal]], set[Row]]) -> None:
+        """Refuse a policy that is not shown to be the one that played these games."""
+        before, is_users = self.made_by or {}, "code" in now
+        if not self.rows or (now == before and not is_users):
+            return
+        # Another release may play the same, and a user's settings include whatever it remembers.
+        unsure = {"version", "settings"} if is_users else {"version"}
+        sure = {key: value for key, value in now.items() if key not in unsure}
+        check_same(f"{name}'s part of {self.source}", before or sure, sure, _WAY_ON)
+        # A user's policy may read what no digest covers, such as a file or a server.
+        sample = self.rows[:: -(-len(self.rows) // _REPLAYED)]
+        deals = [Deal.of(row.deal) for row in sample]
+        again = play(deals)
+        # A policy that draws its moves at random agrees with no replay, not even its own.
+        if again != set(sample) and not (now == before and play(deals) != again):
+            other = next(row for row in sample if row not in again)
+            raise EasthavenError(
+                f"{name} does not play {Deal.of(other.deal)} as {self.source} has it, {_WAY_ON}"
             )
-            raise EasthavenError(f"cannot resume {source}: it was made with {which}")
 
 
-def _read(path: Path, plan: dict[str, Any], settings: dict[str, Any]) -> tuple[list[Journal], int]:
-    """Each agent's games, and the length of the file's whole lines."""
-    files.refuse_stored(path, FORMAT)
-    *lines, _unfinished = files.read_bytes(path, files.MAX_RESULT_BYTES).split(b"\n")
-    header = files.parse_json(lines[0] if lines else b"", path)
-    check_same(path, files.check_format(header, FORMAT, VERSION, path), plan)
-    rows: dict[int, list[Any]] = {agent: [] for agent in range(len(plan["agents"]))}
-    seconds = dict.fromkeys(rows, 0.0)
-    try:
-        for line in map(json.loads, filter(bytes.strip, lines[1:])):
-            rows[line["agent"]] += line["rows"]
-            seconds[line["agent"]] += real_number("seconds", line["seconds"], 0, 1e300)
-        game = settings["rules"], settings["max_episode_steps"]
-        journals = [Journal([*read_rows(rows[n], *game)], seconds[n], agent=n) for n in rows]
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise EasthavenError(f"{path} is damaged: {error}") from error
-    return journals, sum(len(line) + 1 for line in lines)
+@dataclass
+class _Entry:
+    agent: int
+    seconds: float
+    rows: list[Data]
 
 
 @contextmanager
-def journals(
-    path: Path, players: dict[str, Any], deals: Sequence[Deal], settings: dict[str, Any]
-) -> Iterator[list[Journal]]:
-    """Open or start a file, with a journal for each of `players["agents"]`.
+def kept_games(
+    resume: Any, players: Mapping[str, Data], deals: Sequence[Deal], settings: Data
+) -> Iterator[list[Kept]]:
+    """Each player's games in `resume`: None, a report for each, or the path of a journal."""
+    if resume is None:
+        yield [Kept() for _ in players]
+    elif isinstance(resume, list):
+        _check_count("the report", [report.name for report in resume], players)
+        yield [_from_report(report, deals, settings) for report in resume]
+    else:
+        digest = hashlib.sha256("\n".join(sorted(str(d.name) for d in deals)).encode()).hexdigest()
+        plan = settings | {"deals": f"{len(deals)}, hash {digest[:16]}"}
+        header = {"format": FORMAT, "version": VERSION, "agents": [*players]}
+        with appending(resume, header | {"made_by": [*players.values()]} | plan) as log:
+            if log.header["version"] == 1:  # It hashed the deals as they were spelt.
+                del plan["deals"]
+            _check_count(resume, checked(log.header.get("agents"), list[str], resume), players)
+            check_same(resume, log.header, plan, _WAY_ON)
+            yield _from_log(log, resume, len(players), deals, settings)
 
-    The file goes again if no game is finished.
-    """
-    plan = players | describe_games(deals, settings)
-    files.check_writable(path)
-    with files.writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-    with exclusively(path):
-        if not (path.exists() and path.stat().st_size):
-            header = {"format": FORMAT, "version": VERSION} | plan
-            files.write_atomically(path, json.dumps(header) + "\n")
-        opened, length = _read(path, plan, settings)
-        with files.writing(path):
-            file = path.open("ab")
-            file.truncate(length)
-        try:
-            for journal in opened:
-                journal.file = file
-            yield opened
-        finally:
-            with suppress(OSError):  # Only a write that has failed already is left to flush.
-                file.close()
-            if not any(journal.rows for journal in opened):
-                path.unlink(missing_ok=True)
+
+def _check_count(source: object, found: list[str], players: Mapping[str, Data]) -> None:
+    """A name is only a label: what an agent is, its identity says."""
+    if len(found) != len(players):
+        check_same(source, {"agents": found}, {"agents": [*players]}, _WAY_ON)
+
+
+def _check_deals(kept: Kept, deals: Sequence[Deal]) -> Kept:
+    if others := {Deal.of(row.deal) for row in kept.rows} - set(deals):
+        raise EasthavenError(f"{kept.source} has other deals, such as {others.pop()}, {_WAY_ON}")
+    return kept
+
+
+def _from_report(report: Report, deals: Sequence[Deal], settings: Data) -> Kept:
+    found = vars(report) | {"rules": report.rules.name}
+    check_same(source := f"the report {brief(report.name)}", found, settings, _WAY_ON)
+    return _check_deals(Kept(report.made_by, source, [*report.rows], report.seconds), deals)
+
+
+def _from_log(
+    log: Log, path: PathLike, count: int, deals: Sequence[Deal], settings: Data
+) -> list[Kept]:
+    makers = checked(log.header.get("made_by", [None] * count), list[Data | None], path)
+    entries = [checked(entry, _Entry, f"{path}, line {n},") for n, entry in log.entries.items()]
+    if len(makers) != count or not all(0 <= entry.agent < count for entry in entries):
+        raise EasthavenError(f"{path} is damaged: its agents do not match its games")
+    kept = []
+    for agent, made_by in enumerate(makers):
+        own = [entry for entry in entries if entry.agent == agent]
+        with located(f"{path} is damaged"):
+            stored = [row for entry in own for row in entry.rows]
+            rows = read_rows(stored, Rules.of(settings["rules"]), settings["max_episode_steps"])
+        seconds = sum(entry.seconds for entry in own)
+        kept.append(_check_deals(Kept(made_by, path, [*rows], seconds, log, agent), deals))
+    return kept

@@ -19,12 +19,19 @@ Policy = Callable[[Observation, NDArray[np.bool_]], Any]
 It gets `uint8[B, 438]` and `bool[B, 418]` arrays, and returns `B` integers as a list, a NumPy or
 JAX array, or a torch tensor. One with memory also has a method `begin_games(count)`, which is
 called before each batch of games. Until the next such call it always gets `count` rows, with row
-`i` the same game; its actions for finished games are ignored.
+`i` the same game; its actions for finished games are ignored. One that was made for a certain game
+has an attribute `task`: an env id, or a dict of `rules`, `level`, `reveal` and `allow_repeats`.
 """
 
 
 class BuiltInPolicy:
     """Marks our agents, whose refusals need no traceback."""
+
+    max_games: int | None = None
+    """The most games to keep going at once, for one whose moves are dear to lose."""
+
+    def refresh(self) -> None:
+        """Called before each evaluation, to drop whatever was compiled from older weights."""
 
 
 class Answers(np.ndarray):
@@ -56,6 +63,17 @@ def check_policy(policy: Any, name: str | None = None) -> Policy:
     if has_memory(policy) and not takes(policy.begin_games, "count"):
         raise EasthavenError("a policy's begin_games must be callable as begin_games(count)")
     return policy
+
+
+def prepare(policy: Any) -> None:
+    """Check a policy, and ready it for an evaluation."""
+    if isinstance(check_policy(policy), BuiltInPolicy):
+        policy.refresh()
+
+
+def batch_size(policy: Any, asked: int) -> int:
+    """How many games to give a policy at once."""
+    return min(asked, policy.max_games or asked) if isinstance(policy, BuiltInPolicy) else asked
 
 
 def has_memory(policy: Any) -> bool:

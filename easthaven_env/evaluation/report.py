@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from easthaven_env._util.checks import brief
@@ -11,11 +11,8 @@ from easthaven_env.engine.table import LEVELS
 from easthaven_env.errors import EasthavenError
 from easthaven_env.evaluation.intervals import mcnemar, paired_interval, wilson
 from easthaven_env.evaluation.report_formats import document, write_document
-from easthaven_env.game.deals import Deal, describe_deals, describe_levels
-from easthaven_env.game.levels import split_level
-from easthaven_env.game.replay import deal_label
+from easthaven_env.game.deals import Deal, Name, describe_deals, describe_levels
 from easthaven_env.game.rules import Rules
-from easthaven_env.game.verdicts import shipped_verdict
 
 __all__ = ["Comparison", "Report", "Row", "compare"]
 
@@ -34,7 +31,7 @@ class Row:
         moves: The moves made. Masked actions are left out, so the list replays.
     """
 
-    deal: Deal
+    deal: Name
     won: bool
     foundation_cards: int
     steps: int
@@ -55,6 +52,8 @@ class Report:
         max_episode_steps: The step limit.
         seconds: CPU time spent in the policy.
         rows: A `Row` for each deal, in the order given.
+        made_by: The policy's identity: digests of its code, weights and settings. None in a CSV,
+            and in a report of an earlier release.
     """
 
     name: str
@@ -64,6 +63,7 @@ class Report:
     max_episode_steps: int
     seconds: float
     rows: tuple[Row, ...]
+    made_by: dict[str, Any] | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if not self.rows:
@@ -84,7 +84,7 @@ class Report:
 
     @property
     def _levels(self) -> set[int]:
-        return {split_level(row.deal)[0] for row in self.rows}
+        return {Deal.of(row.deal).level or LEVELS for row in self.rows}
 
     @property
     def wins(self) -> int:
@@ -125,11 +125,11 @@ class Report:
     def among_winnable(self) -> dict[str, Any] | None:
         """`games`, `wins`, `win_rate` and `interval` on the deals known to be winnable.
 
-        None if there were none: verdicts ship only for `benchmark` under standard rules, and
-        below level 5 for its first 2,000 deals.
+        None if there were none: verdicts ship for `validation` and `benchmark` under standard
+        rules, and below level 5 for their first 2,000 deals.
         """
-        won = [r.won for r in self.rows if shipped_verdict(r.deal, self.rules) == "winnable"]
-        if not won:
+        won = [row.won for row in self.rows if Deal.of(row.deal).verdict == "winnable"]
+        if not won or self.rules != Rules():
             return None
         games, wins = len(won), sum(won)
         return {
@@ -163,7 +163,7 @@ class Report:
     def __repr__(self) -> str:
         (low, high), deals = self.interval, describe_deals([row.deal for row in self.rows])
         if self.games == 1:  # `evaluate(policy, 100)` may have been meant as 100 games.
-            deals = f"{deal_label(self.rows[0].deal)} alone"
+            deals = f"{Deal.of(self.rows[0].deal)} alone"
         notes = {
             "cards revealed": self.reveal,
             "repeats allowed": self.allow_repeats,
@@ -178,10 +178,7 @@ class Report:
 
 def report_entry(report: Report) -> dict[str, Any]:
     """A report as plain data, with its rows."""
-    entry = report.summary() | {"rows": [row_data(row) for row in report.rows]}
-    if entry["level"] == LEVELS:  # Files of whole games stay as every release has written them.
-        del entry["level"]
-    return entry
+    return report.summary() | {"made_by": report.made_by, "rows": [*map(row_data, report.rows)]}
 
 
 def row_data(row: Row) -> dict[str, Any]:
@@ -248,10 +245,10 @@ def compare(first: Report, second: Report) -> Comparison:
             f"cannot compare games of {describe_levels(first._levels)} with games of "
             f"{describe_levels(second._levels)}"
         )
-    theirs = {row.deal: row.won for row in second.rows}
-    if theirs.keys() != {row.deal for row in first.rows}:
+    ours, theirs = ({Deal.of(row.deal): row.won for row in r.rows} for r in (first, second))
+    if ours.keys() != theirs.keys():
         raise EasthavenError(f"{first.name} and {second.name} did not play the same deals")
-    outcomes = ((row.won, theirs[row.deal]) for row in first.rows)
+    outcomes = ((won, theirs[deal]) for deal, won in ours.items())
     return compare_outcomes(first.name, second.name, outcomes)
 
 

@@ -1,25 +1,47 @@
 """Save reports, and load them with every game checked. The formats are in docs/files.md."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from itertools import combinations
-from typing import Any
 
-from easthaven_env._util.checks import brief, real_number, switch, whole_number
-from easthaven_env._util.files import PathLike
+from easthaven_env._util.checks import brief, real_number, whole_number
+from easthaven_env._util.files import PathLike, checked
 from easthaven_env.errors import EasthavenError
 from easthaven_env.evaluation import report_formats
 from easthaven_env.evaluation.report import Report, Row, compare, report_entry
-from easthaven_env.evaluation.report_formats import FORMAT as FORMAT
-from easthaven_env.evaluation.report_formats import VERSION as VERSION
 from easthaven_env.evaluation.report_formats import Data, report_suffix
-from easthaven_env.game.deals import Deal, parse_deal
-from easthaven_env.game.replay import BadLineError, Replayed, deal_label, replay_lines
+from easthaven_env.game.deals import Deal, Name
+from easthaven_env.game.replay import BadLineError, Replayed, replay_lines
 from easthaven_env.game.rules import Rules
+from easthaven_env.game.typed_text import located
 
 __all__ = ["load_reports", "save_reports"]
 
-_MAX_STEPS = 2**62
+
+@dataclass
+class _Game:
+    """A stored row. A CSV needs only the columns that name the game, and gives its `line`."""
+
+    deal: Name
+    moves: str
+    won: bool | None = None
+    foundation_cards: int | None = None
+    steps: int | None = None
+    truncated: bool | None = None
+    illegal_moves: int = 0
+    line: int | None = None
+
+
+@dataclass
+class _Entry:
+    name: str
+    rules: str
+    allow_repeats: bool
+    reveal: bool
+    max_episode_steps: int
+    seconds: float
+    rows: list[Data] | None = None
+    made_by: Data | None = None
 
 
 def check_report_file(path: PathLike, games: int) -> None:
@@ -60,71 +82,51 @@ def save_reports(path: PathLike, reports: Sequence[Report]) -> None:
     report_formats.write_document(path, data)
 
 
-def _at(row: Data, error: EasthavenError) -> EasthavenError:
-    return EasthavenError(f"line {row['line']}: {error}" if "line" in row else str(error))
-
-
-def _read_row(data: Data, deal: Deal, game: Replayed, limit: int, has_moves: bool) -> Row:
-    moves, home = game
-    if "line" in data:  # Of a CSV's columns, only those that name the game are needed.
-        steps = data.setdefault("steps", len(moves))
-        data = {"won": home == 52, "foundation_cards": home, "illegal_moves": 0} | data
-        data.setdefault("truncated", steps == limit and not data["won"])
-    row = Row(
-        deal,
-        switch("won", data["won"]),
-        whole_number("foundation_cards", data["foundation_cards"], 0, 52),
-        whole_number("steps", data["steps"], 0, _MAX_STEPS),
-        switch("truncated", data["truncated"]),
-        whole_number("illegal_moves", data["illegal_moves"], 0, _MAX_STEPS),
-        moves,
-    )
-    if row.won != (row.foundation_cards == 52) or len(moves) + row.illegal_moves > row.steps:
-        raise EasthavenError(f"the figures for {deal_label(deal)} contradict each other")
-    if has_moves and home != row.foundation_cards:
+def _row(stored: _Game, game: Replayed, limit: int, has_moves: bool) -> Row:
+    deal, (moves, home) = Deal.of(stored.deal), game
+    cards = home if stored.foundation_cards is None else stored.foundation_cards
+    steps = len(moves) if stored.steps is None else stored.steps
+    is_possible = 0 <= cards <= 52 and 0 <= stored.illegal_moves <= steps - len(moves)
+    if not is_possible or stored.won not in (None, cards == 52):
+        raise EasthavenError(f"the figures for {deal} contradict each other")
+    if has_moves and home != cards:
         raise EasthavenError(
-            f"the moves for {deal_label(deal)} leave {home} cards on the foundations, "
-            f"not the {row.foundation_cards} that its row claims"
+            f"the moves for {deal} leave {home} cards on the foundations, "
+            f"not the {cards} that its row claims"
         )
-    return row
+    truncated = (steps == limit and cards < 52) if stored.truncated is None else stored.truncated
+    return Row(deal.name, cards == 52, cards, steps, truncated, stored.illegal_moves, moves)
 
 
 def read_rows(rows: list[Data], rules: Rules, limit: int) -> tuple[Row, ...]:
-    row: Data = {}
-    read = []
+    """Stored rows, each replayed to check it."""
+    stored = [
+        checked(row, _Game, f"line {row['line']}" if "line" in row else "a row") for row in rows
+    ]
+    # A report with no move at all holds results only, which nothing here can check.
+    has_moves = any(game.moves for game in stored)
+    read: list[Row] = []
     try:
-        deals, lines = [], []
-        for row in rows:
-            deals.append(parse_deal(row["deal"]))
-            lines.append(row["moves"])
-            if not isinstance(lines[-1], str):
-                raise EasthavenError(f"the moves for {deal_label(deals[-1])} are not text")
-        # A report with no move at all holds results only, which nothing here can check.
-        has_moves = any(lines)
-        games = replay_lines(deals, rules, lines) if has_moves else [Replayed((), 0)] * len(rows)
-        for row, deal, game in zip(rows, deals, games, strict=True):
-            read.append(_read_row(row, deal, game, limit, has_moves))
-    except BadLineError as error:
-        raise _at(rows[error.index], error) from error
+        games = [Replayed((), 0)] * len(rows)
+        if has_moves:
+            games = replay_lines([g.deal for g in stored], rules, [g.moves for g in stored])
+        for game, replayed in zip(stored, games, strict=True):
+            read.append(_row(game, replayed, limit, has_moves))
     except EasthavenError as error:
-        raise _at(row, error) from error
+        line = stored[error.index if isinstance(error, BadLineError) else len(read)].line
+        raise EasthavenError(f"line {line}: " * bool(line) + str(error)) from error
     return tuple(read)
 
 
-def _read_report(data: dict[str, Any]) -> Report:
-    if not isinstance(data["name"], str):
-        raise EasthavenError(f"a report's name must be text, not {brief(data['name'])}")
-    rules = Rules.of(data["rules"])
-    limit = whole_number("max_episode_steps", data["max_episode_steps"], 1, _MAX_STEPS)
-    return Report(
-        data["name"],
-        rules,
-        switch("allow_repeats", data["allow_repeats"]),
-        switch("reveal", data["reveal"]),
-        limit,
-        real_number("seconds", data["seconds"], 0, 1e300),
-        read_rows(data["rows"], rules, limit),
+def _report(entry: _Entry) -> Report:
+    rules, limit = (
+        Rules.of(entry.rules),
+        whole_number("the limit", entry.max_episode_steps, 1, 2**62),
     )
+    seconds = real_number("seconds", entry.seconds, 0, 1e300)
+    rows = read_rows(entry.rows or [], rules, limit)
+    game = rules, entry.allow_repeats, entry.reveal, limit
+    return Report(entry.name, *game, seconds, rows, entry.made_by)
 
 
 def load_reports(path: PathLike) -> list[Report]:
@@ -144,15 +146,11 @@ def load_reports(path: PathLike) -> list[Report]:
         EasthavenError: The file is unreadable, damaged or from a later release, or a game's moves
             are illegal or do not give its result.
     """
-    data = report_formats.read_document(path)
-    try:
-        if not data["reports"]:
-            raise EasthavenError("it holds no report")
-        return [_read_report(entry) for entry in data["reports"]]
-    except KeyError as error:
-        advice = "; --json prints a summary, and --out saves the games" * (error.args == ("rows",))
-        raise EasthavenError(f"{path} is not a whole report: it lacks {error}{advice}") from error
-    except EasthavenError as error:
-        raise EasthavenError(f"{path} is damaged: {error}") from error
-    except (TypeError, ValueError, AttributeError) as error:
-        raise EasthavenError(f"{path} is damaged: a value has the wrong type ({error})") from error
+    entries = checked(report_formats.read_document(path).get("reports"), list[_Entry], path)
+    if not entries or any(entry.rows is None for entry in entries):
+        raise EasthavenError(
+            f"{path} is not a whole report: it lacks the games; --json prints a summary, and "
+            "--out saves them"
+        )
+    with located(f"{path} is damaged"):
+        return [_report(entry) for entry in entries]

@@ -22,7 +22,7 @@ from easthaven_env._util.files import (
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.settings import MAX_EPISODE_STEPS
 from easthaven_env.game.tasks import ENV_ID
-from easthaven_env.game.typed_text import decode, located
+from easthaven_env.game.typed_text import csv_rows, decode, located, refuse_rounded
 
 FORMAT, VERSION = "easthaven-report", 1
 MAX_GAMES = MAX_RESULT_BYTES // 4096  # A game of 500 moves takes less than 4,096 bytes.
@@ -100,31 +100,26 @@ def _csv_text(entries: Sequence[Data]) -> str:
     writer.writerow(["version", "agent", "rules", *_ROW, *settings])
     for entry in entries:
         head, tail = [VERSION, _as_text(entry["name"]), entry["rules"]], [*map(entry.get, settings)]
-        writer.writerows([*head, *map(row.get, _ROW), *tail] for row in entry["rows"])
+        for row in entry["rows"]:
+            is_long = isinstance(row["deal"], int) and row["deal"] >= 10**15
+            # As text, since a spreadsheet keeps only 15 digits of a number.
+            game = row | {"deal": f"level5:{row['deal']}"} if is_long else row
+            writer.writerow([*head, *map(game.get, _ROW), *tail])
     return text.getvalue()
 
 
 def _csv_rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row below the header, with its line, also as a spreadsheet saves the file."""
     delimiter = max(_DELIMITERS, key=_header_line(text[:_HEAD_BYTES]).count)
-    # A game may be longer than the csv module's limit on a cell, which is shared by all its users.
-    csv.field_size_limit(max(csv.field_size_limit(), 2**23))
-    rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     header: list[str] = []
-    try:
-        for row in rows:
-            cells = [cell.strip() for cell in row]
-            if not header or "moves" in cells:  # Files joined end to end repeat their header.
-                names = [cell.lower().replace(" ", "_") for cell in cells]
-                if {"deal", "moves"} <= set(names):
-                    header = names
-                    if twice := {n for n in names if n in (*_NEEDED, *_ROW) and names.count(n) > 1}:
-                        raise csv.Error(f"the column {min(twice)} stands twice")
-                    continue
-            if header and any(cells):
-                yield rows.line_num, dict(zip(header, cells, strict=False))
-    except csv.Error as error:
-        raise EasthavenError(f"line {rows.line_num}: {error}") from error
+    for line, cells in csv_rows(text, delimiter):
+        names = [cell.lower().replace(" ", "_") for cell in cells]
+        if {"deal", "moves"} <= set(names):  # Files joined end to end repeat their header.
+            header = names
+            if twice := {name for name in (*_NEEDED, *_ROW) if names.count(name) > 1}:
+                raise EasthavenError(f"line {line}: the column {min(twice)} stands twice")
+        elif header:
+            yield line, dict(zip(header, cells, strict=False))
 
 
 def _csv_value(name: str, cell: str) -> Any:
@@ -155,10 +150,8 @@ def _csv_entries(text: str) -> list[Data]:
     namesakes: dict[Any, list[Data]] = {}
     seen: dict[Any, int] = {}
     for line, cells in _csv_rows(text):
-        try:
+        with located(f"line {line}"):
             game = _csv_game(cells)
-        except EasthavenError as error:
-            raise EasthavenError(f"line {line}: {error}") from error
         head = {"name": cells["agent"].removeprefix("'"), "rules": cells["rules"].lower()}
         head |= {key: game.pop(key, usual) for key, usual in _USUAL.items()}
         group = namesakes.setdefault(key := tuple(head.values()), [])
@@ -169,4 +162,5 @@ def _csv_entries(text: str) -> list[Data]:
         group[turn]["rows"].append(game | {"line": line})
     if not entries:
         raise EasthavenError("the report holds no games")
+    refuse_rounded(" ".join(str(deal) for _, deal in seen))
     return entries

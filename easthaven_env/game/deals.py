@@ -1,177 +1,246 @@
-"""Deals and sets of deals: their names, and the tables they stand for."""
+"""A deal as a value: its name, the grammar of sets of deals, and the table that it starts from."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._util.checks import brief, one_of, warn, whole_number
+from easthaven_env._util.checks import brief, one_of, whole_number
 from easthaven_env.engine import single
 from easthaven_env.engine.lanes import FIRST_TRAINING_DEAL
 from easthaven_env.engine.table import CARDS, LEVELS, TABLE
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.levels import at_level, split_level, typed_level
 from easthaven_env.game.position import Position, Tables, tables_of
-from easthaven_env.game.position_text import format_position, parse_position
+from easthaven_env.game.position_text import format_position, is_position, parse_position
 from easthaven_env.game.pysol import FIRST_MERSENNE_GAME, pysol_deck
-from easthaven_env.game.verdicts import winnable_benchmark_deals
-
-Deal = int | str
-"""One of our deal numbers, `pysol:N`, `pysol:msN`, any of those after `levelN:`, or a position."""
-DealLike = Deal | Mapping[str, Any] | Position
-DealsLike = Deal | Iterable[DealLike]
+from easthaven_env.game.verdicts import SETS, verdicts
 
 MAX_DEALS = 1_000_000
 MAX_STREAMS = 20  # The engine keeps their levels in one word.
-BENCHMARK = "pysol:1-10000"
-VALIDATION = "2000000-2009999"
-TRAIN = "train"
-_NAMED_SETS = {"benchmark": BENCHMARK, "validation": VALIDATION}
-SET_NAMES = TRAIN, "validation", "benchmark", "benchmark-winnable"
-_LIMITS = {"": (0, 2**64 - 1), "pysol:": (1, 10**20), "pysol:ms": (1, 2**33 - 1)}
-_RANGE = re.compile(r"(pysol:ms|pysol:|)([0-9]{1,30})(?:-(?:\1)?([0-9]{1,30}))?")
+SET_NAMES = "train", "validation", "benchmark", "benchmark-winnable"
+_NUMBERS = {"": (0, 2**64 - 1), "pysol:": (1, 10**20), "pysol:ms": (1, 2**33 - 1)}
+_TERM = re.compile(
+    r"(?:level(?P<level>[^:]{0,20}):)?(?:"
+    r"(?P<shuffle>pysol:ms|pysol:|)(?P<first>[0-9]{1,30})(?:-(?P=shuffle)?(?P<last>[0-9]{1,30}))?"
+    r"|(?P<set>[a-z-]+)(?:\[(?P<start>[0-9]{0,18}):(?P<stop>[0-9]{0,18})\])?)"
+)
 # 1,234 may be one deal or two. 0-99,100-199 can only be two ranges.
 _THOUSANDS = re.compile(
     r"(?<![0-9,])[0-9]{1,3}(?:[,\u00a0\u2009\u202f][0-9]{3})+(?![0-9]|,[0-9])"
     r"|(?<![0-9])[0-9]{1,3}[,\s]0[0-9]{2}(?![0-9])"
 )
 _BETWEEN_RANGES = re.compile(r"(-[0-9]+),(?=[0-9]+-)")
-_PART = re.compile(r"([a-z-]+)\[([0-9]{0,18}):([0-9]{0,18})\]")
+
+Name = int | str
+"""A deal's standard name: `7`, `pysol:7`, either after `levelN:`, or a position on one line."""
 
 
-def _parse_range(
-    text: str, examples: str = "7, pysol:7, 0-999, pysol:1-500, validation[:100] or benchmark"
-) -> tuple[str, range]:
-    match = _RANGE.fullmatch(text.strip().lower())
-    if not match:
-        raise EasthavenError(f"{brief(text)} is not a deal; write {examples}")
-    prefix, first, last = match.groups()
+@dataclass(frozen=True, slots=True)
+class Deal:
+    """A numbered shuffle at a level, or a position. Equal games are equal values."""
+
+    number: int
+    shuffle: str = ""
+    """Whose number it is: ours, `pysol:` or `pysol:ms`."""
+    level: int | None = LEVELS
+    """None until an env or an agent supplies it."""
+    position: Position | None = None
+
+    @classmethod
+    def of(cls, deal: "DealLike", level: int | None = LEVELS) -> "Deal":
+        """Read a name, a `Position`, or a `deal`, `layout` or `position` option.
+
+        `level` is for a deal that names none.
+        """
+        if isinstance(deal, Deal):
+            return deal if deal.level or not level else cls(deal.number, deal.shuffle, level)
+        if isinstance(deal, str):
+            return _one_deal(deal, level)
+        if isinstance(deal, Position):
+            return cls(0, position=deal)
+        if isinstance(deal, Mapping):
+            return cls.of(_option(deal), level)
+        return cls(whole_number("a deal number", deal, *_NUMBERS[""]), "", level)
+
+    @property
+    def name(self) -> Name:
+        """What users and files call it. The whole game needs no level."""
+        if self.position:
+            return format_position(self.position, " / ")
+        whole = f"{self.shuffle}{self.number}" if self.shuffle else self.number
+        return whole if self.level in (LEVELS, None) else f"level{self.level}:{whole}"
+
+    @property
+    def verdict(self) -> str | None:
+        """The solver's, under standard rules, if the package ships one."""
+        for name, (shuffle, numbers) in SETS.items():
+            if self.shuffle == shuffle and self.number in numbers:
+                known = verdicts(name, self.level or LEVELS)
+                return known[place] if (place := self.number - numbers[0]) < len(known) else None
+        return None
+
+    def __str__(self) -> str:
+        return "a given position" if self.position else f"deal {self.name}"
+
+
+DealLike = Deal | Name | Mapping[str, Any] | Position
+DealsLike = DealLike | Iterable[DealLike]
+
+
+def check_level(level: Any) -> int:
+    return whole_number("level", level, 1, LEVELS)
+
+
+def _option(option: Mapping[str, Any]) -> Any:
+    if option.keys() == {field.name for field in fields(Position)}:
+        return Position(**option)  # As a spec's JSON holds one.
+    if len(option) != 1 or not option.keys() <= {"deal", "layout", "position"}:
+        raise EasthavenError(
+            f"give one of the options 'deal', 'layout' and 'position', not {brief(list(option))}"
+        )
+    ((kind, value),) = option.items()
+    if kind == "layout":
+        return Position.from_layout(value)
+    return value if kind == "deal" or isinstance(value, Position) else parse_position(value)
+
+
+@lru_cache(maxsize=2**14)
+def _one_deal(text: str, level: int | None) -> Deal:
+    if is_position(text):
+        if re.match(r"\s*level\s*\w*\s*:", text, re.I):
+            raise EasthavenError("a position is played as it lies, so it takes no level")
+        return Deal(0, position=parse_position(text))
+    terms = _terms(text, "one such as 7, pysol:7 or level2:7")
+    deals = [*islice((deal for term in terms for deal in _expand(term, level)), 2)]
+    if len(deals) != 1 or terms[0]["set"]:
+        kind = "a range or a set" if deals else "empty"
+        raise EasthavenError(f"{brief(text)} is {kind}, but one deal is needed here")
+    return deals[0]
+
+
+def _terms(text: str, examples: str) -> list[re.Match[str]]:
+    """The deals, ranges and named sets that some text lists."""
+    if number := _THOUSANDS.search(_BETWEEN_RANGES.sub(r"\1;", text)):
+        raise EasthavenError(
+            f"{brief(number[0])} could be one number or two; write numbers without separators, "
+            "and put a space after a comma between deals"
+        )
+    tight = re.sub(r" ?([-:\[]) ?| (\])", r"\1\2", " ".join(text.lower().split()))
+    terms = []
+    for word in tight.replace("level ", "level").replace(",", " ").split():
+        term = _TERM.fullmatch(word)
+        if not term or (term["set"] not in (None, *SET_NAMES) and term["stop"] is None):
+            raise EasthavenError(f"{brief(word)} is not a deal; write {examples}")
+        terms.append(term)
+    return terms
+
+
+def _level(term: re.Match[str], default: int | None) -> int | None:
+    if (level := term["level"]) is None:
+        return default
+    return check_level(int(level) if re.fullmatch("-?[0-9]+", level) else level)
+
+
+def _expand(term: re.Match[str], default: int | None) -> Iterator[Deal]:
+    level = _level(term, default)
+    shuffle, numbers = _named_set(term, level) if term["set"] else _range(term)
+    for number in numbers:
+        # PySolFC's low numbers use the Microsoft generator with or without `ms`.
+        yield Deal(number, "pysol:" if shuffle and number < FIRST_MERSENNE_GAME else shuffle, level)
+
+
+def _range(term: re.Match[str]) -> tuple[str, Sequence[int]]:
+    shuffle = term["shuffle"]
     low, high = (
-        whole_number(f"a {'PySolFC ' if prefix else ''}deal number", int(end), *_LIMITS[prefix])
-        for end in (first, last or first)
+        whole_number(f"a {'PySolFC ' if shuffle else ''}deal number", int(end), *_NUMBERS[shuffle])
+        for end in (term["first"], term["last"] or term["first"])
     )
     if low > high:
-        raise EasthavenError(f"the deal range {text} runs backwards")
+        raise EasthavenError(f"the deal range {term[0]} runs backwards")
     if high - low >= MAX_DEALS:
-        raise EasthavenError(f"the deal range {text} is larger than the limit of {MAX_DEALS:,}")
-    return prefix, range(low, high + 1)
+        raise EasthavenError(f"the deal range {term[0]} is larger than the limit of {MAX_DEALS:,}")
+    return shuffle, range(low, high + 1)
 
 
-def _name(prefix: str, number: int) -> Deal:
-    return f"{prefix}{number}" if prefix else number
-
-
-def _is_position(text: str) -> bool:
-    return "stock" in text.lower()
-
-
-@lru_cache(maxsize=64)
-def _position_name(text: str) -> Deal:
-    return parse_deal(parse_position(text))
-
-
-def parse_deal(deal: DealLike, level: int = LEVELS) -> Deal:
-    """The standard name of a deal, a `Position`, or a `deal`, `layout` or `position` option.
-
-    `level` is for a numbered deal whose name has none.
-    """
-    if type(deal) is int and 0 <= deal < 2**64:
-        return at_level(deal, level)
-    if isinstance(deal, Mapping) and deal.keys() == {field.name for field in fields(Position)}:
-        deal = Position(**deal)  # As a spec's JSON holds one.
-    if isinstance(deal, Mapping):
-        if len(deal) != 1 or not deal.keys() <= {"deal", "layout", "position"}:
-            raise EasthavenError(
-                f"give one of the options 'deal', 'layout' and 'position', not {brief(list(deal))}"
-            )
-        ((kind, value),) = deal.items()
-        if kind == "layout":
-            value = Position.from_layout(value)
-        elif kind == "position" and not isinstance(value, Position):
-            value = parse_position(value)
-        return parse_deal(value, level)
-    if isinstance(deal, Position):
-        return format_position(deal, " / ")
-    if not isinstance(deal, str):
-        return at_level(whole_number("a deal number", deal, *_LIMITS[""]), level)
-    if _is_position(deal):
-        if typed_level(deal, 0)[0]:
-            raise EasthavenError("a position is played as it lies, so it takes no level")
-        return _position_name(deal)
-    level, whole = typed_level(deal, level)
-    prefix, numbers = _parse_range(whole, "one such as 7, pysol:7 or level2:7")
-    if len(numbers) > 1:
-        raise EasthavenError(f"{deal} is a range, but one deal is needed here")
-    return at_level(_name(prefix, numbers[0]), level)
-
-
-def check_separators(text: str, lenient: bool) -> None:
-    """Refuse a thousands separator. If `lenient`, only warn where a comma could part two deals."""
-    for number in _THOUSANDS.finditer(_BETWEEN_RANGES.sub(r"\1;", text)):
-        advice = "write numbers without separators, and put a space after a comma between deals"
-        if not (lenient and re.fullmatch(r"[0-9]+(,[1-9][0-9]*)+", number[0])):
-            raise EasthavenError(f"{brief(number[0])} could be one number or two; {advice}")
-        warn(f"{brief(number[0])} is read as separate deals, not as one number; {advice}")
-
-
-def _named_set(name: str, level: int) -> Sequence[Deal]:
-    if name == TRAIN:
-        return range(int(FIRST_TRAINING_DEAL), 2**63)
-    if name == "benchmark-winnable":
-        return winnable_benchmark_deals(level)
-    prefix, numbers = _parse_range(_NAMED_SETS[one_of("set of deals", name, SET_NAMES)])
-    return [_name(prefix, number) for number in numbers]
-
-
-def _part_of(name: str, first: str, end: str, level: int) -> Sequence[Deal]:
-    whole = _named_set(name, level)
-    start, stop = int(first or 0), int(end or len(whole))
-    if name == TRAIN and not end:
-        raise EasthavenError("train is endless, so a part of it needs an end, as in train[:100]")
-    if not start < stop <= len(whole):
-        raise EasthavenError(
-            f"{name}[{first}:{end}] is empty or too long; {name} has {len(whole):,} deals"
-        )
-    return whole[start:stop]
-
-
-def _parts(text: str) -> list[str]:
-    tight = re.sub(r" ?([-:\[]) ?| (\])", r"\1\2", " ".join(text.lower().split()))
-    return re.sub(r"\blevel (?=[0-9])", "level", tight).replace(",", " ").split()
-
-
-def _expand(deals: Any, default: int) -> Iterable[Deal]:
-    if not isinstance(deals, str) or _is_position(deals):
-        yield parse_deal(deals, default)
-        return
-    check_separators(deals, lenient=True)
-    for level, word in (typed_level(part, default) for part in _parts(deals)):
-        if word == TRAIN:
+def _named_set(term: re.Match[str], level: int | None) -> tuple[str, Sequence[int]]:
+    name = one_of("set of deals", term["set"], SET_NAMES)
+    whole: Sequence[int]
+    if name == "train":
+        if not term["stop"]:
             raise EasthavenError(
                 "train is an endless stream, which only an environment's deals can be, and alone; "
-                "write train[:1000] for a part of it, and to score, use validation"
+                "a part of it needs an end, as in train[:1000], and to score, use validation"
             )
-        whole: Iterable[Deal]
-        if part := _PART.fullmatch(word):
-            whole = _part_of(part[1], part[2], part[3], level)
-        elif word in SET_NAMES:
-            whole = _named_set(word, level)
-        else:
-            prefix, numbers = _parse_range(word)
-            whole = (_name(prefix, number) for number in numbers)
-        yield from (at_level(deal, level) for deal in whole)
+        shuffle, whole = "", range(int(FIRST_TRAINING_DEAL), 2**63)
+    else:
+        shuffle, whole = SETS[name.removesuffix("-winnable")]
+    if name.endswith("-winnable"):
+        known = zip(whole, verdicts("benchmark", level or LEVELS), strict=False)
+        whole = [number for number, verdict in known if verdict == "winnable"]
+    start, stop = int(term["start"] or 0), int(term["stop"] or len(whole))
+    if not start < stop <= len(whole):
+        raise EasthavenError(f"{term[0]} is empty or too long; {name} has {len(whole):,} deals")
+    if stop - start > MAX_DEALS:
+        raise EasthavenError(f"{term[0]} is larger than the limit of {MAX_DEALS:,}")
+    return shuffle, whole[start:stop]
 
 
-def parse_deals(deals: DealsLike) -> list[Deal]:
+def deals_in(text: str, level: int | None, ranges_end_prefixes: bool = True) -> Iterator[Deal]:
+    """The deals that one line of text lists."""
+    if is_position(text):
+        yield Deal.of(text)
+        return
+    terms = _terms(text, "7, pysol:7, 0-999, pysol:1-500, validation[:100] or benchmark")
+    for before, term in pairwise(terms):
+        is_range = before["last"] and ranges_end_prefixes
+        lacks_shuffle = before["shuffle"] and not (term["shuffle"] or term["level"] or is_range)
+        if term["first"] and (lacks_shuffle or (before["level"] and not term["level"])):
+            raise EasthavenError(
+                f"{term[0]} could be meant to share the prefix of {before[0]}; "
+                "write the prefix again, or list the deals that have none first"
+            )
+    for term in terms:
+        yield from _expand(term, level)
+
+
+def deal_list(deals: DealsLike, level: int | None = LEVELS) -> list[Deal]:
+    """The deals of a set, in order. `level` is for those that name none."""
+    is_one = isinstance(deals, str | bytes | Mapping) or not np.iterable(deals)
+    items: Any = [deals] if is_one else deals
+    too_many = isinstance(items, range) and bool(items[MAX_DEALS:])
+    every = (
+        deal
+        for item in items
+        for deal in (deals_in(item, level) if isinstance(item, str) else [Deal.of(item, level)])
+    )
+    listed = [] if too_many else list(islice(every, MAX_DEALS + 1))
+    if too_many or len(listed) > MAX_DEALS:
+        raise EasthavenError(f"the set of deals is larger than the limit of {MAX_DEALS:,}")
+    if not listed:
+        raise EasthavenError("the set of deals is empty")
+    return listed
+
+
+def deal_set(deals: DealsLike, level: int | None = LEVELS) -> list[Deal]:
+    """`deal_list` for measurements: each names all its cards, and none would be counted twice."""
+    listed = deal_list(deals, level)
+    if len(set(listed)) < len(listed):
+        raise EasthavenError(f"{Counter(listed).most_common(1)[0][0]} is listed twice")
+    lay_out([deal for deal in listed if deal.position])
+    return listed
+
+
+def parse_deals(deals: DealsLike) -> list[Name]:
     """List the deals of a set.
 
     Args:
-        deals: Text such as `"0-999"`, `"pysol:1-500, 7"`, `"validation"`, `"benchmark"` or
+        deals: Text such as `"0-999"`, `"7, pysol:1-500"`, `"validation"`, `"benchmark"` or
             `"benchmark-winnable"`; a part of a named set, such as `"validation[:100]"` or
             `"train[100:200]"`; any of those at a level, such as `"level2:validation"`; one deal,
             layout or position; or any iterable of these.
@@ -183,67 +252,40 @@ def parse_deals(deals: DealsLike) -> list[Deal]:
         EasthavenError: The set is empty, has over 1,000,000 deals, or holds something that is
             not a deal. `"train"` is endless, so it cannot be listed.
     """
-    return deals_at(deals, LEVELS)
-
-
-def deals_at(deals: DealsLike, level: int) -> list[Deal]:
-    """`parse_deals`, with a level for the deals whose names have none."""
-    single_item = isinstance(deals, str | bytes | Mapping) or not np.iterable(deals)
-    items: Any = [deals] if single_item else deals
-    too_many = isinstance(items, range) and bool(items[MAX_DEALS:])
-    every = (deal for item in items for deal in _expand(item, level))
-    names = [] if too_many else list(islice(every, MAX_DEALS + 1))
-    if too_many or len(names) > MAX_DEALS:
-        raise EasthavenError(f"the set of deals is larger than the limit of {MAX_DEALS:,}")
-    if not names:
-        raise EasthavenError("the set of deals is empty")
-    return names
+    return [deal.name for deal in deal_list(deals)]
 
 
 def training_levels(deals: object, default: int) -> list[int]:
     """The levels that `train` or a mix such as `level1:train, level2:train` names, else none."""
     texts = deals if isinstance(deals, list | tuple) else [deals]
-    if not all(isinstance(text, str) and TRAIN in text.lower() for text in texts):
+    if not all(isinstance(text, str) and "train" in text.lower() for text in texts):
         return []
-    parts = [typed_level(part, default) for text in texts for part in _parts(str(text))]
-    if any(word != TRAIN for _, word in parts):
+    terms = _terms(",".join(map(str, texts)), "train, or level1:train, level2:train")
+    if any(term["set"] != "train" or term["stop"] is not None for term in terms):
         return []
-    if len(parts) > MAX_STREAMS:
-        raise EasthavenError(f"a mix of train has at most {MAX_STREAMS} parts, not {len(parts)}")
-    return [level for level, _ in parts]
+    if len(terms) > MAX_STREAMS:
+        raise EasthavenError(f"a mix of train has at most {MAX_STREAMS} parts, not {len(terms)}")
+    return [_level(term, default) or default for term in terms]
 
 
-def distinct_deals(deals: DealsLike, level: int = LEVELS) -> list[Deal]:
-    """Like `parse_deals`, for measurements: a deal counted twice would narrow the interval."""
-    names = deals_at(deals, level)
-    seen: set[Deal] = set()
-    for name in names:
-        plain = without_alias(name)
-        if plain in seen:
-            raise EasthavenError(f"deal {name} is listed twice")
-        seen.add(plain)
-    return names
-
-
-def without_alias(deal: Deal) -> Deal:
-    """Low PySolFC numbers use the Microsoft generator with or without `ms`."""
-    _, is_alias, number = str(deal).rpartition("pysol:ms")
-    return str(deal).replace("ms", "") if is_alias and int(number) < FIRST_MERSENNE_GAME else deal
-
-
-def positions_among(deals: Sequence[Deal]) -> list[Deal]:
-    return [deal for deal in deals if isinstance(deal, str) and _is_position(deal)]
-
-
-def describe_deals(deals: Sequence[Deal]) -> str:
-    """A short label for a set of parsed deals."""
-    levels, whole = zip(*map(split_level, deals), strict=True)
-    if len(set(levels)) > 1:
-        return f"{len(deals)} listed deals of {describe_levels(levels)}"
-    label = _describe_whole(whole)
-    if label.endswith(("deal", "deals")):
-        return label + f" of level {levels[0]}" * (levels[0] != LEVELS)
-    return str(at_level(label, levels[0]))
+def describe_deals(deals: Iterable[Deal | Name]) -> str:
+    """A short label for a set, such as `level2:validation[:100]`."""
+    listed = [Deal.of(deal) for deal in deals]
+    first, count, levels = listed[0], len(listed), {deal.level or LEVELS for deal in listed}
+    numbers = range(first.number, first.number + count)
+    in_a_row = all(
+        (deal.number, deal.shuffle, deal.position) == (number, first.shuffle, None)
+        for deal, number in zip(listed, numbers, strict=True)
+    )
+    if len(levels) > 1 or not in_a_row:
+        at = f" of {describe_levels(levels)}" * (levels != {LEVELS})
+        return f"{count} listed deal{'s' * (count > 1)}{at}"
+    for name, (shuffle, whole) in SETS.items():
+        if count > 1 and shuffle == first.shuffle and numbers[0] in whole and numbers[-1] in whole:
+            start = whole.index(numbers[0])
+            part = f"[{start or ''}:{start + count}]" * (count < len(whole))
+            return f"level{first.level}:" * (levels != {LEVELS}) + name + part
+    return f"{first.name}-{numbers[-1]}" if count > 1 else str(first.name)
 
 
 def describe_levels(levels: Iterable[int]) -> str:
@@ -251,38 +293,20 @@ def describe_levels(levels: Iterable[int]) -> str:
     return f"levels {', '.join(map(str, lower))} and {highest}" if lower else f"level {highest}"
 
 
-def _describe_whole(deals: Sequence[Deal]) -> str:
-    first, last = str(deals[0]), str(deals[-1])
-    if _RANGE.fullmatch(first) and _RANGE.fullmatch(last):
-        prefix, (start,) = _parse_range(first)
-        if all(deal == _name(prefix, start + i) for i, deal in enumerate(deals)):
-            label = first if len(deals) == 1 else f"{first}-{start + len(deals) - 1}"
-            return next((name for name, text in _NAMED_SETS.items() if text == label), label)
-    return f"{len(deals)} listed deal{'s' * (len(deals) > 1)}"
-
-
-@lru_cache(maxsize=2**14)
-def _pysol_deck(deal: str) -> bytes:
-    prefix, (number,) = _parse_range(deal)
-    return pysol_deck(number, microsoft=prefix == "pysol:ms")
-
-
 def lay_out(deals: Sequence[Deal], seeds: NDArray[np.uint64] | None = None) -> Tables:
-    """The first table of each parsed deal. Its seed draws any cards a position leaves unknown."""
+    """The first table of each deal. Its seed draws any cards that a position leaves unknown."""
     tables = np.zeros(len(deals), TABLE)
+    levels = np.array([deal.level or LEVELS for deal in deals], np.int64)
     numbers: dict[int, int] = {}
     decks: dict[int, bytes] = {}
-    positions: dict[str, list[int]] = {}
-    levels = np.full(len(deals), LEVELS, np.int64)
+    positions: dict[Position, list[int]] = {}
     for row, deal in enumerate(deals):
-        if isinstance(deal, str):
-            levels[row], deal = split_level(deal)
-        if isinstance(deal, int):
-            numbers[row] = deal
-        elif _is_position(deal):
-            positions.setdefault(deal, []).append(row)
+        if deal.position:
+            positions.setdefault(deal.position, []).append(row)
+        elif deal.shuffle:
+            decks[row] = pysol_deck(deal.number, deal.shuffle == "pysol:ms")
         else:
-            decks[row] = _pysol_deck(deal)
+            numbers[row] = deal.number
     if numbers:
         rows = np.array(list(numbers), np.int64)
         single.lay_out_numbers(tables, rows, np.array(list(numbers.values()), np.uint64), levels)
@@ -290,6 +314,6 @@ def lay_out(deals: Sequence[Deal], seeds: NDArray[np.uint64] | None = None) -> T
         rows = np.array(list(decks), np.int64)
         tables["deck"][rows] = np.frombuffer(b"".join(decks.values()), np.uint8).reshape(-1, CARDS)
         single.lay_out_decks(tables, rows, levels)
-    for text, same in positions.items():
-        tables[same] = tables_of(parse_position(text), None if seeds is None else seeds[same])
+    for position, same in positions.items():
+        tables[same] = tables_of(position, None if seeds is None else seeds[same])
     return tables

@@ -13,7 +13,7 @@ from easthaven_env._util.files import PathLike
 from easthaven_env.engine import observe, single
 from easthaven_env.engine.table import ACTIONS, ALL_CARDS, RESIGN, TABLE
 from easthaven_env.errors import EasthavenError, IllegalMoveError, MissingExtraError
-from easthaven_env.game.deals import DealLike, lay_out, parse_deal
+from easthaven_env.game.deals import Deal, DealLike, lay_out
 from easthaven_env.game.notation import MOVE_NAMES, text_to_action
 from easthaven_env.game.observation import Observation, decode, views
 from easthaven_env.game.position import Position, Tables
@@ -67,7 +67,7 @@ class Game:
     ) -> None:
         self._rules = Rules.of(rules)
         settings = _settings(self._rules, switch("allow_repeats", allow_repeats))
-        tables = lay_out([parse_deal(deal)], None if seed is None else _seeds(seed))
+        tables = lay_out([Deal.of(deal)], None if seed is None else _seeds(seed))
         self._now = Records.start(tables, settings)
         self._turns: list[_Turn] = []
 

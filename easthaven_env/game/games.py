@@ -11,7 +11,7 @@ from easthaven_env.engine import bulk
 from easthaven_env.engine.chance import GAMMA
 from easthaven_env.engine.table import ACTIONS, ALL_CARDS
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.deals import DealsLike, lay_out, parse_deals
+from easthaven_env.game.deals import DealsLike, deal_list, lay_out
 from easthaven_env.game.observation import OBSERVATION_SIZE, Observation, byte_rows
 from easthaven_env.game.position import Position
 from easthaven_env.game.records import Records, check_count
@@ -72,9 +72,11 @@ class Games:
         settings = make_settings(
             rules, allow_repeats, reveal, reward, on_illegal, max_episode_steps
         )
-        names = parse_deals(deals)
-        tables = lay_out(names, None if seed is None else _seeds(seed, len(names)))
-        self._records = Records.start(tables, settings, np.array(names, object))
+        listed = deal_list(deals)
+        tables = lay_out(listed, None if seed is None else _seeds(seed, len(listed)))
+        self._records = Records.start(
+            tables, settings, np.array([deal.name for deal in listed], object)
+        )
 
     @classmethod
     def from_observations(

@@ -44,6 +44,11 @@ def format_position(position: Position, separator: str = "\n") -> str:
     return separator.join(lines)
 
 
+def is_position(text: str) -> bool:
+    """Whether text is meant as a position and not as deals: every position names its stock."""
+    return "stock" in text.lower()
+
+
 def read_position(path: PathLike) -> Position:
     """Like `parse_position`, for a file in any common encoding. Errors name the file too."""
     return read_typed(path, MAX_BYTES, parse_position)

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator
+from functools import lru_cache
 
 from easthaven_env.engine.table import CARDS
 
@@ -20,6 +21,7 @@ def _microsoft_draws(number: int) -> Iterator[int]:
         yield bits + 1 if number >= 2**32 else bits % 2**15 + 2**15 * (number >= 2**31)
 
 
+@lru_cache(maxsize=2**14)
 def pysol_deck(number: int, microsoft: bool) -> bytes:
     """A game's cards in dealing order. Each is drawn from those left, whose last fills the gap."""
     sizes = range(CARDS, 0, -1)

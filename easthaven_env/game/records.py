@@ -14,7 +14,7 @@ from easthaven_env.engine.machine import aligned
 from easthaven_env.engine.observe import SIZE
 from easthaven_env.engine.table import ACTIONS, CARDS, COLUMNS
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.levels import at_level
+from easthaven_env.game.deals import Deal
 from easthaven_env.game.observation import Observation
 from easthaven_env.game.position import Tables
 from easthaven_env.game.settings import Settings, refusal
@@ -184,7 +184,8 @@ def name_deals(lanes: Lanes, chosen: Any, names: Names | None, last: bool = Fals
     if lower:
         numbered = rows[:front]
         levels = lanes["last_level" if last else "level"][numbered].tolist()
-        named[numbered] = np.array([*map(at_level, named[numbered], levels)], object)
+        pairs = zip(named[numbered], levels, strict=True)
+        named[numbered] = np.array([Deal(n, "", level).name for n, level in pairs], object)
     if back < size and names is not None:
         named[rows[back:]] = names[deals.view(np.int64)[back:]]
     return named

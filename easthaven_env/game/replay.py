@@ -5,39 +5,25 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from easthaven_env.engine.jit import (
-    Array,
-    Ints,
-    kernel,
-)
+from easthaven_env.engine.jit import Ints, kernel
 from easthaven_env.engine.machine import count_bits
 from easthaven_env.engine.masks import allow_card_moves, allow_others, is_allowed
-from easthaven_env.engine.table import ACTIONS, DESTINATIONS, RESIGN, TableArray, play
+from easthaven_env.engine.table import DESTINATIONS, RESIGN, TableArray, play
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.deals import Deal, lay_out
+from easthaven_env.game.deals import Deal, DealLike, lay_out
 from easthaven_env.game.notation import MOVE_NAMES, text_to_action
 from easthaven_env.game.rules import Rules
 
 _NAMES = np.array(MOVE_NAMES, object)
+_ACTIONS = {name: action for action, name in enumerate(MOVE_NAMES)}
 _CHUNK = 512  # Games at a time, so that their arrays stay in the CPU's cache.
-
-# As we write them, all moves but one are four letters and a space, so NumPy can read them as one
-# array. Their first four bytes, as a number modulo `_SLOTS`, differ.
-_RESIGN_WORD = "\x7f" * 4
-_WORDS = np.array([f"{name} ".replace("resign", _RESIGN_WORD) for name in MOVE_NAMES], "S5")
-_SLOTS = 2337
-
-
-def _slots(words: bytes) -> Array:
-    return np.ndarray(len(words) // 5, "<u4", words, 0, 5) % _SLOTS
-
-
-_ACTION_IN_SLOT = np.zeros(_SLOTS, np.int64)
-_ACTION_IN_SLOT[_slots(_WORDS.tobytes())] = np.arange(ACTIONS)
 
 
 class Replayed(NamedTuple):
+    """A game's moves in the standard notation, and the cards that they leave on the foundations."""
+
     moves: tuple[str, ...]
     foundation_cards: int
 
@@ -67,41 +53,38 @@ def _play_lines(tables: TableArray, actions: Ints, starts: Ints, allowed: Ints, 
     return -1
 
 
-def _read(lines: Sequence[str]) -> tuple[Array, list[int]]:
-    """The actions of all the lines, and how many each has."""
-    even = [line.replace("resign", _RESIGN_WORD) + " " if line else "" for line in lines]
-    words = "".join(even).encode("ascii", "replace")
-    actions = _ACTION_IN_SLOT[_slots(words)]
-    if _WORDS[actions].tobytes() == words and "\x7f" not in "".join(lines):
-        return actions, [len(line) // 5 for line in even]
-    typed = [[text_to_action(move) for move in line.split()] for line in lines]
-    return np.array([action for line in typed for action in line], np.int64), [*map(len, typed)]
+def actions_of(moves: Sequence[str]) -> NDArray[np.int64]:
+    """The action of each move. Those that we wrote ourselves need no parsing."""
+    try:
+        return np.fromiter(map(_ACTIONS.__getitem__, moves), np.int64, len(moves))
+    except KeyError:
+        return np.array([text_to_action(move) for move in moves], np.int64)
 
 
 def _replay(deals: Sequence[Deal], rules: Rules, lines: Sequence[str]) -> list[Replayed]:
-    actions, lengths = _read(lines)
-    starts = np.cumsum([0, *lengths], dtype=np.int64)
+    games = [actions_of(line.split()) for line in lines]
+    actions, starts = np.concatenate(games), np.cumsum([0, *map(len, games)], dtype=np.int64)
     tables, home = lay_out(deals), np.zeros(len(deals), np.int64)
     tables["rules"] = rules.bits
-    allowed = np.zeros(DESTINATIONS, np.int64)
     moves = tuple(_NAMES[actions].tolist())
-    if (fault := _play_lines(tables, actions, starts, allowed, home)) >= 0:
+    if (fault := _play_lines(tables, actions, starts, np.zeros(DESTINATIONS, np.int64), home)) >= 0:
         game = int(np.searchsorted(starts, fault, "right")) - 1
         raise EasthavenError(
-            f"move {fault - starts[game] + 1} of {deal_label(deals[game])}, {moves[fault]}, "
+            f"move {fault - starts[game] + 1} of {deals[game]}, {moves[fault]}, "
             f"is not legal under {rules.name} rules"
         )
     spans = zip(pairwise(starts.tolist()), home.tolist(), strict=True)
     return [Replayed(moves[start:stop], cards) for (start, stop), cards in spans]
 
 
-def replay_lines(deals: Sequence[Deal], rules: Rules, lines: Sequence[str]) -> list[Replayed]:
+def replay_lines(deals: Sequence[DealLike], rules: Rules, lines: Sequence[str]) -> list[Replayed]:
     """Play each line, its moves joined by spaces, on its deal. Raises `BadLineError`."""
     games: list[Replayed] = []
     size = _CHUNK
     while (done := len(games)) < len(deals):
         try:
-            games += _replay(deals[done : done + size], rules, lines[done : done + size])
+            part = slice(done, done + size)
+            games += _replay([*map(Deal.of, deals[part])], rules, lines[part])
         except EasthavenError as error:
             if size == 1:
                 refusal = BadLineError(str(error))
@@ -109,8 +92,3 @@ def replay_lines(deals: Sequence[Deal], rules: Rules, lines: Sequence[str]) -> l
                 raise refusal from error
             size = 1  # To find out which game it is.
     return games
-
-
-def deal_label(deal: Deal) -> str:
-    """A deal as a message names it."""
-    return "a given position" if " " in str(deal) else f"deal {deal}"

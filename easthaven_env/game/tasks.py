@@ -1,6 +1,6 @@
 """A task is which game is played. Six of them have env ids."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from easthaven_env._util.checks import brief, switch
 from easthaven_env.engine.table import LEVELS
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.levels import check_level
+from easthaven_env.game.deals import Deal, DealsLike, check_level, deal_list, deal_set
 from easthaven_env.game.rules import Rules
 
 ENV_ID = "Easthaven-v0"
@@ -54,6 +54,19 @@ class Task:
     def arguments(self) -> dict[str, Any]:
         """As keyword arguments of an env or of `evaluate`, in a form that JSON holds."""
         return vars(self) | {"rules": self.rules.name}
+
+
+def choose_games(
+    policies: Mapping[str, Any], deals: DealsLike, **named: Any
+) -> tuple[Task, list[Deal]]:
+    """`Task.choose`, and the deals at its level. Deals that all name a level have named it."""
+    # An iterator can be read only once, and which deals are `benchmark-winnable` goes by level.
+    deals = deal_list(deals, None) if isinstance(deals, Iterator) else deals
+    levels = {deal.level for deal in deal_list(deals, None)}
+    if None not in levels and named.get("level") is None:
+        named["level"] = max(level or LEVELS for level in levels)
+    task = Task.choose(policies, **named)
+    return task, deal_set(deals, task.level)
 
 
 def task_of(policy: Any) -> dict[str, Any]:

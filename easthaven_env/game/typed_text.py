@@ -1,6 +1,8 @@
 """What every file that a person types has in common: encodings, comments, titles, line numbers."""
 
+import csv
 import difflib
+import io
 import json
 import math
 import re
@@ -25,6 +27,7 @@ _TIDY = str.maketrans(_DASHES + _QUOTES, "-" * len(_DASHES) + " " * len(_QUOTES)
 _COMMENT = re.compile(r"^#|//|(?<!#)#(?!#(?:[ ,;\]]|$))")
 # A cell that has lost its value would otherwise pass for a comment or a title.
 _LOST_CELL = re.compile(r"#(?:n/a|(?:div/0|name|null|num|ref|value)[!?])|n/?a|nan|inf|null", re.I)
+_NUMBERED_DEAL = re.compile(r"(deal|game)[ :,;]*# ?(pysol|level|[0-9])", re.I)
 _BULLET = re.compile(r"^[-*\u2022] ")
 _BLANK = re.compile(r"[-=*_ ,;]*")
 
@@ -86,7 +89,13 @@ def content_lines(text: str, is_title: Callable[[str], bool]) -> Iterator[Line]:
         line = unicodedata.normalize("NFKC", line).translate(_TIDY).replace("\t", ";")
         if _LOST_CELL.fullmatch(cell := line.strip(" ,;")):
             raise EasthavenError(f"line {number}: {cell} marks a missing value; fill or remove it")
-        line = _COMMENT.split(" ".join(line.split()).lstrip(" ,;"), maxsplit=1)[0]
+        line = " ".join(line.split()).lstrip(" ,;")
+        if titles_left and _NUMBERED_DEAL.match(line):
+            raise EasthavenError(
+                f"line {number}: in {brief(line)}, the # could start a comment or a deal's number; "
+                "leave it out, or start the line with it"
+            )
+        line = _COMMENT.split(line, maxsplit=1)[0]
         if _BLANK.fullmatch(line):
             continue
         line = _BULLET.sub("", line).strip(" ,;")
@@ -95,6 +104,32 @@ def content_lines(text: str, is_title: Callable[[str], bool]) -> Iterator[Line]:
             continue
         titles_left = 0
         yield Line(number, line)
+
+
+def csv_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """The cells of each row that has any, with the number of its line."""
+    # A game may be longer than the csv module's limit on a cell, which is shared by all its users.
+    csv.field_size_limit(max(csv.field_size_limit(), 2**23))
+    lines = io.StringIO(text, newline="")
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        for row in rows:
+            if any(cells := [cell.strip() for cell in row]):
+                yield rows.line_num, cells
+    except csv.Error as error:
+        raise EasthavenError(
+            f"line {rows.line_num}: a cell's quotes are wrong ({error})"
+        ) from error
+
+
+def refuse_rounded(deals: str) -> None:
+    """Refuse deals that a spreadsheet has cut to the 15 digits that it keeps."""
+    long = re.findall(r"(?<![\w:-])[0-9]{16,}\b", deals)
+    if long and not any(number[15:].strip("0") for number in long):
+        raise EasthavenError(
+            f"deal {long[0]} looks rounded by a spreadsheet, which keeps 15 digits; "
+            f"write such deals as text, as in level5:{long[0]}"
+        )
 
 
 def words(text: str) -> list[str]:

@@ -15,8 +15,9 @@ from jax.typing import ArrayLike
 from easthaven_env._util.checks import brief, require, seed_number, switch
 from easthaven_env.engine.table import ACTIONS
 from easthaven_env.errors import EasthavenError
-from easthaven_env.evaluation.policies import Policy
-from easthaven_env.game.observation import OBSERVATION_SIZE, observation_space
+from easthaven_env.evaluation.identity import settings_of
+from easthaven_env.evaluation.policies import BuiltInPolicy, Policy
+from easthaven_env.game.observation import observation_space
 from easthaven_env.jax.autoreset import auto_reset
 from easthaven_env.jax.env import Env, State, checked_env, make
 
@@ -129,8 +130,8 @@ def as_policy(function: Callable[..., Any], seed: int | None = None) -> Policy:
     pads every batch to a power of four, up to 1,024 rows at a time. A policy with memory always
     gets the same count, and needs no wrapping.
 
-    The policy keeps the weights that the function closes over as they are at this call. After more
-    training, call this again.
+    It plays the weights that the function reads at the time, so it can be scored again after more
+    training.
 
     Args:
         function: `(observations[B, 438], masks[B, 418]) -> actions[B]`, which is jitted here. Each
@@ -154,30 +155,30 @@ def as_policy(function: Callable[..., Any], seed: int | None = None) -> Policy:
     """
     if not callable(function):
         raise EasthavenError(f"as_policy needs a function, not {brief(function)}")
-    rng = None if seed is None else np.random.default_rng(seed_number(seed))
-    compiled, version = jax.jit(function), secrets.randbits(62)
+    return _Padded(function, None if seed is None else seed_number(seed))
 
-    def inputs(observations: Any, masks: Any, key: int) -> tuple[Any, ...]:
-        return observations, masks, *([] if rng is None else [jax.random.key(key)])
 
-    with _weights_version()(version):  # Tracing reads the weights, so do it all now.
-        for size in _SIZES:
-            blank = np.zeros((size, OBSERVATION_SIZE), np.uint8), np.ones((size, ACTIONS), np.bool_)
-            compiled.lower(*inputs(*blank, 0))
+class _Padded(BuiltInPolicy):
+    def __init__(self, function: Callable[..., Any], seed: int | None) -> None:
+        self.function, self.name = function, getattr(function, "__name__", "jax")
+        self._rng = None if seed is None else np.random.default_rng(seed)
+        self._version = 0
 
-    def choose(observations: Any, masks: Any) -> Any:
+    def refresh(self) -> None:
+        self._version = secrets.randbits(62)
+
+    def __call__(self, observations: Any, masks: Any) -> Any:
+        # `jit` keeps the weights that it has traced, so other weights must be another version.
+        with _weights_version()((self._version, settings_of(self.function))):
+            parts = (slice(first, first + _SIZES[-1]) for first in range(0, len(masks), _SIZES[-1]))
+            return np.concatenate([self._choose(observations[p], masks[p]) for p in parts])
+
+    def _choose(self, observations: Any, masks: Any) -> Any:
         count = len(masks)
         padded = next(size for size in _SIZES if size >= count)
-        rows, key = np.arange(padded) % count, 0 if rng is None else int(rng.integers(2**31))
-        with _weights_version()(version):
-            actions = np.asarray(compiled(*inputs(observations[rows], masks[rows], key)))
+        rows = np.arange(padded) % count
+        keys = [] if self._rng is None else [jax.random.key(int(self._rng.integers(2**31)))]
+        actions = np.asarray(jax.jit(self.function)(observations[rows], masks[rows], *keys))
         if actions.shape != (padded,):
             raise EasthavenError(f"the policy gave shape {actions.shape} for {padded} rows")
         return actions[:count]
-
-    def policy(observations: Any, masks: Any) -> Any:
-        parts = (slice(first, first + _SIZES[-1]) for first in range(0, len(masks), _SIZES[-1]))
-        return np.concatenate([choose(observations[part], masks[part]) for part in parts])
-
-    policy.__name__ = getattr(function, "__name__", "jax")
-    return policy

@@ -14,8 +14,7 @@ from jax.typing import ArrayLike
 from easthaven_env._util.checks import brief, switch, whole_number
 from easthaven_env.engine.table import ACTIONS, DEAL, DESTINATIONS, LEVELS, RESIGN
 from easthaven_env.errors import EasthavenError
-from easthaven_env.game.deals import DealsLike, deals_at, lay_out
-from easthaven_env.game.levels import check_level
+from easthaven_env.game.deals import DealsLike, check_level, deal_list, lay_out
 from easthaven_env.game.observation import OBSERVATION_SIZE, read_tables
 from easthaven_env.game.rules import Rules, RulesLike
 from easthaven_env.game.settings import MAX_EPISODE_STEPS, RewardLike, RewardWeights, reward_weights
@@ -132,7 +131,7 @@ class Env:
         Raises:
             EasthavenError: A deal is not valid, or leaves a card unknown.
         """
-        return self._begin_all(from_records(lay_out(deals_at(deals, self.level)), self.rules))
+        return self._begin_all(from_records(lay_out(deal_list(deals, self.level)), self.rules))
 
     def from_observations(
         self, observations: ArrayLike, key: Array, masks: ArrayLike | None = None

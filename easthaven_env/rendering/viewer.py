@@ -1,17 +1,24 @@
 """A table as text, and an environment's games in any render mode."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from easthaven_env._util.checks import one_of
-from easthaven_env.batch.batch import Batch
 from easthaven_env.game.notation import foundation_tops
 from easthaven_env.game.position import Position
 from easthaven_env.rendering.layout import HEIGHT, WIDTH
+
+if TYPE_CHECKING:
+    from easthaven_env.rendering.screen import Screen
+
+RENDER_MODES = ["ansi", "rgb_array", "human"]
+RENDER_FPS = 4
+MAX_GAMES_IN_WINDOW = 4  # More would make the cards too small to read.
+
+Scene = tuple[Position, str | None]
 
 
 def render_text(position: Position, last_move: str | None = None) -> str:
@@ -32,47 +39,33 @@ def render_text(position: Position, last_move: str | None = None) -> str:
     return "".join(line.rstrip() + "\n" for line in lines)
 
 
-if TYPE_CHECKING:
-    from easthaven_env.rendering.screen import Screen
-
-RENDER_MODES = ["ansi", "rgb_array", "human"]
-RENDER_FPS = 4
-MAX_GAMES_IN_WINDOW = 4  # More would make the cards too small to read.
-
-Scene = tuple[Position, str | None]
-
-
 class Viewer:
     """Renders the games of a batch. Drawing libraries load at the first frame, not before."""
 
-    def __init__(self, batch: Batch, mode: str | None) -> None:
-        self._batch = batch
-        self.mode = None if mode is None else one_of("render_mode", mode, RENDER_MODES)
+    def __init__(self, scene: Callable[[int], Scene], size: int) -> None:
+        self._scene, self._size = scene, size
         self._screen: Screen | None = None
         self._shown: list[Scene] = []
         self._dismissed = False
 
-    def render(self, games: Sequence[int] | None = None) -> tuple[Any, ...]:
+    def render(self, mode: str | None, games: Sequence[int] | None = None) -> tuple[Any, ...]:
         """One result for each game: text, a picture, or None once shown in the window."""
-        games = range(self._batch.size) if games is None else games
-        if self.mode == "ansi":
+        games = range(self._size) if games is None else games
+        if mode == "ansi":
             return tuple(render_text(*self._scene(game)) for game in games)
-        if self.mode == "rgb_array":
+        if mode == "rgb_array":
             from easthaven_env.rendering.picture import draw_table
 
             return tuple(np.array(draw_table(*self._scene(game))) for game in games)
-        if self.mode == "human" and not self._dismissed:
+        if mode == "human" and not self._dismissed:
             self._show()
         return (None,) * len(games)
-
-    def _scene(self, game: int) -> Scene:
-        return self._batch.position(game, self._batch.reveal), self._batch.last_move(game)
 
     def _show(self) -> None:
         from easthaven_env.rendering.picture import draw_table, tile
         from easthaven_env.rendering.screen import NoDisplayError, Screen
 
-        scenes = [self._scene(game) for game in range(min(self._batch.size, MAX_GAMES_IN_WINDOW))]
+        scenes = [self._scene(game) for game in range(min(self._size, MAX_GAMES_IN_WINDOW))]
         try:
             self._screen = self._screen or Screen((WIDTH, HEIGHT))
         except NoDisplayError as error:

@@ -11,15 +11,7 @@ from numpy.typing import NDArray
 from easthaven_env._util.checks import real_number, whole_number
 from easthaven_env._util.workers import run_tasks
 from easthaven_env.engine.pruning import ALL_RULES
-from easthaven_env.game.deals import (
-    Deal,
-    DealLike,
-    DealsLike,
-    distinct_deals,
-    lay_out,
-    parse_deal,
-    positions_among,
-)
+from easthaven_env.game.deals import Deal, DealLike, DealsLike, Name, deal_set
 from easthaven_env.game.game import Game
 from easthaven_env.game.position import Tables
 from easthaven_env.game.rules import Rules, RulesLike
@@ -77,7 +69,7 @@ class Solution:
         seconds: Time on the clock.
     """
 
-    deal: Deal
+    deal: Name
     rules: Rules
     verdict: str
     moves: list[str]
@@ -205,16 +197,16 @@ def solve(
     if isinstance(deal, Game):
         rules = deal.rules if rules is None else rules
         deal = deal.position(reveal=True)
-    name = parse_deal(deal)
-    game = Game(name, "standard" if rules is None else rules, allow_repeats=False)
+    start = Deal.of(deal)
+    game = Game(start, "standard" if rules is None else rules, allow_repeats=False)
     _warm_up()
     began = time.perf_counter()
     verdict, line, count = ("winnable", [], 0) if game.won else search(game.tables(), limits)
     for action in line:
         game.play(action)
     if verdict == "winnable" and not game.won:
-        raise RuntimeError(f"the solver's line for {name} does not win; please report this")
-    return Solution(name, game.rules, verdict, game.moves, count, time.perf_counter() - began)
+        raise RuntimeError(f"the solver's line for {start} does not win; please report this")
+    return Solution(start.name, game.rules, verdict, game.moves, count, time.perf_counter() - began)
 
 
 def solve_many(
@@ -244,7 +236,6 @@ def solve_many(
     Raises:
         EasthavenError: An argument is unusable, or a position has unknown cards.
     """
-    limits, names = Limits(seconds, nodes, memory), distinct_deals(deals)
-    lay_out(positions_among(names))  # Refuses unknown cards now, not hours later.
+    limits, listed = Limits(seconds, nodes, memory), deal_set(deals)
     work = partial(solve, rules=Rules.of(rules), **asdict(limits))
-    return (solution for _, solution in run_tasks(work, names, jobs, ray, limits.memory))
+    return (solution for _, solution in run_tasks(work, listed, jobs, ray, limits.memory))

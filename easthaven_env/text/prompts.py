@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from easthaven_env.game import Game
-from easthaven_env.game.deals import Deal
+from easthaven_env.game.deals import Name
 from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.game.observation import decode, views
 from easthaven_env.game.position import Position
@@ -76,7 +76,7 @@ def chat_line(prompt: str, reply: str, **more: object) -> bytes:
     return json.dumps(line).encode() + b"\n"
 
 
-def game_lines(deal: Deal, moves: Sequence[str], rules: RulesLike, reveal: bool) -> Iterator[bytes]:
+def game_lines(deal: Name, moves: Sequence[str], rules: RulesLike, reveal: bool) -> Iterator[bytes]:
     """A line for each move, with the prompt that `as_policy` would give."""
     game, prompts = Game(deal, rules, allow_repeats=False), []
     for move in moves:

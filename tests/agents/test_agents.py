@@ -270,7 +270,7 @@ from easthaven_agents.core.network import load_value_weights
 from easthaven_agents.core.playouts import self_play
 from easthaven_agents.core.playouts import surprises
 from easthaven_env import Game, Games, evaluate, solve
-from easthaven_env.game.deals import lay_out
+from easthaven_env.game.deals import deal_list, lay_out
 from easthaven_env.game.observation import read_tables
 from helpers import *
 
@@ -287,7 +287,7 @@ for game in games:
     solve(game, nodes=40_000)
 weights, masks = load_value_weights(), np.array([game.action_mask() for game in games])
 for learned in None, weights:
-    self_play(lay_out(range(6)), learned, 300)
+    self_play(lay_out(deal_list(range(6))), learned, 300)
 done = CardPass(weights, read_tables(obs), masks, keep=True)
 done.gradients(np.ones_like(done.values), np.ones_like(done.logits))
 dealt = Games("0-3")

@@ -226,7 +226,7 @@ flags = compiler.Flags
 {change}
 import easthaven_env
 compiler.Flags = flags
-print(easthaven_env.game.deals.lay_out([0])["top"].tolist())
+print(easthaven_env.game.deals.lay_out([easthaven_env.game.deals.Deal(0)])["top"].tolist())
 """
     assert run_python("-c", script, NUMBA_CACHE_DIR=tmp_path) == str(
         Game(0).tables()["top"].tolist()

@@ -32,7 +32,7 @@ from easthaven_env import (
     views,
 )
 from easthaven_env.game.deal_lists import parse_deal_list
-from easthaven_env.game.verdicts import verdicts_at
+from easthaven_env.game.verdicts import verdicts as shipped
 from helpers import DECK, assert_same, play_against_referee, player
 
 LEVELS = range(1, 6)
@@ -193,7 +193,7 @@ def test_a_report_says_its_level_and_levels_are_never_mixed_unnoticed(tmp_path):
 
 @pytest.mark.parametrize("level", LEVELS)
 def test_the_shipped_verdicts_are_the_solvers(level):
-    verdicts = list(verdicts_at(level).items())[:2000]
+    verdicts = [(f"pysol:{n}", v) for n, v in enumerate(shipped("benchmark", level)[:2000], 1)]
     assert len(verdicts) == 2000 and sum(v == "unknown" for _, v in verdicts) <= 4
     lost = [entry for entry in verdicts if entry[1] == "unwinnable"]
     for deal, verdict in verdicts[:10] + lost[:3]:

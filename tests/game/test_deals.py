@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from easthaven_env import EasthavenEnv, EasthavenError, Game, Position, parse_deals
-from easthaven_env.game.deals import describe_deals, distinct_deals
+from easthaven_env.game.deals import deal_set, describe_deals
 from easthaven_env.game.pysol import pysol_deck
 from helpers import DECK, ROOMY, ROOT
 from referee import read_reference
@@ -148,8 +148,8 @@ def test_an_endless_set_is_refused(monkeypatch):
 def test_one_deal_under_two_names_is_listed_twice():
     assert dealing_order("pysol:ms31999") == dealing_order("pysol:31999")
     with pytest.raises(EasthavenError, match="twice"):
-        distinct_deals("pysol:31999 pysol:ms31999")
-    assert len(distinct_deals("pysol:32000 pysol:ms32000")) == 2
+        deal_set("pysol:31999 pysol:ms31999")
+    assert len(deal_set("pysol:32000 pysol:ms32000")) == 2
 
 
 def test_a_layout_is_played_as_given():

@@ -16,7 +16,7 @@ from easthaven_env import (
     text_to_action,
 )
 from easthaven_env._util.files import exclusively
-from easthaven_env.game.verdicts import shipped_verdict
+from easthaven_env.game.deals import Deal
 from easthaven_env.solver import Limits, load_solutions, solve_many, solve_to_file, solving
 from helpers import ALL_RULES, ENV, WINNING_DEAL, WINNING_LINE, WON, referee_for
 from referee import read_reference
@@ -41,7 +41,7 @@ def test_no_contradiction_with_solvitaire(rules):
         deal = f"pysol:{entry['number']}"
         for verdict in (
             solve(deal, rules, nodes=30_000).verdict,
-            shipped_verdict(deal, PRESETS[rules]),
+            Deal.of(deal).verdict,
         ):
             assert {verdict, entry["verdict"]} != {"winnable", "unwinnable"}, deal
             agreed += verdict == entry["verdict"] != "unknown"
@@ -190,14 +190,14 @@ def test_the_command(run, tmp_path):
 
 def test_the_shipped_verdicts():
     verdicts = {
-        deal: shipped_verdict(deal, PRESETS["standard"]) for deal in parse_deals("benchmark")
+        deal: Deal.of(deal).verdict for deal in parse_deals("benchmark")
     }
     counts = Counter(verdicts.values())
     assert counts.keys() <= set(solving.VERDICTS) and counts["unknown"] <= 50
     assert parse_deals("benchmark-winnable") == [d for d, v in verdicts.items() if v == "winnable"]
     for solution in solve_many(list(verdicts)[99::100], nodes=20_000):
         assert solution.verdict in ("unknown", verdicts[solution.deal])
-    assert shipped_verdict("pysol:1", PRESETS["kings"]) is None
+    assert Deal.of("pysol:1").verdict is None
 
 
 def test_evaluation_counts_wins_among_winnable_deals():

@@ -36,7 +36,7 @@ from easthaven_env.engine.jit import Ints, kernel
 from easthaven_env.engine.machine import copy
 from easthaven_env.engine.table import CARDS, TABLE, TableArray
 from easthaven_env.evaluation.report import Row
-from easthaven_env.game.deals import lay_out
+from easthaven_env.game.deals import Deal, lay_out
 from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.game.position import Tables
 from easthaven_env.game.typed_text import located
@@ -91,7 +91,7 @@ def cut(start: Tables, moves: Sequence[str]) -> Lines:
 
 def cut_row(row: Row, rules: Rules) -> Lines:
     """Cut a report's game, checking that its moves give the result that it states."""
-    start = lay_out([row.deal])
+    start = lay_out([Deal.of(row.deal)])
     start["rules"] = rules.bits
     with located(f"deal {row.deal} does not replay under {rules.name} rules"):
         lines = cut(start, row.moves)

@@ -11,7 +11,7 @@ from easthaven_agents.luck.appraiser import Appraiser, Events, Lines, cut
 from easthaven_env import Comparison, Game, Position, Rules
 from easthaven_env._util.checks import seed_number, whole_number
 from easthaven_env.evaluation.report import Row, compare_outcomes
-from easthaven_env.game.deals import Deal
+from easthaven_env.game.deals import Name
 from easthaven_env.game.position import Tables
 
 KINDS = (
@@ -45,7 +45,7 @@ class Decision:
             to flip"`, `"dealt too soon"`, `"flipped too soon"` or `"gave up or got stuck"`.
     """
 
-    deal: Deal
+    deal: Name
     rules: Rules
     before: tuple[str, ...]
     played: tuple[str, ...]

@@ -20,9 +20,8 @@ from easthaven_env._util.workers import run_tasks, task_size
 from easthaven_env.engine.compiler.notice import cpu_seconds
 from easthaven_env.evaluation.intervals import Z
 from easthaven_env.evaluation.report import Row
-from easthaven_env.game.deals import Deal, positions_among
-from easthaven_env.game.levels import split_level
-from easthaven_env.game.verdicts import verdicts_at, winnable_benchmark_deals
+from easthaven_env.game.deals import Deal, Name, deal_list
+from easthaven_env.game.verdicts import verdicts
 
 STAGES = range(5, -1, -1)  # The deals left.
 _GAMES_A_TASK = 16  # At a budget of 1. Memory grows with both.
@@ -40,7 +39,7 @@ class ReviewRow:
         decisions: The lines that the review doubted, costliest first.
     """
 
-    deal: Deal
+    deal: Name
     won: bool
     luck: float
     decisions: tuple[Decision, ...]
@@ -233,20 +232,20 @@ _SURE_PICK = 1e-6  # So many winnable deals in a row would be this unlikely.
 _SUSPECT_ERRORS, _SUSPECT_GAMES = 4.0, 30
 
 
-def check_reviewable(deals: Sequence[Deal], reveal: bool) -> None:
+def check_reviewable(deals: Sequence[Deal | Name], reveal: bool) -> None:
     """Refuse games with revealed cards, from given positions or on `benchmark-winnable`."""
     if reveal:
         raise EasthavenError(
             "cannot measure luck in games played with reveal: "
             "no card comes by chance to a player who sees them all"
         )
-    if positions_among(deals):
+    named = [Deal.of(deal) for deal in deals]
+    if any(deal.position for deal in named):
         raise EasthavenError(
             "cannot measure luck in games from given positions or layouts: "
             "their hidden cards were chosen, not shuffled"
         )
-    named = [split_level(deal) for deal in deals]
-    by_level = {level: [d for n, d in named if n == level] for level in {n for n, _ in named}}
+    by_level = {n or 5: [d for d in named if d.level == n] for n in {d.level for d in named}}
     if any(_picked_as_winnable(whole, level) for level, whole in by_level.items()):
         raise EasthavenError(
             "cannot measure luck on benchmark-winnable or a part of it: deals picked by outcome "
@@ -256,12 +255,12 @@ def check_reviewable(deals: Sequence[Deal], reveal: bool) -> None:
 
 def _picked_as_winnable(deals: Sequence[Deal], level: int) -> bool:
     """Whether all are winnable benchmark deals: many, or a stretch with the others left out."""
-    places = {deal: place for place, deal in enumerate(winnable_benchmark_deals(level))}
+    places = {deal: place for place, deal in enumerate(deal_list("benchmark-winnable", level))}
     if not all(deal in places for deal in deals):
         return False
     listed = np.ptp([places[deal] for deal in deals]) + 1
-    numbered = np.ptp([int(str(deal).removeprefix("pysol:")) for deal in deals]) + 1
-    chance = (len(places) / len(verdicts_at(level))) ** len(deals)
+    numbered = np.ptp([deal.number for deal in deals]) + 1
+    chance = (len(places) / len(verdicts("benchmark", level))) ** len(deals)
     return chance < _SURE_PICK or bool(5 <= len(deals) == listed < numbered)
 
 

@@ -11,7 +11,7 @@ from easthaven_agents.players.sb3 import ModelPolicy
 from easthaven_env import MAX_EPISODE_STEPS, EasthavenError, Policy, Report, Rules, evaluate
 from easthaven_env._util.checks import brief, require, switch, whole_number
 from easthaven_env._util.files import PathLike, check_writable, write_atomically
-from easthaven_env.game.deals import DealsLike, distinct_deals
+from easthaven_env.game.deals import DealsLike, deal_set
 from easthaven_env.game.rules import RulesLike
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class HeldOutCallback(BaseCallback):
         self.history: list[dict[str, float]] = []
         self._every = whole_number("every", every, 1, 2**62)
         self._named: Any = [*deals] if isinstance(deals, Iterator) else deals
-        self._deals = distinct_deals(self._named)
+        self._deals = deal_set(self._named)
         self._best_path = None if best_path is None else _writable_zip(best_path)
         self._game: dict[str, Any] = {
             "rules": None if rules is None else Rules.of(rules),
@@ -144,7 +144,7 @@ class HeldOutCallback(BaseCallback):
                     raise EasthavenError(f"the training games differ in {name}; give {name}=")
                 self._game[name] = values.pop()
         if env.has_attr("level"):
-            self._deals = distinct_deals(self._named, max(env.get_attr("level")))
+            self._deals = deal_set(self._named, max(env.get_attr("level")))
         # One step now, so that a model that cannot be played fails before it has trained.
         trial: dict[str, Any] = self._game | {"max_episode_steps": 1}
         evaluate(self._policy(self.model), self._deals[:1], **trial)

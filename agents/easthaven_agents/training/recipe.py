@@ -42,7 +42,7 @@ from easthaven_env._util.checks import real_number, seed_number, whole_number
 from easthaven_env._util.files import exclusively, writing
 from easthaven_env._util.threads import in_halves
 from easthaven_env.engine.table import TABLE
-from easthaven_env.game.deals import lay_out
+from easthaven_env.game.deals import deal_list, lay_out
 from easthaven_env.game.observation import Observation, read_tables
 from easthaven_env.game.position import Tables
 
@@ -117,7 +117,7 @@ class ValueSettings:
 
 def mixed_games(first_deal: int, games: int) -> Tables:
     """The openings of consecutive deals, under all three presets."""
-    tables = lay_out(range(first_deal, first_deal + games))
+    tables = lay_out(deal_list(range(first_deal, first_deal + games)))
     tables["rules"] = np.resize(np.array(_RULES, np.uint8), games)
     return tables
 

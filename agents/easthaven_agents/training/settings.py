@@ -9,7 +9,6 @@ from typing import Any
 from easthaven_agents.checkpoint import MIXED
 from easthaven_env import EasthavenError, Rules
 from easthaven_env._util.checks import brief, one_of, real_number, switch, whole_number
-from easthaven_env.game.levels import at_level
 from easthaven_env.game.settings import RewardLike, reward_weights
 
 __all__ = ["Settings"]
@@ -114,7 +113,7 @@ class Settings:
     @property
     def scored_deals(self) -> str:
         """The set whose first deals the run is scored on."""
-        return str(at_level("validation", self.level))
+        return f"level{self.level}:" * (self.level != 5) + "validation"
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "Settings":

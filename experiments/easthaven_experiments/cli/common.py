@@ -59,12 +59,11 @@ def load_agent(name: str, seed: int = 0, trust_pickle: bool = False) -> Any:
 
 def note_benchmark(deals: Sequence[Any]) -> None:
     """Say in a line, on standard error, that a score was taken on a part of `benchmark`."""
-    from easthaven_env import parse_deals
-    from easthaven_env.game.deals import BENCHMARK, without_alias
-    from easthaven_env.game.levels import split_level
 
-    benchmark = set(parse_deals(BENCHMARK))
-    used = benchmark.intersection(split_level(without_alias(deal))[1] for deal in deals)
+    from easthaven_env.game.deals import deal_list
+
+    benchmark = set(deal_list("benchmark"))
+    used = benchmark.intersection(deal_list(deals))
     if 0 < len(used) < len(benchmark):
         print(
             f"note: scored on part of benchmark ({len(used):,} of its {len(benchmark):,} deals), "
@@ -76,30 +75,28 @@ def note_benchmark(deals: Sequence[Any]) -> None:
 def read_deals(text: str) -> list[Any]:
     """The deals that `--deals` names, itself or in a file."""
     from easthaven_env.game.deal_lists import read_deal_list
-    from easthaven_env.game.deals import distinct_deals
+    from easthaven_env.game.deals import deal_set
 
     if _names_file(text):
         return _playable(read_deal_list(text), text)
-    return distinct_deals(text)
+    return [deal.name for deal in deal_set(text)]
 
 
 def read_deal(text: str) -> Any:
     """The deal that `--deal` names, or the position in that file."""
-    from easthaven_env.game.deals import parse_deal
+    from easthaven_env.game.deals import Deal
     from easthaven_env.game.position_text import read_position
 
-    return _playable([read_position(text)], text)[0] if _names_file(text) else parse_deal(text)
+    return _playable([read_position(text)], text)[0] if _names_file(text) else Deal.of(text).name
 
 
 def _playable(deals: list[Any], file: str) -> list[Any]:
     """Refuse a file's twins and unknown cards while its name is at hand."""
-    from easthaven_env.game.deals import distinct_deals, lay_out, positions_among
+    from easthaven_env.game.deals import deal_set
     from easthaven_env.game.typed_text import located
 
     with located(file):
-        distinct = distinct_deals(deals)
-        lay_out(positions_among(distinct))
-    return distinct
+        return [deal.name for deal in deal_set(deals)]
 
 
 def count_deals(text: str) -> int:

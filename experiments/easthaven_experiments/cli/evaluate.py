@@ -48,10 +48,9 @@ def evaluate(
     from easthaven_agents.core.players import needs_reveal
     from easthaven_agents.luck.appraiser import check_budget
     from easthaven_agents.luck.reports import check_reviewable
-    from easthaven_env.evaluation.evaluator import game_settings
+    from easthaven_env.evaluation.evaluator import evaluate_all
     from easthaven_env.evaluation.report_files import reports_data
     from easthaven_experiments.cli import chats
-    from easthaven_experiments.cli.kept_games import kept_games
 
     chosen = common.read_deals(deals)
     luck = luck or luck_budget is not None
@@ -65,24 +64,25 @@ def evaluate(
     for name, policy in zip(agents, policies, strict=True):
         if needs_reveal(policy) and not reveal:
             raise easthaven_env.EasthavenError(f"{name} plays only open games; pass --reveal")
-    settings = game_settings(rules, allow_repeats, reveal)
-    options: dict[str, Any] = {"jobs": jobs, "ray": ray} | settings
+    options: dict[str, Any] = {"jobs": jobs, "ray": ray, "batch_size": batch_size}
+    options |= {"rules": rules, "allow_repeats": allow_repeats, "reveal": reveal}
     chats.check(policies, transcripts, resume or overwrite, jobs != 1 or ray is not None)
-    reports = []
+    journal = out[0].with_name(f"{out[0].name}.journal") if out else None
+    if journal and journal.exists() and not resume:
+        common.check_output(journal, overwrite)
+        journal.unlink()
+    is_done = out and journal and resume and out[0].exists() and not journal.exists()
+    kept = easthaven_env.load_reports(out[0]) if out and is_done else journal
     with (
-        kept_games(out or [], agents, seed, chosen, settings, resume, overwrite) as kept,
         chats.recorded(policies, transcripts, resume, overwrite),
+        common.progress_bar("playing", len(chosen) * len(agents)) as advance,
     ):
-        for name, policy, games in zip(agents, policies, kept, strict=True):
-            options["batch_size"] = chats.batch_size(policy, batch_size)
-            with common.progress_bar(name, len(chosen)) as advance:
-                reports.append(
-                    easthaven_env.evaluate(
-                        policy, chosen, name=name, progress=advance, resume=games, **options
-                    )
-                )
-        for path in out or []:
-            easthaven_env.save_reports(path, reports)
+        players = dict(zip(agents, policies, strict=True))
+        reports = evaluate_all(players, chosen, progress=advance, resume=kept, **options)
+    for path in out or []:
+        easthaven_env.save_reports(path, reports)
+    if journal:
+        journal.unlink(missing_ok=True)
     data = reports_data(reports, rows=False)
     for entry, policy in zip(data["reports"], policies, strict=True):
         entry |= chats.usage(policy)

@@ -13,8 +13,8 @@ from easthaven_agents import plots as figures
 from easthaven_agents.plots import AMBER, BLUE, GREY
 from easthaven_agents.tables import Table, printable
 from easthaven_env import Game
+from easthaven_env.game.deals import Deal
 from easthaven_env.game.position_text import format_position, parse_position
-from easthaven_env.game.replay import deal_label
 from easthaven_env.rendering.viewer import render_text
 from easthaven_experiments import tables
 from easthaven_experiments.play.recordings import Recording
@@ -124,7 +124,7 @@ def chances(data: dict[str, Any]) -> bytes:
     for label, (size, bottom, colour) in drawn.items():
         axes.vlines(moves, bottom, bottom + size, colour, linewidth=4, label=label, zorder=3)
     axes.set(ylim=(-2, 102), xlabel="Move", ylabel="Chance (%, an estimate)")
-    title = f"{printable(data['player'])[-24:]}, {deal_label(data['deal'])}: {data['result']}"
+    title = f"{printable(data['player'])[-24:]}, {Deal.of(data['deal'])}: {data['result']}"
     axes.set_title(title, parse_math=False)
     figure.legend(loc="outside lower center", ncols=3)
     return figures.picture(figure)
@@ -173,7 +173,7 @@ def report_sections(data: dict[str, Any]) -> Iterator[Table | str]:
 
 def game_sections(data: dict[str, Any]) -> Iterator[Table | str]:
     """The chance after each move, the costliest moves, and what luck and mistakes add up to."""
-    title = f"{data['player']}, {deal_label(data['deal'])}, {data['rules']} rules: {data['result']}"
+    title = f"{data['player']}, {Deal.of(data['deal'])}, {data['rules']} rules: {data['result']}"
     title += ". Estimates of a good player's chance of winning, from the cards visible at the time"
     yield tables.turns_table(title, data["turns"])
     for decision in data["costliest"]:

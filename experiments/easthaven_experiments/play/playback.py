@@ -12,8 +12,7 @@ from rich.console import Console
 
 from easthaven_env import MAX_EPISODE_STEPS, EasthavenError, Game, Policy
 from easthaven_env.evaluation.policies import begin_games
-from easthaven_env.game.deals import Deal
-from easthaven_env.game.replay import deal_label
+from easthaven_env.game.deals import Deal, Name
 from easthaven_env.rendering.layout import HEIGHT, WIDTH
 from easthaven_experiments.play.prompt import say, show_table
 from easthaven_experiments.play.sitting import ask
@@ -33,7 +32,7 @@ class Playback:
     """`moves` are played on `game` as they are shown, so they may be chosen as it goes."""
 
     player: str
-    deal: Deal
+    deal: Name
     game: Game
     moves: Iterable[str]
     delay: float
@@ -47,7 +46,7 @@ class Playback:
             yield move
 
     def _caption(self, count: int) -> list[str]:
-        return [self.player, f"{deal_label(self.deal)}, {self.game.rules.name}", f"move {count}"]
+        return [self.player, f"{Deal.of(self.deal)}, {self.game.rules.name}", f"move {count}"]
 
     def _pictures(self) -> Iterator[Any]:
         from easthaven_env.rendering.picture import draw_table

@@ -8,9 +8,8 @@ from easthaven_env import EasthavenError, Game, Report, Rules, load_reports
 from easthaven_env._util.checks import brief
 from easthaven_env._util.files import read_json, read_start, stored_format
 from easthaven_env.evaluation.report_formats import is_csv_report
-from easthaven_env.game.deals import Deal
+from easthaven_env.game.deals import Deal, Name
 from easthaven_env.game.move_lists import read_moves
-from easthaven_env.game.replay import deal_label
 from easthaven_env.game.typed_text import located
 from easthaven_env.solver import load_solutions, solution_files, solve
 from easthaven_experiments.play import saves
@@ -22,7 +21,7 @@ class Recording(NamedTuple):
     """A game whose moves have been checked against the rules. It may repeat positions."""
 
     player: str
-    deal: Deal
+    deal: Name
     rules: Rules
     moves: Sequence[str]
     verdict: str = "winnable"
@@ -31,19 +30,19 @@ class Recording(NamedTuple):
     """The report that it is a row of."""
 
 
-def from_solver(deal: Deal, rules: str, seconds: float) -> Recording:
+def from_solver(deal: Name, rules: str, seconds: float) -> Recording:
     found = solve(deal, rules=rules, seconds=seconds)
     return _showable(Recording("solver", deal, found.rules, found.moves, found.verdict))
 
 
-def from_file(path: Path, deal: Deal | None, agent: str | None, rules: str | None) -> Recording:
+def from_file(path: Path, deal: Name | None, agent: str | None, rules: str | None) -> Recording:
     """The one game in the file that fits the choices given."""
     games = read_games(path, deal, rules)
     with located(str(path)):
         return _showable(_choose(games, deal, agent, rules))
 
 
-def read_games(path: Path, deal: Deal | None = None, rules: str | None = None) -> list[Recording]:
+def read_games(path: Path, deal: Name | None = None, rules: str | None = None) -> list[Recording]:
     """Every game in a file of any kind. `deal` and `rules` are for a list of moves."""
     if Path(path).is_dir() or stored_format(path) == "easthaven-checkpoint":
         what = "a folder" if Path(path).is_dir() else "a checkpoint"
@@ -67,7 +66,7 @@ def read_games(path: Path, deal: Deal | None = None, rules: str | None = None) -
     return [_typed_game(path, deal, "standard" if rules is None else rules)]
 
 
-def _typed_game(path: Path, deal: Deal | None, rules: str) -> Recording:
+def _typed_game(path: Path, deal: Name | None, rules: str) -> Recording:
     typed = read_moves(path)
     if deal is None:
         raise EasthavenError(f"{path} is a list of moves; say with --deal which deal they are for")
@@ -79,7 +78,7 @@ def _typed_game(path: Path, deal: Deal | None, rules: str) -> Recording:
 
 
 def _choose(
-    games: list[Recording], deal: Deal | None, agent: str | None, rules: str | None
+    games: list[Recording], deal: Name | None, agent: str | None, rules: str | None
 ) -> Recording:
     if not games:
         raise EasthavenError("it holds no games")
@@ -103,7 +102,7 @@ def _choose(
 
 
 def _showable(recording: Recording) -> Recording:
-    about = f"{deal_label(recording.deal)} under {recording.rules.name} rules"
+    about = f"{Deal.of(recording.deal)} under {recording.rules.name} rules"
     if recording.verdict == "unwinnable":
         raise EasthavenError(f"{about} is unwinnable, so there is no line to show")
     if recording.verdict != "winnable":

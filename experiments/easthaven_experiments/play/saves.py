@@ -13,7 +13,7 @@ from easthaven_env._util.files import (
     read_json,
     write_atomically,
 )
-from easthaven_env.game.deals import Deal, parse_deal
+from easthaven_env.game.deals import Deal, Name
 from easthaven_env.game.replay import replay_lines
 
 __all__ = ["SaveFile", "Saved"]
@@ -25,7 +25,7 @@ MAX_BYTES = 2**20
 class Saved(NamedTuple):
     """A saved game: its `deal` and `rules`, the `moves` played, and those `undone` since."""
 
-    deal: Deal
+    deal: Name
     rules: Rules
     moves: tuple[str, ...] = ()
     undone: tuple[str, ...] = ()
@@ -49,7 +49,7 @@ def from_data(data: Any, source: object) -> Saved:
     data = check_format(data, FORMAT, VERSION, source)
     try:
         moves, undone = tuple(data["moves"].split()), tuple(data["undone"].split())
-        saved = Saved(parse_deal(data["deal"]), Rules.of(data["rules"]), moves, undone)
+        saved = Saved(Deal.of(data["deal"]).name, Rules.of(data["rules"]), moves, undone)
         (checked,) = replay_lines([saved.deal], saved.rules, [" ".join(moves + undone)])
     except KeyError as error:
         raise EasthavenError(f"{source} is damaged: it lacks {error}") from error

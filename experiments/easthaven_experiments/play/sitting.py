@@ -20,10 +20,8 @@ from easthaven_env import (
     Rules,
 )
 from easthaven_env.evaluation.policies import begin_games, choose, has_memory
-from easthaven_env.game.deals import DealLike, parse_deal
-from easthaven_env.game.levels import at_level, split_level
+from easthaven_env.game.deals import Deal, DealLike
 from easthaven_env.game.notation import MOVE_NAMES
-from easthaven_env.game.replay import deal_label
 from easthaven_env.game.rules import RulesLike
 from easthaven_experiments.play.saves import Saved, SaveFile
 
@@ -100,7 +98,7 @@ class Sitting:
         self._policy = policy  # By default `agent` is loaded at the first hint.
         self._stored = True
         saved = file.read()
-        deal = None if deal is None else parse_deal(deal)
+        deal = None if deal is None else Deal.of(deal).name
         if saved and not new and deal in (None, saved.deal) and not saved.game().won:
             if rules is None or Rules.of(rules) == saved.rules:
                 self._take_up(saved)
@@ -116,7 +114,7 @@ class Sitting:
 
     @property
     def title(self) -> str:
-        return f"{deal_label(self.deal)}, {self.game.rules.name} rules"
+        return f"{Deal.of(self.deal)}, {self.game.rules.name} rules"
 
     @property
     def last_move(self) -> str | None:
@@ -159,9 +157,9 @@ class Sitting:
     def new_game(self, deal: DealLike | None = None, rules: RulesLike | None = None) -> str:
         """Start a deal, or a random one at this level. The rules stay unless others are given."""
         if deal is None:
-            level, _ = split_level(getattr(self, "deal", 0))
-            deal = at_level(secrets.randbelow(_RANDOM_DEALS), level)
-        name = parse_deal(deal)
+            level = Deal.of(getattr(self, "deal", 0)).level
+            deal = Deal.of(secrets.randbelow(_RANDOM_DEALS), level)
+        name = Deal.of(deal).name
         self._take_up(Saved(name, Rules.of(rules or self.game.rules)))
         self._stored = False
         kept = f" The last game is kept in {self.file.previous}." if self.save() else ""

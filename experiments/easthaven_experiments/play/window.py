@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from easthaven_env import PRESETS, EasthavenError
 from easthaven_env._util.checks import is_users
+from easthaven_env.game.deals import Deal
 from easthaven_env.game.notation import SUITS
 from easthaven_env.game.refusals import why_stuck
-from easthaven_env.game.replay import deal_label
 from easthaven_env.rendering import layout
 from easthaven_env.rendering.cards import BLACK, GOLD, PAPER, Image, ImageDraw, font
 from easthaven_env.rendering.layout import HEIGHT, WIDTH, Box, Point
@@ -266,7 +266,11 @@ class Window:
         game, position = sitting.game, sitting.game.position()
         run = layout.run_from(position, (grip.spot.card if grip else self._selected) or "")
         carried = [str(spot.card) for spot in run] if grip and grip.dragged else []
-        caption = [deal_label(sitting.deal), f"{game.rules.name} rules", f"move {len(game.moves)}"]
+        caption = [
+            str(Deal.of(sitting.deal)),
+            f"{game.rules.name} rules",
+            f"move {len(game.moves)}",
+        ]
         table = draw_table(position, sitting.last_move, caption, carried)
         for boxes in self._hint_boxes(self._hint) if self._hint else []:
             outline(table, boxes, _HINTED)
