@@ -27,7 +27,7 @@ from easthaven_env import MAX_EPISODE_STEPS, EasthavenError, Report, evaluate
 from easthaven_env._util.checks import switch
 from easthaven_env._util.files import PathLike, write_atomically
 from easthaven_env._util.workers import check_jobs, run_tasks
-from easthaven_env.game.deals import Deal, DealsLike, describe_deals, distinct_deals
+from easthaven_env.game.deals import Deal, DealsLike, deal_set, describe_deals
 from easthaven_env.game.rules import RulesLike
 from easthaven_env.game.tasks import Task
 
@@ -192,9 +192,11 @@ def _choose_games(
                 )
     task = Task.choose({seed.name: seed for seed in seeds}, **named)
     usual = [row.deal for row in reports[0].rows] if reports else f"level{task.level}:validation"
-    deals = distinct_deals(usual if asked is None else asked)
+    deals = deal_set(usual if asked is None else asked)
     for seed in seeds:
-        if seed.report and set(theirs := [row.deal for row in seed.report.rows]) != set(deals):
+        if seed.report and set(theirs := [Deal.of(row.deal) for row in seed.report.rows]) != set(
+            deals
+        ):
             raise EasthavenError(
                 f"cannot mix sets of deals: {describe_deals(theirs)} in {seed.name}, "
                 f"and {describe_deals(deals)}"
@@ -330,7 +332,7 @@ def compare_methods(
         outcomes: Any = [row.won for row in report.rows]
         if luck:  # With one seed for all, the noise in a deal's opening cancels.
             outcomes = review(report, mistakes=False, jobs=jobs, ray=ray, progress=shown).outcomes
-        by_deal = dict(zip((row.deal for row in report.rows), outcomes, strict=True))
+        by_deal = dict(zip((Deal.of(row.deal) for row in report.rows), outcomes, strict=True))
         return seed, report, np.array([by_deal[deal] for deal in listed], np.float64)
 
     def shown(games: int) -> None:

@@ -178,7 +178,9 @@ class Report:
 
 def report_entry(report: Report) -> dict[str, Any]:
     """A report as plain data, with its rows."""
-    return report.summary() | {"made_by": report.made_by, "rows": [*map(row_data, report.rows)]}
+    entry = report.summary() | {"made_by": report.made_by, "rows": [*map(row_data, report.rows)]}
+    usual = ("level", LEVELS), ("made_by", None)
+    return {key: value for key, value in entry.items() if (key, value) not in usual}
 
 
 def row_data(row: Row) -> dict[str, Any]:

@@ -30,9 +30,9 @@ from easthaven_env import (
 )
 from easthaven_env._util import files
 from easthaven_env._util.checks import brief, whole_number
+from easthaven_env.game.deals import Deal
 from easthaven_env.game.meter import Meter, paused
 from easthaven_env.game.tasks import TASK_ARGUMENTS, Task
-from easthaven_env.game.verdicts import shipped_verdict
 
 FORMAT, VERSION = "easthaven-scoreboard", 2
 REFERENCES = Path(__file__).with_name("references")
@@ -143,7 +143,7 @@ def deals_of(task: str, name: str, games: int) -> str:
 def winnable(task: str, name: str) -> NDArray[np.bool_]:
     """Which of the first `GAMES` deals of a set can be won."""
     deals, rules = parse_deals(deals_of(task, name, GAMES)), Rules()
-    return np.array([shipped_verdict(deal, rules) == "winnable" for deal in deals])
+    return np.array([Deal.of(deal).verdict == "winnable" for deal in deals])
 
 
 def check_terms(terms: Terms, tasks: Iterable[str]) -> Terms:
