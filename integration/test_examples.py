@@ -13,8 +13,6 @@ from easthaven_env.wrappers import DictMask
         "maskable_ppo.py",
         "maskable_ppo.py --network torch",
         "maskable_ppo.py --processes 2",
-        "masked_dqn.py",
-        "plain_ppo.py",
         "tianshou_ppo.py",
         "torchrl_ppo.py",
     ],

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import easthaven_agents
-from easthaven_agents.players.catalogue import DISTINCT
+from easthaven_agents.players.catalogue import BUILT_IN
 from easthaven_agents.plots import AMBER, BLUE, GREY, panels, picture
 from easthaven_agents.tables import Table, duration, rate
 from easthaven_env import PRESETS, evaluate
@@ -19,7 +19,7 @@ from easthaven_env.evaluation.report import compare_outcomes
 from easthaven_experiments.tables import comparison_table
 from tools.studies import Parts, load_results
 
-AGENTS = (*DISTINCT, "expert,budget=0.02")
+AGENTS = (*BUILT_IN, "expert,budget=0.02")
 EXPERT_DEALS = {"standard": "pysol:1-2000", "strict": "pysol:1-1000", "kings": "pysol:1-1000"}
 REVIEWED, REVIEW_BUDGET = 2000, 0.3  # Luck is measured on the first so many games of each.
 
@@ -82,7 +82,7 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
 
 def pictures(results: dict[str, Any]) -> dict[str, bytes]:
     """The agents' win rates, beside claimed human rates and the ceiling."""
-    entries = sorted((results[f"standard/{name}"] for name in DISTINCT), key=itemgetter("win_rate"))
+    entries = sorted((results[f"standard/{name}"] for name in BUILT_IN), key=itemgetter("win_rate"))
     rates = 100 * np.array([entry["win_rate"] for entry in entries])
     errors = np.abs(100 * np.array([entry["interval"] for entry in entries]).T - rates)
     ceiling = 100 * load_results(Path(), "winnability")["benchmark"]["unknown_as_lost"]["win_rate"]

@@ -7,14 +7,14 @@ from functools import partial
 from typing import Any
 
 import easthaven_agents
-from easthaven_agents.players.catalogue import DISTINCT, OPEN_GAMES_ONLY
+from easthaven_agents.players.catalogue import BUILT_IN, OPEN_GAMES_ONLY
 from easthaven_agents.results.runs import deals_of
 from easthaven_agents.tables import Table, duration, points, rate
 from easthaven_env import ENV_ID, TASKS, evaluate
 from tools.studies import Parts
 
 GAMES = 2000
-AGENTS = [name + ",budget=0.02" * (name == "expert") for name in DISTINCT]
+AGENTS = [name + ",budget=0.02" * (name == "expert") for name in BUILT_IN]
 FRESH = "3000000-3001999"
 
 

@@ -44,6 +44,11 @@ class Checkpoint:
         task = {key: settings.get(key, usual) for key, usual in Task().arguments().items()}
         return {key: value for key, value in task.items() if value != MIXED}
 
+    @property
+    def weights(self) -> dict[str, NDArray[Any]]:
+        """The arrays without the optimiser's state."""
+        return {n: a for n, a in self.arrays.items() if not n.startswith(("adam.", "soap."))}
+
     def save(self, path: PathLike) -> None:
         header = {"format": FORMAT, "version": VERSION, "env": ENV_ID} | self.header
         arrays: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}

@@ -11,6 +11,7 @@ from easthaven_agents.players import portable
 from easthaven_env import ACTIONS, OBSERVATION_SIZE, EasthavenError
 from easthaven_env._util.checks import brief, require, switch, whole_number
 from easthaven_env._util.files import PathLike, write_atomically
+from easthaven_env.evaluation.identity import digest
 from easthaven_env.game.observation import byte_rows
 
 if TYPE_CHECKING:
@@ -34,6 +35,9 @@ class TorchNetwork(torch.nn.Module):
         width: The number of units for each card and column, from 1 to 1,024. The table gets twice
             as many.
 
+    Attributes:
+        task: The task that `evaluate` plays with `act`, such as `{"level": 2}`. `load` sets it.
+
     Raises:
         EasthavenError: If `width` is out of range.
 
@@ -48,6 +52,7 @@ class TorchNetwork(torch.nn.Module):
     def __init__(self, width: int = portable.WIDTH) -> None:
         super().__init__()
         self.width = whole_number("width", width, 1, 1024)
+        self.task: dict[str, Any] = {}
         for name, values in portable.CONSTANTS.items():
             self.register_buffer(name, torch.tensor(values), persistent=False)
         for name, (inputs, outputs) in portable.layer_sizes(self.width).items():
@@ -81,6 +86,7 @@ class TorchNetwork(torch.nn.Module):
             network = cls()
         for name, weight in network.named_parameters():
             weight.data = torch.tensor(checkpoint.array(f"network.{name}", tuple(weight.shape)))
+        network.task = checkpoint.task
         return network
 
     def forward(
@@ -138,6 +144,10 @@ class TorchNetwork(torch.nn.Module):
         logits, _ = self(*(torch.from_numpy(a).to(self._like.device) for a in (rows, allowed)))
         actions = draw(logits.softmax(1)) if switch("sample", sample) else logits.argmax(1)
         return actions.cpu().numpy()
+
+    def identity(self) -> dict[str, Any]:
+        """A digest of the weights as they are now, by which saved work knows its agent."""
+        return {"weights": digest(self.state_dict())}
 
     def export_onnx(self, path: PathLike) -> None:
         """Write the network as one ONNX file, for any batch size. This needs the `onnx` extra.

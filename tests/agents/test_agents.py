@@ -8,7 +8,7 @@ import pytest
 
 from easthaven_agents import load
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
-from easthaven_agents.players.catalogue import DISTINCT
+from easthaven_agents.players.catalogue import BUILT_IN
 from easthaven_env import (
     PRESETS,
     RESIGN,
@@ -30,7 +30,7 @@ from helpers import (
     with_unseen_shuffled,
 )
 
-AGENTS = [name + ",budget=0.05" * (name == "expert") for name in DISTINCT]
+AGENTS = [name + ",budget=0.05" * (name == "expert") for name in BUILT_IN]
 AGENTS += ["network,sample=true"]
 
 
@@ -58,7 +58,7 @@ def test_games_do_not_depend_on_batch_size_or_order(name):
     assert evaluate(agent, deals[::-1], batch_size=7).rows[::-1] == together
 
 
-@pytest.mark.parametrize("name", ["random", "foundation", "ppo,sample=true", "expert,budget=0.05"])
+@pytest.mark.parametrize("name", ["random", "foundation", *AGENTS[-2:]])
 def test_the_seed_matters_to_agents_that_draw(name):
     assert evaluate(load(name, seed=1), "0-7").rows != evaluate(load(name, seed=2), "0-7").rows
 
@@ -96,7 +96,7 @@ def test_any_position_and_any_mask_get_an_allowed_action(name):
         assert masks[np.arange(len(games)), agent(obs, masks)].all()
 
 
-@pytest.mark.parametrize("name", ["greedy", "planner", "ppo", "expert"])
+@pytest.mark.parametrize("name", ["greedy", "planner", "network", "expert"])
 def test_an_open_position_is_won(name):
     assert evaluate(load(name), [ROOMY]).wins == 1
 
@@ -171,7 +171,7 @@ def test_greedy_turns_a_card_in_the_column_with_most_face_down(fuller, move):
     assert choice(load("greedy"), game) == text_to_action(move)
 
 
-@pytest.mark.parametrize("name", DISTINCT)
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_bad_batches_are_refused(name):
     agent, game = load(name), Game(0)
     obs, mask = game.observation()[None], game.action_mask()[None]
@@ -258,7 +258,7 @@ def test_weights_trained_on_revealed_cards_refuse_hidden_ones(tmp_path):
     agent = load(tmp_path / "w.npz")
     assert evaluate(agent, "0-3", reveal=True).illegal_moves == 0
     with pytest.raises(EasthavenError, match="reveal=True"):
-        evaluate(agent, "0-3")
+        evaluate(agent, "0-3", reveal=False)
 
 
 BOUNDS_CHECKED = """
@@ -299,13 +299,13 @@ reviewed = easthaven_agents.review(evaluate(easthaven_agents.load("greedy"), "0-
 reviewed.costliest(1)[0].play_out(8)
 for name, rules in ("expert,budget=0.2", "standard"), ("expert,budget=0.05", "strict"):
     print([row.moves for row in evaluate(easthaven_agents.load(name), "0-9", rules).rows])
-print([row.moves for row in evaluate(easthaven_agents.load("ppo"), "0-199").rows])
+print([row.moves for row in evaluate(easthaven_agents.load("network"), "0-199").rows])
 """
 
 
 def test_agents_stay_in_bounds_and_play_the_same_games_on_another_cpu():
     other = {"NUMBA_BOUNDSCHECK": 1, "NUMBA_CPU_NAME": "generic"}
     plays = [("expert,budget=0.2", "0-9", "standard"), ("expert,budget=0.05", "0-9", "strict")]
-    here = [evaluate(load(name), *rest).rows for name, *rest in [*plays, ("ppo", "0-199")]]
+    here = [evaluate(load(name), *rest).rows for name, *rest in [*plays, ("network", "0-199")]]
     expected = [str([row.moves for row in rows]) for rows in here]
     assert run_python("-c", BOUNDS_CHECKED, **other).splitlines() == expected

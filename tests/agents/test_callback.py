@@ -1,14 +1,16 @@
 import csv
+from functools import partial
 
 import gymnasium
 import pytest
+from gymnasium.wrappers import DtypeObservation
 
 pytest.importorskip("torch")
 
 from sb3_contrib import ARS, QRDQN, TRPO, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.logger import configure
-from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 from easthaven_agents import load
 from easthaven_agents.training.callback import HeldOutCallback
@@ -107,8 +109,26 @@ def test_bad_arguments_are_refused_at_once(given):
         HeldOutCallback(**given)
 
 
-@pytest.mark.parametrize(("deals", "level"), [(DEALS, 1), (f"level5:{DEALS}", 5)])
-def test_it_scores_at_the_level_of_the_training_env(deals, level):
+@pytest.mark.parametrize(
+    ("game", "deals", "level"),
+    [
+        ({"level": 1, "deals": "train"}, DEALS, 1),
+        ({"deals": "level1:train"}, DEALS, 1),
+        ({"deals": "level1:train, level3:train"}, DEALS, 3),
+        ({"level": 1, "deals": "train"}, f"level5:{DEALS}", 5),
+    ],
+)
+def test_it_scores_at_the_level_of_the_training_env(game, deals, level):
     callback = HeldOutCallback(64, deals, max_episode_steps=2)
-    maskable(EasthavenVecEnv(2, level=1, deals="train")).learn(16, callback=callback)
+    maskable(EasthavenVecEnv(2, **game)).learn(16, callback=callback)
     assert callback.score().level == level
+
+
+def test_it_follows_a_model_to_another_task_and_starts_a_new_best_there():
+    callback = HeldOutCallback(64, DEALS, policy=lambda model: load("greedy"))
+    model = maskable(EasthavenVecEnv(2, level=1)).learn(16, callback)
+    kings = [gymnasium.make(ENV_ID, rules="kings") for _ in range(2)]
+    model.set_env(DummyVecEnv([partial(DtypeObservation, env, "uint8") for env in kings]))
+    model.learn(16, callback)
+    assert callback.best["wins"] == evaluate(load("greedy"), DEALS, "kings").wins
+    assert callback.best["wins"] < callback.history[0]["wins"]

@@ -37,7 +37,7 @@ def write_runs(folder, seeds=(0, 1, 2), noise=0.02, done=1000, **settings):
 
 
 def sampled(seed, deals=DEALS, **options):
-    return evaluate(load("ppo", seed, sample=True), deals, **options)
+    return evaluate(load("network", seed, sample=True), deals, **options)
 
 
 def test_folders_of_seeds_give_rates_means_differences_and_a_plot(run, tmp_path):

@@ -11,8 +11,8 @@ from easthaven_agents.checkpoint import Checkpoint
 from easthaven_agents.core.network import OUTLOOK_SHAPES, SHAPES
 from easthaven_agents.players.network import NetworkAgent
 from easthaven_env import Game, evaluate
-from easthaven_env.game.observation import read_tables
 from helpers import ALL_RULES, random_position
+from runs_helpers import logits_of
 
 DEALS = "3000000-3000299"
 SLACK = 4  # Every CPU should play the same games; this leaves room for one that does not.
@@ -57,5 +57,5 @@ def test_the_network_is_shown_the_same_facts(reveal, outlook, total):
     games = [game for game in games if len(game.legal_actions()) > 1]
     obs = np.array([game.observation(reveal) for game in games])
     masks = np.array([game.action_mask() for game in games])
-    logits = agent.logits(obs, read_tables(obs), masks.view(np.uint8))
+    logits = logits_of(agent, obs, masks)
     assert logits[masks].sum() == pytest.approx(total, abs=0.01)

@@ -1,6 +1,5 @@
 """The recipe for the shipped weights, at a tiny scale."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +10,10 @@ pytest.importorskip("sb3_contrib")
 from easthaven_agents import load
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_agents.core.network import load_value_weights
+from easthaven_agents.core.playouts import mark
 from easthaven_agents.players.network import NetworkAgent
 from easthaven_agents.training import recipe
-from easthaven_agents.training.recipe import LESSON, TeachingSettings, mark, teach
+from easthaven_agents.training.recipe import TeachingSettings, teach
 from easthaven_agents.training.settings import resolved
 from easthaven_env import RESIGN, Games, evaluate
 from easthaven_env.game.observation import read_tables
@@ -29,7 +29,7 @@ def small_stages(monkeypatch):
     def halved(*arguments):
         value, taught, network = whole(*arguments)
         network.train.args[0].__dict__.update(num_envs=16, batch_size=64)
-        return [replace(phase, stage=-(-phase.work // 2)) for phase in (value, taught, network)]
+        return [phase._replace(stage=-(-phase.work // 2)) for phase in (value, taught, network)]
 
     monkeypatch.setattr(recipe, "phases", halved)
 
@@ -71,7 +71,7 @@ def test_a_lesson_names_the_searchs_move_and_what_another_costs():
     best = expert(obs, masks)
 
     def lessons(played):
-        return mark(read_tables(obs), masks, played, load_value_weights(), 2000).view(LESSON)
+        return mark(read_tables(obs), masks, played, load_value_weights(), 2000)
 
     agreed, resigned = lessons(best), lessons(np.full(len(games), RESIGN))
     assert np.array_equal(agreed["best"], best) and not agreed["regret"].any()
@@ -80,7 +80,7 @@ def test_a_lesson_names_the_searchs_move_and_what_another_costs():
 
 def test_a_little_teaching_wins_games():
     settings = TeachingSettings(12_800, num_envs=128, batch_size=256, learning_rate=0.01)
-    taught = teach(settings, Checkpoint.load(SHIPPED / "value.npz"))
+    taught = teach(settings, SHIPPED / "value.npz")
     assert evaluate(NetworkAgent(path=taught), "0-199").win_rate > 0.1
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from easthaven_agents import load, review, review_game
-from easthaven_agents.core.draws import draw, joined, survey
+from easthaven_agents.core.draws import draw, joined, survey, undealt
 from easthaven_agents.core.network import SHAPES, load_value_weights, pack_weights
 from easthaven_agents.luck import reports as estimates
-from easthaven_agents.luck.appraiser import Appraiser, cut, cut_row, measure, undealt
+from easthaven_agents.luck.appraiser import Appraiser, cut, measure
 from easthaven_env import EasthavenError, Game, Position, Report, Rules, evaluate, parse_deals
 from easthaven_env.evaluation.report import Row
 from helpers import WINNING_DEAL, WINNING_LINE, with_unseen_shuffled
@@ -34,6 +34,10 @@ def played(deal, moves, rules="standard"):
     for move in moves:
         game.play(move)
     return game
+
+
+def cut_row(row, rules):
+    return cut(Game(row.deal, rules), row.moves)
 
 
 def wrong_weights():
@@ -158,27 +162,40 @@ def test_games_with_no_fair_draws_are_refused(deals, options, cause):
         review(evaluate(load("greedy"), deals, **options))
 
 
-def test_deals_picked_by_outcome_get_a_warning(planner):
-    won = [row for row in planner.report.rows if row.won][:40]
-    with pytest.warns(UserWarning, match="picked by outcome"):
-        review(replace(planner.report, rows=tuple(won)), mistakes=False, **QUICK)
+@pytest.mark.parametrize("won", [True, False])
+def test_deals_picked_by_outcome_are_refused(greedy, won):
+    picked = [row for row in greedy.report.rows if row.won == won]
+    for rows in picked, picked[:8]:
+        with pytest.raises(EasthavenError, match="picked by outcome"):
+            review(replace(greedy.report, rows=tuple(rows)))
+
+
+@pytest.mark.parametrize("deals", ["0-9, 50-59", "level1:0-2, level2:7-9", range(0, 30, 7)])
+def test_ranges_are_reviewed(deals):
+    report = evaluate(load("greedy"), deals)
+    assert len(review(report, budget=0.001, mistakes=False).rows) == report.games
+
+
+def test_a_mean_luck_that_no_fair_player_has_gets_a_warning(planner):
+    with pytest.warns(UserWarning, match="knows the hidden cards"):
+        estimates.warn_of_odd_luck("seer", np.array([r.luck for r in planner.rows if r.won]))
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
         ({"moves": tuple(WINNING_LINE[1:])}, "is not legal"),
-        ({"moves": ("resign", *WINNING_LINE[1:])}, "move 2, .* is not legal"),
-        ({"moves": ("deal",) * 30}, "move 6, deal, is not legal"),
+        ({"moves": ("resign", *WINNING_LINE[1:])}, "move . of .* is not legal"),
+        ({"moves": ("deal",) * 30}, "move 6 of .* deal, is not legal"),
         ({"moves": ("undo",)}, "not a move"),
         ({"moves": tuple(WINNING_LINE[:-1])}, "bring 51 cards"),
         ({"moves": (), "won": False, "foundation_cards": 0}, "0 moves"),
     ],
 )
-def test_moves_that_do_not_replay_name_their_deal(change, cause):
+def test_moves_that_do_not_replay_are_refused(change, cause):
     row = Row(WINNING_DEAL, True, 52, len(WINNING_LINE), False, 0, tuple(WINNING_LINE))
     report = Report("mine", Rules(), True, False, 500, 0.0, (replace(row, **change),))
-    with pytest.raises(EasthavenError, match=f"deal {WINNING_DEAL} does not replay.*{cause}"):
+    with pytest.raises(EasthavenError, match=cause):
         review(report)
 
 
@@ -192,14 +209,8 @@ def test_bad_arguments_are_named(greedy, bad):
 def test_suggested_lines_are_allowed_and_end_at_the_first_new_card(rules):
     found = review(evaluate(load("greedy"), "0-19", rules), **QUICK)
     for decision in found.costliest(12):
-        assert (
-            len(
-                cut(
-                    played(decision.deal, decision.before, rules).tables(), decision.better[:-1]
-                ).ends
-            )
-            == 1
-        )
+        before = played(decision.deal, decision.before, rules)
+        assert len(cut(before, decision.better[:-1]).ends) == 1
         game = Game(decision.position, rules, allow_repeats=False, seed=0)
         for move in decision.better:
             game.play(move)

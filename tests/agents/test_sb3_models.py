@@ -12,6 +12,7 @@ import pytest
 
 from easthaven_agents import load
 from easthaven_env import ENV_ID, EasthavenError, Game, action_to_text, evaluate
+from easthaven_env.evaluation.policies import begin_games
 from easthaven_env.wrappers import DictMask
 
 contrib = pytest.importorskip("sb3_contrib")
@@ -44,6 +45,7 @@ def saved(name, folder, env=None):
 def test_a_saved_model_chooses_as_its_own_predict_does(name, tmp_path):
     model, path = saved(name, tmp_path)
     policy, game, state = load(path, trust_pickle=True), Game(1), None
+    begin_games(policy, 1)
     for move in ["deal"] * 5:
         obs, masks = game.observation()[None], game.action_mask()[None]
         given = {"action_masks": masks} if isinstance(model, contrib.MaskablePPO) else {}
@@ -60,6 +62,9 @@ def test_a_recurrent_model_keeps_each_games_memory(tmp_path):
     policy = load(path, trust_pickle=True, mask=True)
     together = evaluate(policy, "0-4", max_episode_steps=30).rows
     assert evaluate(policy, "0-4", max_episode_steps=30, batch_size=1).rows == together
+
+    with pytest.raises(EasthavenError, match="needs begin_games"):
+        evaluate(lambda obs, masks: policy(obs, masks), "0-4")
 
     def forgetful(observations, masks):
         policy.begin_games(len(masks))

@@ -1,6 +1,4 @@
-import json
 import shutil
-import subprocess
 
 import pytest
 
@@ -13,7 +11,6 @@ from easthaven_agents.training.settings import Settings
 from easthaven_env import EasthavenError
 from easthaven_env._util.files import exclusively
 from runs_helpers import SMALL, SMALL_WORDS, files_in, same_weights
-from tabletop import COMMAND, PATIENCE
 
 SETTINGS = Settings(steps=256, **SMALL)
 
@@ -27,11 +24,9 @@ def two_seeds(tmp_path_factory):
 
 def test_a_seed_is_the_same_run_alone_in_turn_or_in_a_worker(two_seeds, tmp_path):
     runs.train(tmp_path / "alone", Settings(steps=256, seed=1, **SMALL))
-    words = "train", "--out", "a", "--seeds", "0-1", "--jobs", "2", "--steps", "256", "--json"
-    done = subprocess.run(
-        [*COMMAND, *words, *SMALL_WORDS], cwd=tmp_path, capture_output=True, timeout=PATIENCE
-    )
-    assert [seed["steps"] for seed in json.loads(done.stdout)["seeds"]] == [256, 256], done.stderr
+    shares = []
+    many.train_seeds(tmp_path / "a", SETTINGS, "0-1", jobs=2, progress=shares.append)
+    assert shares == [0, 0.5, 0.5]
     assert same_weights(tmp_path / "alone", two_seeds / "seed-1", tmp_path / "a/seed-1")
     assert not same_weights(two_seeds / "seed-0", two_seeds / "seed-1")
 
@@ -64,15 +59,15 @@ def test_tasks_with_no_shared_disk_may_be_run_twice(two_seeds, tmp_path, monkeyp
             assert files_in(tmp_path) == before
             yield index, legs[-1]
 
-    monkeypatch.setattr(many, "run_tasks", cluster)
+    monkeypatch.setattr(runs, "run_tasks", cluster)
     shutil.copytree(two_seeds / "seed-0", tmp_path / "start")
     (folder,) = many.train_seeds(tmp_path / "a", SETTINGS, [1], ray="head:6379")
     assert same_weights(folder, two_seeds / "seed-1")
     assert files_in(folder).keys() >= {"best.npz", "curve.png", "metrics.csv", "settings.json"}
-    monkeypatch.setattr(many, "STEPS_A_TASK", 128)
+    monkeypatch.setattr(runs, "STEPS_A_TASK", 128)
     legs.clear()
     many.resume_seeds(tmp_path / "a", ray="head:6379", steps=512)
-    assert sum(map(bool, legs)) == 2
+    assert sum(isinstance(leg, dict) for leg in legs) == 2
     assert [row["steps"] for row in Checkpoint.load(folder).header["metrics"]][-2:] == [384, 512]
 
 
@@ -80,8 +75,8 @@ def test_tasks_with_no_shared_disk_may_be_run_twice(two_seeds, tmp_path, monkeyp
     ("words", "cause"),
     [
         ("--seeds 0-1", "not empty"),
-        ("--seeds 0 --overwrite", "seed-1 is a run that these seeds would not replace"),
-        ("--overwrite", "holds runs such as seed-0"),
+        ("--seeds 0 --overwrite", "seed-1 is a run that this would not replace"),
+        ("--overwrite", "seed-0 is a run that this would"),
         ("--resume --steps 100", "already trained for 256 steps"),
         ("--resume --seeds 0-2 --set gamma=0.5", "gamma=0.995"),
         ("--resume --steps 512 --jobs 0", "jobs"),

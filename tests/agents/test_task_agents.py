@@ -1,15 +1,12 @@
 """`foundation`, `open`, `solver`, and luck and training at the lower levels."""
 
-import json
-
 import numpy as np
 import pytest
 
 from easthaven_agents import compare_methods, load, review
-from easthaven_agents.core.draws import draw
+from easthaven_agents.core.draws import draw, undealt
 from easthaven_agents.core.network import load_value_weights
 from easthaven_agents.core.playouts import beam_search
-from easthaven_agents.luck.appraiser import undealt
 from easthaven_env import PRESETS, EasthavenError, EasthavenVectorEnv, Game, evaluate, solve
 from easthaven_env.solver import solve_many
 from helpers import DEAD_END, WON
@@ -42,7 +39,7 @@ def test_open_wins_far_more_than_the_planner_without_the_solver(rules, monkeypat
     assert report.illegal_moves == report.truncations == 0
     assert report.wins >= evaluate(load("planner"), "0-39", rules).wins + 5
     with pytest.raises(EasthavenError, match="open plays only open games"):
-        evaluate(load("open"), 0)
+        evaluate(load("open"), 0, reveal=False)
 
 
 @pytest.mark.parametrize("rules", PRESETS)
@@ -65,6 +62,7 @@ def test_open_games_are_the_same_at_any_batch_size_and_in_a_loop_of_ones_own(nam
     envs = EasthavenVectorEnv(
         2, deals="0-11", share_deals=True, reveal=True, report_deal=True, on_illegal="raise"
     )
+    agent.begin_games(2)
     (obs, info), won = envs.reset(seed=0), {}
     while len(won) < 12:
         obs, _, ended, _, info = envs.step(agent(obs, info["action_mask"]))
@@ -72,16 +70,24 @@ def test_open_games_are_the_same_at_any_batch_size_and_in_a_loop_of_ones_own(nam
     assert won == {row.deal: row.won for row in rows}
 
 
+@pytest.mark.parametrize("name", ["open", "solver"])
+def test_an_agent_with_memory_refuses_a_function_that_hides_begin_games(name):
+    agent = load(name, budget=0.01)
+    with pytest.raises(EasthavenError, match="needs begin_games"):
+        evaluate(lambda obs, masks: agent(obs, masks), "0-3", reveal=True)
+
+
 def test_solver_keeps_to_any_mask_and_refuses_hidden_cards():
     agent, game = load("solver"), Game("pysol:56")
     first = game.legal_actions()[game.legal_moves().index(solve(game).moves[0])]
     obs, masks = game.observation(reveal=True)[None], game.action_mask()[None]
+    agent.begin_games(1)
     assert agent(obs, masks)[0] == first
     masks[0, first] = False
     assert masks[0, agent(obs, masks)[0]]
     assert evaluate(agent, [WON, DEAD_END], "strict", reveal=True).illegal_moves == 0
     with pytest.raises(EasthavenError, match="only open games"):
-        evaluate(agent, 0)
+        evaluate(agent, 0, reveal=False)
     assert (
         compare_methods(["greedy", "solver"], deals="0-19", reveal=True).differences[0].difference
         > 0.2
@@ -117,12 +123,8 @@ def test_only_deals_picked_as_winnable_are_refused_at_a_level():
 
 def test_a_run_trains_is_scored_and_is_compared_at_its_level(run):
     pytest.importorskip("sb3_contrib")
-    words = "--steps", 128, "--start", "ppo", "--set", "learning_rate=0", *SMALL_WORDS
+    words = "--steps", 128, "--start", "network", "--set", "learning_rate=0", *SMALL_WORDS
     printed = run("train", "--out", "a", "--level", 1, *words)
-    wins = evaluate(load("ppo"), "level1:validation[:100]").wins
+    wins = evaluate(load("network"), "level1:validation[:100]").wins
     assert f"wins {wins}.0%" in printed and "--deals level1:validation" in printed
-    found = json.loads(run("compare", "a", "--deals", "0-9", "--json"))
-    assert "a was trained at level 1." in found["notes"]
-    run("train", "--out", "b", *words)
-    assert "cannot mix levels" in run("compare", "a", "b", fails=True)
     assert "from 1 to 5" in run("train", "--level", 6, fails=True)

@@ -35,6 +35,7 @@ from easthaven_env._util.threads import in_halves
 from easthaven_env.game.observation import read_tables
 from easthaven_env.sb3 import EasthavenVecEnv
 from helpers import mixed_actions
+from runs_helpers import logits_of
 
 SMALL = runs_helpers.SMALL | {"steps": 512}
 
@@ -64,7 +65,7 @@ def test_the_agent_without_torch_computes_what_the_model_does(changes):
     trainer = trained(**changes)
     assert type(trainer.model) is MaskablePPO
     obs, masks = midgames(reveal=trainer.settings.reveal)
-    logits = trainer.agent().logits(obs, read_tables(obs), masks.view(np.uint8))
+    logits = logits_of(trainer.agent(), obs, masks)
     with torch.no_grad():
         theirs = trainer.model.policy.get_distribution(torch.tensor(obs), masks).distribution.probs
     assert np.allclose(torch.tensor(logits).softmax(1), theirs, atol=1e-5)
@@ -111,7 +112,7 @@ def test_a_pass_keeps_its_layers_while_later_passes_come_and_go():
 def test_the_value_that_a_search_sees_is_the_one_that_is_trained():
     weights, network = load_value_weights(), CardNetwork(VALUE_SHAPES)
     network.load_state_dict({name: torch.tensor(weights[name][0]) for name in network})
-    choices, _ = play_round(0, 1, 1000, weights, 0.0)
+    choices = play_round(0, 1, 1000, weights, 0.0)
     with torch.no_grad():
         chances = network.run(choices["exits"][:, 0].copy())[0].sigmoid()
     # With no decay an exit's target is the next exit's chance.
@@ -119,7 +120,7 @@ def test_the_value_that_a_search_sees_is_the_one_that_is_trained():
 
 
 def test_luck_cancels_between_siblings_that_are_shown_the_same_cards():
-    choices, _ = play_round(0, 120, 1000, load_value_weights(), 0.5)
+    choices = play_round(0, 120, 1000, load_value_weights(), 0.5)
     gaps = np.diff(choices["chances"])[:, 0]
     same, other = (gaps[choices["sibling"] == kind] for kind in (SAME_CARDS, OTHER_CARDS))
     assert len(same) > len(other) > 50 and 0 < same.std() < other.std() / 2
@@ -209,8 +210,8 @@ def test_soap_is_refused_for_other_networks():
 
 
 def test_a_run_starts_from_given_weights_of_its_own_kind():
-    trainer = Trainer(Settings(start="ppo", rules="kings", **SMALL))
-    assert evaluate(trainer.agent(), "0-9").rows == evaluate(load("ppo"), "0-9").rows
+    trainer = Trainer(Settings(start="network", rules="kings", **SMALL))
+    assert evaluate(trainer.agent(), "0-9").rows == evaluate(load("network"), "0-9").rows
     with pytest.raises(EasthavenError, match="'value' network"):
         Trainer(Settings(start=SHIPPED / "value.npz", **SMALL))
 

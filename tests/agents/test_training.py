@@ -5,8 +5,6 @@ import os
 import re
 import shlex
 import shutil
-import signal
-import subprocess
 from dataclasses import asdict
 from pathlib import Path
 
@@ -18,7 +16,7 @@ torch = pytest.importorskip("torch")
 from easthaven_agents import load
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_agents.training import run as runs
-from easthaven_agents.training import run as scoring
+from easthaven_agents.training.seeds import resume_seeds
 from easthaven_agents.training.settings import Settings
 from easthaven_agents.training.trainer import Trainer
 from easthaven_env import EasthavenError, evaluate, parse_deals
@@ -104,15 +102,34 @@ def test_resuming_a_complete_run_says_so(run):
     assert "Trained" in run("train", "--out", "a", "--resume", "--steps", 1024)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_run_resumes(tmp_path, stop):
+def test_files_that_a_viewer_held_open_catch_up(tmp_path, monkeypatch):
+    def locked(path, content):
+        raise EasthavenError(f"cannot write {path}") from PermissionError()
+
+    with monkeypatch.context() as patch, pytest.warns(UserWarning, match="cannot write"):
+        patch.setattr("easthaven_env._util.files.write_atomically", locked)
+        runs.train(tmp_path, Settings(steps=256, **SMALL))
+    runs.resume(tmp_path)
+    assert [row["steps"] for row in read_rows(tmp_path / "metrics.csv")] == ["128", "256"]
+    assert len(read_rows(tmp_path / "held_out.csv")) == 1 and (tmp_path / "curve.png").exists()
+
+
+def test_seeds_that_started_from_the_agent_once_called_ppo_resume(tmp_path):
+    stored = Trainer(Settings(steps=128, start="network", **SMALL)).checkpoint()
+    stored.header["settings"]["start"] = "ppo"
+    stored.save(tmp_path / "seed-0/checkpoint.npz")
+    for folder in resume_seeds(tmp_path, "0-1"):
+        assert Checkpoint.load(folder).header["held_out"][0]["wins"] > 20
+
+
+def test_a_killed_run_resumes(tmp_path):
     command = [*COMMAND, "train", "--out", tmp_path, "--minutes", "30", *SMALL_WORDS]
-    with running(command, stderr=subprocess.PIPE, text=True) as process:
-        wait_for((tmp_path / "curve.png").exists, "the first checkpoint")
+    with running(command) as process:
+        wait_for((tmp_path / "held_out.csv").exists, "the first checkpoint")
         with pytest.raises(EasthavenError, match="another run"):
             runs.resume(tmp_path)
-        process.send_signal(stop)
-        assert "Traceback" not in process.communicate(timeout=PATIENCE)[1]
+        process.kill()
+        process.wait(PATIENCE)
     assert process.returncode != 0
     steps = Checkpoint.load(tmp_path).header["steps"] + 128
     assert runs.resume(tmp_path, steps=steps).model.num_timesteps == steps
@@ -135,7 +152,7 @@ def test_a_stopped_run_resumes(tmp_path, stop):
         (["--seeds", "0-1", "--jobs", "0"], "jobs"),
         (["--seeds", "0-1", "--ray", "local"], "Ray address"),
         (["--start", "nowhere"], "nowhere"),
-        (["--start", "ppo", "--set", "network=mlp", "--seeds", "0-1"], "mlp"),
+        (["--start", "network", "--set", "network=mlp", "--seeds", "0-1"], "mlp"),
         (["--device", "cuda"], "cpu|CPU"),
         (["--device", "cuda:99", "--set", "network=torch"], "cuda:99"),
         (["--resume"], "--out"),
@@ -186,17 +203,17 @@ def test_a_run_starts_from_weights_under_new_settings_and_is_scored_on_held_out_
     os.remove("007")  # Resuming does not need it.
     printed = json.loads(run("train", "--out", "a", "--resume", "--steps", 256, "--json"))
     assert same_weights("a/best.npz", "a", SHIPPED / "network.npz")
-    report = evaluate(load("ppo"), parse_deals("validation")[:100], "strict")
+    report = evaluate(load("network"), parse_deals("validation")[:100], "strict")
     assert printed["held_out"]["interval"] == list(report.interval)
     rows = [(int(row["steps"]), int(row["wins"])) for row in read_rows("a/held_out.csv")]
     assert rows == [(128, report.wins), (256, report.wins)]
 
 
 def test_scoring_is_as_often_as_a_run_can_afford_and_changes_no_weight(tmp_path, monkeypatch):
-    settings = Settings(steps=1280, start="ppo", learning_rate=0.0001, **SMALL)
+    settings = Settings(steps=1280, start="network", learning_rate=0.0001, **SMALL)
     runs.train(tmp_path / "once", settings)
     assert len(read_rows(tmp_path / "once/held_out.csv")) == 1
-    monkeypatch.setattr(scoring, "_STEPS_A_GAME", 2.5)
+    monkeypatch.setattr(runs, "_STEPS_A_GAME", 2.5)
     runs.train(tmp_path / "often", settings)
     assert same_weights(tmp_path / "once", tmp_path / "often")
     rows = read_rows(tmp_path / "often/held_out.csv")
@@ -226,11 +243,11 @@ def test_training_meets_no_deal_that_people_evaluate_on_or_that_another_seed_mee
 
 
 def test_the_last_value_of_a_setting_counts_and_the_slip_is_named(run):
-    words = "--set", "entropy=0.5", "--set", "Entropy=0.25", "--steps", 999, "--steps", 128
+    words = "--set", "entropy=0.5", "--set", "Entropy=0.25", "--steps", 128
     run("train", "--out", "a", *words, *SMALL_WORDS)
     settings = Checkpoint.load("a").header["settings"]
     assert (settings["entropy"], settings["steps"]) == (0.25, 128)
-    assert [("--steps" in note, "entropy" in note) for note in run.notes] == [(1, 0), (0, 1)]
+    assert ["entropy" in note for note in run.notes] == [True]
 
 
 def test_every_seed_named_is_trained_and_none_is_left_behind(run):

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from easthaven_agents import load
-from easthaven_agents.checkpoint import SHIPPED
 from easthaven_env import EasthavenError, Game, evaluate
 from easthaven_experiments.play.saves import SaveFile
 from easthaven_experiments.play.sitting import Sitting
@@ -93,7 +92,7 @@ COMMANDS = {
         ("test_policies:no_count", "begin_games(count)"),
         ("test_policies:absent", "has no attribute"),
         ("test_policies:remembering,budget=2", "takes no options"),
-        ("ppo,path=5", "cannot read 5"),
+        ("network,path=5", "cannot read 5"),
         ("planner,budget=1,budget=2", "given twice"),
     ],
 )
@@ -140,16 +139,16 @@ def test_an_exception_that_cannot_be_rebuilt_still_comes_back_from_a_worker():
 
 
 def test_a_run_named_like_a_built_in_agent_is_not_taken_for_it(run, tmp_path):
-    (tmp_path / "ppo").mkdir()
-    assert json.loads(run("evaluate", "ppo", "--deals", 0, "--json"))["reports"]
-    (tmp_path / "ppo" / "checkpoint.npz").touch()
-    assert "write ./ppo" in run("watch", "ppo", fails=True)
-    assert "such as ppo, or use easthaven compare" in run("watch", ".", fails=True)
+    (tmp_path / "network").mkdir()
+    assert json.loads(run("evaluate", "network", "--deals", 0, "--json"))["reports"]
+    (tmp_path / "network" / "checkpoint.npz").touch()
+    assert "write ./network" in run("watch", "network", fails=True)
+    assert "such as network, or use easthaven compare" in run("watch", ".", fails=True)
 
 
-def test_a_run_keeps_a_name_that_an_agent_took_in_a_later_release(run, tmp_path):
-    assert evaluate(load("ppo"), "0-9").rows == evaluate(load("network"), "0-9").rows
-    (tmp_path / "foundation").mkdir()
-    (tmp_path / "foundation" / "checkpoint.npz").write_bytes((SHIPPED / "network.npz").read_bytes())
-    assert evaluate(load("foundation"), "0-9").rows == evaluate(load("network"), "0-9").rows
-    assert "both a built-in" not in run("evaluate", "foundation", "--deals", 0)
+@pytest.mark.parametrize("name", ["network", "planner,budget=2", "test_policies:remembering"])
+def test_a_stray_file_does_not_hide_an_agent(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    rows = evaluate(load(name), "0-1").rows
+    (tmp_path / name).write_text("notes")
+    assert evaluate(load(name), "0-1").rows == rows

@@ -155,5 +155,5 @@ def test_the_summary_says_what_would_mislead():
 
 def test_a_report_is_named_for_what_was_loaded():
     run = ROOT / "tests/releases/0.2.0/run"
-    agents = easthaven_agents.load(run), easthaven_agents.load("ppo", sample=True)
-    assert [evaluate(agent, 0).name for agent in agents] == [str(run), "ppo,sample=true"]
+    agents = easthaven_agents.load(run), easthaven_agents.load("network", sample=True)
+    assert [evaluate(agent, 0).name for agent in agents] == [str(run), "network,sample=true"]

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from easthaven_agents.core.draws import Seeds, draw, means, pick, survey
 from easthaven_agents.core.exits import (
-    MAX_NODES,
     NO_EXIT,
     Exits,
     ExitsArray,
@@ -16,18 +15,18 @@ from easthaven_agents.core.exits import (
     workspace,
 )
 from easthaven_agents.core.network import WeightsArray
+from easthaven_env.engine.compiler.notice import cpu_seconds as cpu_seconds
 from easthaven_env.engine.jit import (
     Array,
     ByteRows,
     Doubles,
     Ints,
-    ShortRows,
     inline,
     kernel,
     routine,
 )
-from easthaven_env.engine.machine import as_int, copy
-from easthaven_env.engine.table import ACTIONS, TABLE, TableArray
+from easthaven_env.engine.machine import copy
+from easthaven_env.engine.table import ACTIONS, DEAL, TABLE, TableArray
 from easthaven_env.game.position import Tables
 
 Floats = NDArray[np.float64]
@@ -46,7 +45,6 @@ CHOICE = np.dtype(
     align=True,
 )
 ChoiceArray = Annotated[Any, CHOICE, 1]
-NO_MOVE = ACTIONS  # Ends a line.
 
 _ANY_MOVE = np.ones((1, ACTIONS), np.uint8)
 _EFFORT = np.array([12, 8, 4, 3, 3, 3])  # In quarters, by the deals left.
@@ -60,8 +58,6 @@ class Appraisal(NamedTuple):
     """Its best exit, or itself if it has none."""
     choices: NDArray[np.void]
     """`CHOICE` records, by table and then best first."""
-    lines: NDArray[np.uint16]
-    """The moves to its best exit, last first, and then `NO_MOVE`."""
 
 
 @inline
@@ -101,7 +97,7 @@ def _list_choices(exits: Exits, node: int, mask: Array, most: int, floor: float,
 def _appraise(
     tables: TableArray, masks: ByteRows, budgets: Ints, most: Ints, margins: Doubles,
     weights: WeightsArray, scratch: ExitsArray, chances: Doubles, best: TableArray,
-    choices: ChoiceArray, lines: ShortRows, first: int, last: int,
+    choices: ChoiceArray, first: int, last: int,
 ) -> int:  # fmt: skip
     """Search the tables from `first` to `last`, and return how many choices were listed."""
     exits, listed = scratch[0], 0
@@ -115,12 +111,6 @@ def _appraise(
             for _ in range(_list_choices(exits, node, mask, most[row], floor, choices[listed:])):
                 choices[listed].row = row
                 listed += 1
-        if len(lines):
-            length = 0
-            while node > 0:
-                lines[row, length], node = exits.action[node], as_int(exits.parent[node])
-                length += 1
-            lines[row, length] = NO_MOVE
     return listed
 
 
@@ -132,7 +122,6 @@ def appraise(
     masks: Any = _ANY_MOVE,
     choices: Any = 0,
     margin: Any = 1.0,
-    lines: bool = False,
 ) -> Appraisal:
     """Search each table for its best exits. Each result depends on its own table alone.
 
@@ -143,19 +132,30 @@ def appraise(
         masks: A row for each table, which limits its first move.
         choices: The most exits to list for a table.
         margin: How far below the best chance a listed exit's may be.
-        lines: Whether the moves to each best exit are wanted.
     """
     count = len(tables)
     budgets, most = np.full(count, work, np.int64), np.full(count, choices, np.int64)
     inputs = tables, masks, budgets, most, np.full(count, margin, np.float64), weights
     chances, best = np.empty(count), np.empty(count, TABLE)
     found, listed = np.empty(most.sum(), CHOICE), 0
-    moves = np.empty((count * lines, MAX_NODES), np.uint16)
     stride = max(1, _WORK_A_CALL // int(budgets.max(initial=1)))
     for first in range(0, count, stride):
-        outputs = chances, best, found[listed:], moves
+        outputs = chances, best, found[listed:]
         listed += _appraise(*inputs, workspace(), *outputs, first, min(first + stride, count))
-    return Appraisal(chances, best, found[:listed], moves)
+    return Appraisal(chances, best, found[:listed])
+
+
+def line_to(start: Tables, goal: Tables, weights: Any, work: int) -> list[int]:
+    """The actions to and through an exit that `appraise` found with this much work."""
+    appraise(start, weights, work)
+    tree = workspace()[0]
+    node = np.flatnonzero(tree["tables"]["key"][: tree["count"]] == goal["key"])[0]
+    (end,) = survey(goal)
+    moves = [] if end["won"] or end["flip"] >= 0 else [DEAL]
+    while node:
+        moves.append(int(tree["action"][node]))
+        node = tree["parent"][node]
+    return moves[::-1]
 
 
 def late_work(tables: Tables, work: int) -> Counts:
@@ -178,7 +178,7 @@ def look_further(
     tables: Tables, weights: Any, work: Any, draws: Counts, seeds: Seeds, look: Look
 ) -> Floats:
     """Each table's chance of a win, blended with the mean over some draws at its best exit."""
-    chances, best, *_ = appraise(tables, weights, work)
+    chances, best, _ = appraise(tables, weights, work)
     rows = (draws > 0) & (chances > look.decided) & (chances < 1 - look.decided)
     if rows.any():
         exits = pick(best, rows)

@@ -105,6 +105,21 @@ def survey(tables: Tables) -> NDArray[np.void]:
     return surveys
 
 
+def is_opening(table: Tables) -> bool:
+    """Whether one table is the opening of some level."""
+    given = t.FULL_STOCK - int(table["stock"][0])
+    untouched = (table["face_down"] == t.MAX_FACE_DOWN).all() and table["stock"][0] > 0
+    untouched &= table["foundation"][0] == (1 << given) - 1
+    return bool(untouched and survey(table)["unseen"][0] == CARDS - COLUMNS - given)
+
+
+def undealt(opening: Tables) -> Tables:
+    """The exit that leads to an opening."""
+    before = opening.copy()
+    before["stock"] += UNDEALT
+    return before
+
+
 def pick(tables: Tables, rows: Any) -> Tables:
     """A contiguous copy of `tables[rows]`, made as bytes: NumPy copies records field by field."""
     return np.ascontiguousarray(tables.view(_TABLE_BYTES)[rows]).view(TABLE)
@@ -121,7 +136,7 @@ Seeds = NDArray[np.uint64]
 
 
 @inline
-def take_exit(table: Table) -> None:
+def _take_exit(table: Table) -> None:
     """Let chance act. This is the one place where the agents read `table.deck`."""
     column = pending_flip(table)
     if column >= 0:
@@ -130,6 +145,21 @@ def take_exit(table: Table) -> None:
         t.open_game(table, deals_to_come(table) - 1)
     else:
         t.deal(table)
+
+
+@kernel
+def take_exits(tables: TableArray) -> None:
+    """Let chance act on each exit, with the cards that its deck holds."""
+    for row in range(len(tables)):
+        _take_exit(tables[row])
+
+
+@kernel
+def go_to_exits(tables: TableArray, actions: Ints) -> None:
+    """Play each table's action, which must be legal and show cards, up to where chance acts."""
+    for row in range(len(tables)):
+        if actions[row] != t.DEAL:
+            t.move(tables[row], actions[row])
 
 
 @routine
@@ -165,7 +195,7 @@ def _draw(
         for number in range(starts[index], stops[index]):
             copy(drawn[row], table)
             _place_cards(drawn[row], cards, unseen, number)
-            take_exit(drawn[row])
+            _take_exit(drawn[row])
             drawn_seeds[row] = split(seed, number)
             row += 1
 

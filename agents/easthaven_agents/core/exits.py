@@ -67,7 +67,7 @@ MEMO = np.dtype([("key", np.uint64), ("value", np.float64)])
 EXITS = whole_lines(
     [
         ("layers", LAYERS),
-        ("tables", TABLE, MAX_NODES + 2),  # The last two are for `lines`.
+        ("tables", TABLE, MAX_NODES + 2),  # The last two are for `first_step`.
         ("worth", np.float64, MAX_NODES),  # As an exit; NO_EXIT if it is none or was not judged.
         ("promise", np.float64, MAX_NODES),  # As a place to search on from.
         ("tidiness", np.float64, MAX_NODES),
@@ -318,7 +318,10 @@ def _replay(table: Table, line: Array, length: int, chosen: int) -> bool:
 
 @routine
 def first_step(exits: Exits, node: int, mask: Array, reached: Table) -> int:
-    """The first move towards an exit. `reached` gets the position where chance will then act."""
+    """The first move towards an exit. `reached` gets the position where chance will then act.
+
+    A move that can still be made after the flip is left out: it may prove unwanted.
+    """
     goal, table, line = exits.tables[node], exits.tables[MAX_NODES + 1], exits.fillers
     first, length = t.DEAL, 0
     while node:  # Last move first.

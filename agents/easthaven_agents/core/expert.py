@@ -28,7 +28,6 @@ from easthaven_agents.core.appraise import (
 from easthaven_agents.core.draws import draw, pick, survey
 from easthaven_agents.core.exits import (
     FILLING_MOVE,
-    MAX_NODES,
     ExitsArray,
     first_step,
     forced_action,
@@ -36,10 +35,10 @@ from easthaven_agents.core.exits import (
     search,
     workspace,
 )
-from easthaven_agents.core.network import load_value_weights
+from easthaven_agents.core.network import load_value_weights, stamp_of
 from easthaven_agents.core.players import Actions, Agent, check_budget
 from easthaven_env._util.files import PathLike
-from easthaven_env.engine.jit import Bools, ByteRows, Bytes, Ints, Shorts, kernel
+from easthaven_env.engine.jit import Bools, ByteRows, Ints, Shorts, kernel
 from easthaven_env.engine.machine import copy
 from easthaven_env.engine.table import ACTIONS, TableArray
 from easthaven_env.game.observation import Observation
@@ -49,38 +48,40 @@ PLANNER_POSITIONS = 1000
 
 
 @kernel
-def _plan(tables: TableArray, masks: ByteRows, budget: int, scratch: ExitsArray, out: Ints) -> None:
-    exits = scratch[0]
+def _force(tables: TableArray, masks: ByteRows, moves: Shorts, out: Ints, free: Bools) -> None:
+    """Write each forced move. Where the choice is free, write the move to make if all is lost."""
     for row in range(len(tables)):
-        table, mask = tables[row], masks[row]
-        out[row] = forced_action(table, mask, exits.moves)
-        if out[row] < 0:
-            node = search(exits, table, mask, budget, None)
-            if node >= 0:
-                out[row] = first_step(exits, node, mask, exits.tables[MAX_NODES])
-            else:
-                out[row] = last_resort(mask, exits.moves)
+        forced = forced_action(tables[row], masks[row], moves)
+        free[row] = forced < 0
+        out[row] = last_resort(masks[row], moves) if forced < 0 else forced
+
+
+def forced_moves(tables: Tables, masks: Observation, out: Actions) -> NDArray[np.intp]:
+    """Fill `out` with the moves that need no search, and return the rows that have a choice."""
+    free = np.empty(len(out), np.bool_)
+    _force(tables, masks, np.empty(ACTIONS, np.uint16), out, free)
+    return np.flatnonzero(free)
 
 
 @kernel
-def _plan_exits(
-    tables: TableArray, budgets: Ints, mask: Bytes, scratch: ExitsArray, choices: ChoiceArray
+def _plan(
+    tables: TableArray, masks: ByteRows, budgets: Ints, scratch: ExitsArray, choices: ChoiceArray
 ) -> int:
     exits, count = scratch[0], 0
     for row in range(len(tables)):
-        node = search(exits, tables[row], mask, budgets[row], None)
+        node = search(exits, tables[row], masks[row], budgets[row], None)
         if node >= 0:
             choices[count].row = row
             copy(choices[count].exit, exits.tables[node])
-            first_step(exits, node, mask, choices[count].reached)
+            choices[count].step = first_step(exits, node, masks[row], choices[count].reached)
             count += 1
     return count
 
 
-def plan_exits(tables: Tables, budgets: Counts) -> NDArray[np.void]:
+def plan_exits(tables: Tables, masks: Observation, budgets: Counts) -> NDArray[np.void]:
     """The planner's `CHOICE` for each table that has an exit."""
-    choices, any_move = np.zeros(len(tables), CHOICE), np.ones(ACTIONS, np.uint8)
-    return choices[: _plan_exits(tables, budgets, any_move, workspace(), choices)]
+    choices = np.zeros(len(tables), CHOICE)
+    return choices[: _plan(tables, masks, budgets, workspace(), choices)]
 
 
 class PlannerAgent(Agent):
@@ -91,7 +92,12 @@ class PlannerAgent(Agent):
         self._positions = round(PLANNER_POSITIONS * check_budget(budget))
 
     def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
-        _plan(tables, masks, self._positions, workspace(), out)
+        games = forced_moves(tables, masks, out)
+        found = plan_exits(pick(tables, games), masks[games], np.full(len(games), self._positions))
+        out[games[found["row"]]] = found["step"]
+
+    def identity(self) -> dict[str, Any]:
+        return {"positions": self._positions}
 
 
 DECIDED = 0.003
@@ -200,22 +206,6 @@ _LOOK = np.dtype([("key", np.uint64), ("chance", np.float64)])
 _local = threading.local()
 
 
-@kernel
-def _force(tables: TableArray, masks: ByteRows, moves: Shorts, out: Ints, free: Bools) -> None:
-    """Write each forced move. Where the choice is free, write the move to make if all is lost."""
-    for row in range(len(tables)):
-        forced = forced_action(tables[row], masks[row], moves)
-        free[row] = forced < 0
-        out[row] = last_resort(masks[row], moves) if forced < 0 else forced
-
-
-def forced_moves(tables: Tables, masks: Observation, out: Actions) -> NDArray[np.intp]:
-    """Fill `out` with the moves that need no search, and return the rows that have a choice."""
-    free = np.empty(len(out), np.bool_)
-    _force(tables, masks, np.empty(ACTIONS, np.uint16), out, free)
-    return np.flatnonzero(free)
-
-
 class ExpertAgent(Agent):
     """`budget` multiplies the time spent."""
 
@@ -249,6 +239,9 @@ class ExpertAgent(Agent):
             )
             winners = race(starts, found, self.seed, self._look, 2e-5 / self._budget)
             out[few[winners["row"]]] = winners["step"]
+
+    def identity(self) -> dict[str, Any]:
+        return {"weights": stamp_of(self._weights), "seed": int(self.seed), "budget": self._budget}
 
     def _look(self, drawn: Tables, deals_before: Any) -> Floats:
         """The chance of winning from each drawn table. A line's every move meets the same ones."""

@@ -1,7 +1,7 @@
 """The card network's weights, and the record in which kernels take them.
 
 Cards are summed into their columns and columns into the table. `value` runs the network on one
-position for a search. `passes` runs it on many, scores their moves, and finds gradients.
+position for a search. `passes.py` runs it on many, scores their moves, and finds gradients.
 """
 
 import hashlib
@@ -78,6 +78,11 @@ def pack_weights(arrays: Mapping[str, Any], stamped: bool = True) -> NDArray[np.
         record["reads_outlook"] = any(record[name].any() for name in OUTLOOK_SHAPES)
         record["stamp"] = int.from_bytes(hashlib.sha1(record.view(np.uint8).data).digest()[:8])
     return record
+
+
+def stamp_of(weights: NDArray[np.void]) -> str:
+    """A digest of stamped weights."""
+    return f"{weights['stamp'][0]:016x}"
 
 
 def stored_weights(checkpoint: Checkpoint, shapes: Mapping[str, Any]) -> NDArray[np.void]:

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_agents.core.exits import filler_worth, strands_the_stock
-from easthaven_env import EasthavenError
+from easthaven_env import EasthavenError, views
 from easthaven_env._util.checks import real_number, seed_number
 from easthaven_env.engine import table as t
 from easthaven_env.engine.chance import below, hash_bytes, list_allowed
 from easthaven_env.engine.jit import (
     ByteRows,
+    Doubles,
     Ints,
     Shorts,
     inline,
@@ -20,6 +21,7 @@ from easthaven_env.engine.jit import (
     routine,
 )
 from easthaven_env.engine.machine import as_int, highest_bit
+from easthaven_env.engine.observe import PLACE
 from easthaven_env.engine.table import (
     ACTIONS,
     DESTINATIONS,
@@ -31,6 +33,7 @@ from easthaven_env.engine.table import (
 from easthaven_env.evaluation.policies import BuiltInPolicy
 from easthaven_env.game.observation import Observation, byte_rows, read_tables
 from easthaven_env.game.position import Tables
+from easthaven_env.game.tasks import task_of
 
 Actions = NDArray[np.int64]
 
@@ -40,7 +43,20 @@ def check_budget(budget: Any) -> float:
 
 
 def needs_reveal(policy: Any) -> bool:
-    return isinstance(policy, Agent) and policy.open_games_only
+    return task_of(policy).get("reveal") is True
+
+
+def shows_every_card(observations: Observation) -> bool:
+    return bool(views(observations).cards[..., PLACE].all())
+
+
+def check_begun(name: str, begun: int, rows: int) -> None:
+    """Refuse a call to a policy with memory whose rows are not the games that it was told of."""
+    if rows != begun:
+        raise EasthavenError(
+            f"{name} has a memory, so it needs begin_games({rows}) before these games; a function "
+            "around it hides that method, unless you add: function.begin_games = agent.begin_games"
+        )
 
 
 class Agent(BuiltInPolicy, ABC):
@@ -50,7 +66,6 @@ class Agent(BuiltInPolicy, ABC):
     """
 
     name: str
-    open_games_only = False
 
     def __init__(self, seed: int = 0) -> None:
         self.seed = np.uint64(seed_number(seed))
@@ -66,6 +81,10 @@ class Agent(BuiltInPolicy, ABC):
         self.choose(observations, tables, rows, actions)
         return actions
 
+    def identity(self) -> dict[str, Any]:
+        """Its weights and the settings that can change a result, as JSON data."""
+        return {}
+
     @abstractmethod
     def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
         """Fill `out`. The tables hold no hidden card; the masks may not fit them, so check."""
@@ -80,11 +99,22 @@ def _choose(
         out[row] = allowed[below(hash_bytes(masks[row], seed ^ tables[row].key), count)]
 
 
+@kernel
+def draw_shares(tables: TableArray, masks: ByteRows, seed: np.uint64, out: Doubles) -> None:
+    """A number between 0 and 1 for each row, fixed by the row and the seed."""
+    for row in range(len(out)):
+        bits = hash_bytes(masks[row], seed ^ tables[row].key)
+        out[row] = (np.float64(bits >> np.uint64(12)) + 0.5) / 2.0**52
+
+
 class RandomAgent(Agent):
     name = "random"
 
     def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
         _choose(tables, masks, self.seed, np.empty(ACTIONS, np.uint16), out)
+
+    def identity(self) -> dict[str, Any]:
+        return {"seed": int(self.seed)}
 
 
 _TO_FOUNDATION = np.arange(ACTIONS) % DESTINATIONS == TO_FOUNDATION

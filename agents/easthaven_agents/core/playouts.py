@@ -1,39 +1,38 @@
-"""Games played from exit to exit, with no environment in between: rollouts, beams and self-play."""
+"""Play from exit to exit with no env in between: rollouts, beams, and targets for training."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_agents.core.appraise import Counts, Floats, appraise, late_work
-from easthaven_agents.core.draws import Seeds, draw, means, pick, survey, take_exit
-from easthaven_agents.core.exits import workspace
-from easthaven_agents.core.expert import plan_exits
+from easthaven_agents.core.appraise import Counts, Floats, appraise, late_work, line_to
+from easthaven_agents.core.draws import Seeds, draw, go_to_exits, means, pick, survey, take_exits
+from easthaven_agents.core.expert import forced_moves, plan_exits
 from easthaven_agents.core.network import values
-from easthaven_env.engine import single
 from easthaven_env.engine import table as t
-from easthaven_env.engine.jit import Ints, kernel
-from easthaven_env.engine.table import COLUMNS, DEAL, TABLE, TableArray
+from easthaven_env.engine.chance import redraw
+from easthaven_env.engine.jit import Words, kernel
+from easthaven_env.engine.table import COLUMNS, TABLE, TableArray
+from easthaven_env.game.observation import Observation
 from easthaven_env.game.position import Tables
 
 MAX_EXITS = 19  # Fourteen flips and five deals.
 
 
 @kernel
-def take_exits(tables: TableArray) -> None:
-    """Let chance act on each exit, with the cards that its deck holds."""
+def _redraw(tables: TableArray, seeds: Words) -> None:
     for row in range(len(tables)):
-        take_exit(tables[row])
+        redraw(tables[row], seeds[row])
 
 
 def play_out(end: Tables, seeds: NDArray[np.uint64], weights: Any, work: int) -> NDArray[np.bool_]:
     """Whether the search wins from one exit, for each seed's shuffle of the unseen cards."""
     won, games = np.zeros(len(seeds), np.bool_), np.arange(len(seeds))
     tables = pick(end, np.zeros(len(seeds), np.int64))
-    single.redraw(tables, seeds)
+    _redraw(tables, seeds)
     while len(games):
         take_exits(tables)
-        chances, best, *_ = appraise(tables, weights, work)
+        chances, best, _ = appraise(tables, weights, work)
         won[games] = survey(best)["won"]
         live = (chances > 0) & ~won[games]
         tables, games = pick(best, live), games[live]
@@ -41,19 +40,6 @@ def play_out(end: Tables, seeds: NDArray[np.uint64], weights: Any, work: int) ->
 
 
 _WORK, _CHOICES = 700, 8  # For each position in the beam.
-
-
-def _moves_to(start: Tables, goal: Tables, weights: Any) -> list[int]:
-    """The actions to one of a table's exits and through it. The same search finds it again."""
-    appraise(start, weights, _WORK)
-    tree = workspace()[0]
-    node = np.flatnonzero(tree["tables"]["key"][: tree["count"]] == goal["key"])[0]
-    (end,) = survey(goal)
-    moves = [] if end["won"] or end["flip"] >= 0 else [DEAL]
-    while node:
-        moves.append(int(tree["action"][node]))
-        node = tree["parent"][node]
-    return moves[::-1]
 
 
 def beam_search(table: Tables, weights: Any, width: int) -> list[int]:
@@ -70,7 +56,7 @@ def beam_search(table: Tables, weights: Any, width: int) -> list[int]:
             row = 0
             for starts, parents, exits in reversed(layers):
                 goal, row = pick(exits, [row]), parents[row]
-                line[:0] = _moves_to(pick(starts, [row]), goal, weights)
+                line[:0] = line_to(pick(starts, [row]), goal, weights, _WORK)
             return line
         beam = pick(exits, kept)
         take_exits(beam)
@@ -95,10 +81,11 @@ PAIR = np.dtype(
 def _search(tables: Tables, weights: Any, work: int, choices: int) -> tuple[Floats, Any]:
     """With no weights, the planner's choices, and chances that are all 0 until a game is won."""
     if weights is None:
-        found = plan_exits(tables, late_work(tables, work))
+        any_move = np.ones((len(tables), t.ACTIONS), np.uint8)
+        found = plan_exits(tables, any_move, late_work(tables, work))
         won = survey(pick(found["exit"], ...))["won"]
         return np.bincount(found["row"], won, len(tables)).astype(np.float64), found
-    chances, _, found, _ = appraise(
+    chances, _, found = appraise(
         tables, weights, late_work(tables, work), choices=choices, margin=_CLOSE / 4
     )
     return chances, found
@@ -156,13 +143,6 @@ def _winners(choices: Any) -> Any:
     return choices["row"][survey(pick(choices["exit"], ...))["won"]]
 
 
-@kernel
-def _go_to_exits(tables: TableArray, actions: Ints) -> None:
-    for row in range(len(tables)):
-        if actions[row] != t.DEAL:
-            t.move(tables[row], actions[row])
-
-
 def surprises(
     before: Tables, actions: Counts, after: Tables, seeds: Seeds, draws: int, weights: Any
 ) -> Floats:
@@ -171,7 +151,36 @@ def surprises(
     The true outcome and the draws are alike, so a surprise has mean zero whatever the weights.
     """
     exits = before.copy()
-    _go_to_exits(exits, actions)
+    go_to_exits(exits, actions)
     counts = np.where(actions == t.DEAL, draws, (draws + 1) // 2)  # A flip is less of a gamble.
     expected = means(values(draw(exits, seeds, counts)[0], weights), counts)
     return (values(after, weights) - expected) * counts / (counts + 1)
+
+
+LESSON = np.dtype(
+    [
+        ("table", TABLE),
+        ("mask", np.uint8, t.ACTIONS),
+        ("best", np.int64),  # The search's move,
+        ("played", np.int64),  # the network's,
+        ("chance", np.float32),  # the chance of a win after the first,
+        ("regret", np.float32),  # and how much less it is after the second.
+    ],
+    align=True,
+)
+
+
+def mark(tables: Tables, masks: Observation, played: Any, weights: Any, work: int) -> Any:
+    """A `LESSON` for each table, given the move that was played there."""
+    lessons, best = np.zeros(len(tables), LESSON), np.empty(len(tables), np.int64)
+    free, works = forced_moves(tables, masks, best), late_work(tables, work)
+    found = appraise(tables, weights, works, masks=masks, choices=1)
+    chosen = found.choices[np.isin(found.choices["row"], free)]
+    best[chosen["row"]] = chosen["step"]
+    rows = np.flatnonzero(best != played)
+    only = (np.arange(t.ACTIONS) == played[rows, None]).view(np.uint8)
+    after = appraise(pick(tables, rows), weights, works[rows], masks=only).chances
+    lessons["regret"][rows] = np.maximum(found.chances[rows] - after, 0)
+    lessons["table"], lessons["mask"], lessons["chance"] = tables, masks, found.chances
+    lessons["best"], lessons["played"] = best, played
+    return lessons

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_agents.core.appraise import (
-    NO_MOVE,
+    Appraisal,
     Counts,
     Floats,
     Look,
     appraise,
+    line_to,
     logistic,
     look_further,
 )
@@ -20,91 +21,18 @@ from easthaven_agents.core.draws import (
     UNDEALT,
     Seeds,
     draw,
+    go_to_exits,
     joined,
     means,
-    pending_flip,
     pick,
     survey,
-    take_exit,
+    undealt,
 )
 from easthaven_agents.core.network import values
-from easthaven_agents.core.playouts import MAX_EXITS, play_out
-from easthaven_env import EasthavenError, Rules, text_to_action
+from easthaven_agents.core.playouts import play_out
+from easthaven_env import Game, action_to_text, text_to_action
 from easthaven_env._util.checks import real_number
-from easthaven_env.engine import table as t
-from easthaven_env.engine.jit import Ints, kernel
-from easthaven_env.engine.machine import copy
-from easthaven_env.engine.table import CARDS, TABLE, TableArray
-from easthaven_env.evaluation.report import Row
-from easthaven_env.game.deals import Deal, lay_out
-from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.game.position import Tables
-from easthaven_env.game.typed_text import located
-
-
-class Lines(NamedTuple):
-    """One game's lines. The last has no exit: it ends where the game or its record does."""
-
-    starts: Tables
-    ends: Tables
-    """Just before chance acts."""
-    bounds: list[int]
-    """Line `i` is `moves[bounds[i] : bounds[i + 1]]`."""
-
-
-@kernel
-def _retrace(actions: Ints, starts: TableArray, ends: TableArray, lengths: Ints) -> int:
-    """Play a game from `starts[0]`, and write each line's first and last table and its length.
-
-    Return how many lines there are, or `-1 - n` if move `n` is not legal.
-    """
-    line = 0
-    copy(ends[0], starts[0])
-    for number in range(len(actions)):
-        action, table = actions[number], ends[line]
-        # The ban on repeats can leave nothing but `resign`, at any point.
-        legal = not t.is_won(table) if action == t.RESIGN else t.is_legal(table, action)
-        if not legal or (number and actions[number - 1] == t.RESIGN):
-            return -1 - number
-        lengths[line] += 1
-        if action < t.DEAL:
-            t.move(table, action)
-        if action == t.DEAL or pending_flip(table) >= 0:
-            line += 1
-            copy(starts[line], table)
-            take_exit(starts[line])
-            copy(ends[line], starts[line])
-    return line + 1
-
-
-def cut(start: Tables, moves: Sequence[str]) -> Lines:
-    """Play the moves from a table, refusing any that is not legal."""
-    starts, ends = np.zeros(MAX_EXITS + 1, TABLE), np.zeros(MAX_EXITS + 1, TABLE)
-    starts[:1] = start
-    lengths = np.zeros(MAX_EXITS + 1, np.int64)
-    actions = np.array([text_to_action(move) for move in moves], np.int64)
-    count = _retrace(actions, starts, ends, lengths)
-    if count < 0:
-        raise EasthavenError(f"move {-count}, {moves[-1 - count]}, is not legal")
-    return Lines(starts[:count], ends[:count], [0, *lengths[:count].cumsum().tolist()])
-
-
-def cut_row(row: Row, rules: Rules) -> Lines:
-    """Cut a report's game, checking that its moves give the result that it states."""
-    start = lay_out([Deal.of(row.deal)])
-    start["rules"] = rules.bits
-    with located(f"deal {row.deal} does not replay under {rules.name} rules"):
-        lines = cut(start, row.moves)
-        home = int(lines.ends["foundation"][-1]).bit_count()
-        if (home, home == CARDS) != (row.foundation_cards, row.won):
-            raise EasthavenError(
-                f"its moves bring {home} cards to the foundations, but it is listed as "
-                f"{'won' if row.won else 'lost'} with {row.foundation_cards}"
-            )
-        if len(row.moves) + row.illegal_moves != row.steps:
-            raise EasthavenError(f"it lists {len(row.moves)} moves for {row.steps} steps")
-    return lines
-
 
 # Each is indexed by the deals left after chance has acted. Most luck, and most of the network's
 # error, comes late in a game.
@@ -116,6 +44,32 @@ _FURTHER = Look(work=1200, share=0.85, decided=0.02)
 _ADVICE_SEARCH = 2500
 _PLAYOUT_SEARCH = 2000
 _PLAYOUTS_AT_ONCE = 4096
+
+
+class Lines(NamedTuple):
+    """A game cut into *lines*: the moves from one flip or stock deal up to the next."""
+
+    positions: Tables
+    """The first position, and the one after each move."""
+    starts: Tables
+    ends: Tables
+    """Just before chance acts. The last line has no exit: it ends where the moves do."""
+    bounds: list[int]
+    """Line `i` is `moves[bounds[i] : bounds[i + 1]]`."""
+
+
+def cut(game: Game, moves: Sequence[str]) -> Lines:
+    """Play the moves in a game, and cut them into lines."""
+    tables = [game.tables()]
+    for move in moves:
+        game.play(move)
+        tables.append(game.tables())
+    positions = joined(tables)
+    gambles = np.flatnonzero(np.diff(survey(positions)["unseen"]))
+    exits, firsts = pick(positions, gambles), [0, *(gambles + 1).tolist()]
+    go_to_exits(exits, np.array([text_to_action(moves[n]) for n in gambles], np.int64))
+    ends = joined([exits, tables[-1]])
+    return Lines(positions, pick(positions, firsts), ends, [*firsts, len(moves)])
 
 
 class Effort(NamedTuple):
@@ -153,15 +107,13 @@ class Appraiser:
         chances[dealt] = logistic(values(pick(exits, dealt), self.weights))
         return chances
 
-    def advise(self, tables: Tables) -> tuple[Floats, Tables, list[tuple[str, ...]]]:
-        """Each table's best exit: the network's opinion, the exit, and the line, empty if none."""
-        chances, best, _, lines = appraise(tables, self.weights, _ADVICE_SEARCH, lines=True)
-        ends_in_deal = (chances > 0) & (survey(best)["flip"] < 0) & (best["stock"] > 0)
-        names = []
-        for line, deal in zip(lines, ends_in_deal.tolist(), strict=True):
-            actions = line[: np.argmax(line == NO_MOVE)][::-1]
-            names.append((*(MOVE_NAMES[action] for action in actions), *["deal"] * deal))
-        return chances, best, names
+    def advise(self, tables: Tables) -> Appraisal:
+        """Each table's best exit, and the network's opinion of it: 0 if there is none."""
+        return appraise(tables, self.weights, _ADVICE_SEARCH)
+
+    def line(self, start: Tables, goal: Tables) -> tuple[str, ...]:
+        """The moves from one table through the exit that `advise` found for it."""
+        return tuple(map(action_to_text, line_to(start, goal, self.weights, _ADVICE_SEARCH)))
 
     def effort(self, exits: Tables, chances: Floats) -> Effort:
         """Spend draws where the game is open, given a rough chance of winning at each exit."""
@@ -203,13 +155,6 @@ class Events(NamedTuple):
     """The network's opinion of the exit."""
     expected: Floats
     luck: Floats
-
-
-def undealt(opening: Tables) -> Tables:
-    """The exit that leads to an opening."""
-    before = opening.copy()
-    before["stock"] += UNDEALT
-    return before
 
 
 def measure(appraiser: Appraiser, exits: Tables, results: Tables) -> Events:

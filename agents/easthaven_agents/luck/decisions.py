@@ -84,10 +84,9 @@ class Decision:
         """
         redraws = whole_number("redraws", redraws, 1, 10**6)
         appraiser = Appraiser(load_value_weights(), 1.0, seed_number(seed))
-        start = self._game().tables()
         results = []
         for line in (self.better, self.played):
-            ends = cut(start, line).ends
+            ends = cut(self._game(), line).ends
             if len(ends) > 1:
                 results.append(appraiser.play_out(ends[:1], redraws).tolist())
             else:
@@ -113,7 +112,7 @@ def judge(
     won = survey(ends)["won"]
     glance = np.where(last, won, np.roll(events.glance, -1))
     played = np.where(last, won, np.roll(events.expected, -1))
-    chances, best, lines = appraiser.advise(starts)
+    chances, best, _ = appraiser.advise(starts)
     doubted = np.flatnonzero(chances - glance > _WORTH_A_LOOK)
     open_ended = doubted[~survey(best)["won"][doubted]]
     more_open = np.where(abs(chances - 0.5) < abs(glance - 0.5), chances, glance)
@@ -124,7 +123,8 @@ def judge(
     for at in doubted.tolist():
         index, line = places[at]
         row, (first, end) = rows[index], games[index].bounds[line : line + 2]
-        moves = row.moves[:first], row.moves[first:end], lines[at]
+        better = appraiser.line(starts[at : at + 1], best[at : at + 1])
+        moves = row.moves[:first], row.moves[first:end], better
         figures = float(chances[at]), float(chances[at] - played[at]), stages[at]
         found[index].append(Decision(row.deal, rules, *moves, *figures, KINDS[kinds[at]]))
     return found

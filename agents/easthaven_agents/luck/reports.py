@@ -3,25 +3,26 @@
 import heapq
 import math
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from easthaven_agents.core.appraise import Floats
+from easthaven_agents.core.appraise import Floats, cpu_seconds
 from easthaven_agents.core.network import load_value_weights
-from easthaven_agents.luck.appraiser import Appraiser, check_budget, cut_row, measure_games, totals
+from easthaven_agents.luck.appraiser import Appraiser, check_budget, cut, measure_games, totals
 from easthaven_agents.luck.decisions import KINDS, Decision, judge
-from easthaven_env import Comparison, EasthavenError, Report, Rules, compare
+from easthaven_env import Comparison, EasthavenError, Game, Report, Rules, compare
 from easthaven_env._util.checks import brief, seed_number, switch, whole_number
 from easthaven_env._util.workers import run_tasks, task_size
-from easthaven_env.engine.compiler.notice import cpu_seconds
 from easthaven_env.evaluation.intervals import Z
 from easthaven_env.evaluation.report import Row
-from easthaven_env.game.deals import Deal, Name, deal_list
-from easthaven_env.game.verdicts import verdicts
+from easthaven_env.game.deals import Deal, Name
+from easthaven_env.game.replay import replay_lines
 
 STAGES = range(5, -1, -1)  # The deals left.
 _GAMES_A_TASK = 16  # At a budget of 1. Memory grows with both.
@@ -172,7 +173,7 @@ def review(
     for a seed, whatever the number of jobs.
 
     Args:
-        report: From `easthaven_env.evaluate` or `load_reports`, on deals not picked by outcome.
+        report: From `easthaven_env.evaluate` or `load_reports`, on a named set, a slice or ranges.
         budget: Scales the draws, and roughly the time, from 0.001 to 100. A small one widens the
             interval and adds no bias.
         seed: Seeds the draws.
@@ -185,8 +186,8 @@ def review(
         The adjusted `win_rate` and `interval`, and in `rows` each game's luck and decisions.
 
     Raises:
-        EasthavenError: The games were played with `reveal`, from given positions or on
-            `benchmark-winnable`; a game's moves do not replay; or an argument is out of range.
+        EasthavenError: The games were played with `reveal`, from given positions, or on deals
+            that may have been picked by outcome; a game does not replay; or an argument is bad.
 
     Example:
         >>> report = easthaven_env.evaluate(easthaven_agents.load("planner"), "0-199")
@@ -198,8 +199,7 @@ def review(
     most = max(1, int(_GAMES_A_TASK / max(budget, 0.25)))
     size = task_size(report.games, most, jobs, ray)
     check_reviewable([row.deal for row in report.rows], report.reveal)
-    for row in report.rows:  # Refuse now, not hours later.
-        cut_row(row, report.rules)
+    _check_replays(report)  # Now, not hours later.
     tasks = [report.rows[first : first + size] for first in range(0, report.games, size)]
     work = partial(_review_games, budget, seed, report.rules, mistakes)
     done, seconds = {}, 0.0
@@ -213,11 +213,23 @@ def review(
     return Review(report, rows, budget, seed, mistakes, seconds)
 
 
+def _check_replays(report: Report) -> None:
+    lines = [" ".join(row.moves) for row in report.rows]
+    games = replay_lines([row.deal for row in report.rows], report.rules, lines)
+    for row, (moves, home) in zip(report.rows, games, strict=True):
+        stated = row.foundation_cards, row.won, row.steps - row.illegal_moves
+        if (home, home == 52, len(moves)) != stated:
+            raise EasthavenError(
+                f"deal {row.deal} does not replay: its {len(moves)} moves bring {home} cards to "
+                "the foundations, which is not the result that is listed"
+            )
+
+
 def _review_games(
     budget: float, seed: int, rules: Rules, mistakes: bool, rows: Sequence[Row]
 ) -> tuple[list[ReviewRow], float]:
     appraiser = Appraiser(load_value_weights(), budget, seed)
-    games = [cut_row(row, rules) for row in rows]
+    games = [cut(Game(row.deal, rules), row.moves) for row in rows]
     start = cpu_seconds()
     events = measure_games(appraiser, games)
     judged = judge(appraiser, rules, rows, games, events) if mistakes else [[]] * len(rows)
@@ -228,50 +240,48 @@ def _review_games(
     return reviewed, cpu_seconds() - start
 
 
-_SURE_PICK = 1e-6  # So many winnable deals in a row would be this unlikely.
+_SHORTEST_RANGE = 10
 _SUSPECT_ERRORS, _SUSPECT_GAMES = 4.0, 30
 
 
 def check_reviewable(deals: Sequence[Deal | Name], reveal: bool) -> None:
-    """Refuse games with revealed cards, from given positions or on `benchmark-winnable`."""
+    """Refuse games in which what came may not have been a fair draw from the unseen cards."""
     if reveal:
         raise EasthavenError(
             "cannot measure luck in games played with reveal: "
             "no card comes by chance to a player who sees them all"
         )
-    named = [Deal.of(deal) for deal in deals]
-    if any(deal.position for deal in named):
+    listed = [*map(Deal.of, deals)]
+    if any(deal.position for deal in listed):
         raise EasthavenError(
             "cannot measure luck in games from given positions or layouts: "
             "their hidden cards were chosen, not shuffled"
         )
-    by_level = {n or 5: [d for d in named if d.level == n] for n in {d.level for d in named}}
-    if any(_picked_as_winnable(whole, level) for level, whole in by_level.items()):
+    numbers = defaultdict(list)
+    for deal in listed:
+        numbers[deal.level, deal.shuffle].append(deal.number)
+    if not all(map(_are_ranges, numbers.values())):
         raise EasthavenError(
-            "cannot measure luck on benchmark-winnable or a part of it: deals picked by outcome "
-            "are luckier than chance; play benchmark or validation instead"
+            "cannot measure luck on deals that may have been picked by outcome, as "
+            "benchmark-winnable was; play a named set, a slice such as validation[:500], or ranges"
         )
 
 
-def _picked_as_winnable(deals: Sequence[Deal], level: int) -> bool:
-    """Whether all are winnable benchmark deals: many, or a stretch with the others left out."""
-    places = {deal: place for place, deal in enumerate(deal_list("benchmark-winnable", level))}
-    if not all(deal in places for deal in deals):
-        return False
-    listed = np.ptp([places[deal] for deal in deals]) + 1
-    numbered = np.ptp([deal.number for deal in deals]) + 1
-    chance = (len(places) / len(verdicts("benchmark", level))) ** len(deals)
-    return chance < _SURE_PICK or bool(5 <= len(deals) == listed < numbered)
+def _are_ranges(numbers: list[int]) -> bool:
+    """Whether deal numbers are evenly spaced, or lie in long ranges that are far apart."""
+    steps = [b - a for a, b in pairwise(sorted(numbers))]
+    ends = [-1, *(place for place, step in enumerate(steps) if step > 1), len(steps)]
+    lengths, gaps = [b - a for a, b in pairwise(ends)], [step - 1 for step in steps if step > 1]
+    return len(set(steps)) < 2 or min(lengths + gaps) >= _SHORTEST_RANGE
 
 
 def warn_of_odd_luck(name: str, luck: Floats) -> None:
-    """Luck averages 0 on fair deals, so a mean far from it shows that they were picked."""
+    """A fair player's luck averages 0, and one who has memorised the deals picks lucky flips."""
     errors = abs(luck.sum()) / max(float(np.sqrt(luck @ luck)), 1e-9)
     if len(luck) >= _SUSPECT_GAMES and errors > _SUSPECT_ERRORS:
         warnings.warn(
             f"{name}'s luck averages {100 * luck.mean():+.1f} points, {errors:.1f} standard errors "
-            "from 0. If the deals were picked by outcome, or the policy knows their hidden cards, "
-            "the adjusted rate is wrong.",
+            "from 0. If the policy knows the hidden cards, the adjusted rate is wrong.",
             stacklevel=3,
         )
 

@@ -6,17 +6,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from easthaven_agents.core.appraise import Floats
-from easthaven_agents.core.draws import joined, survey
+from easthaven_agents.core.draws import is_opening, survey, undealt
 from easthaven_agents.core.network import load_value_weights
-from easthaven_agents.luck.appraiser import Appraiser, check_budget, cut, undealt
+from easthaven_agents.luck.appraiser import Appraiser, check_budget, cut
 from easthaven_env import EasthavenError, Game
 from easthaven_env._util.checks import brief, seed_number
-from easthaven_env.engine.table import CARDS, COLUMNS, FULL_STOCK, MAX_FACE_DOWN, UNSEEN
 from easthaven_env.game.position import Tables
 
 _CLOSER = 4.0  # One game can afford more draws than each of a report's.
-_POSITIONS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -65,20 +62,20 @@ def review_game(
         raise EasthavenError(f"review_game takes a Game, not {brief(game)}")
     appraiser = Appraiser(load_value_weights(), _CLOSER * check_budget(budget), seed_number(seed))
     moves, rewound = game.moves, game.copy()
-    tables = [rewound.tables()]
     for _ in moves:
         rewound.undo()
-        tables.append(rewound.tables())
-    tables.reverse()
-    lines = cut(tables[0], moves)
+    lines = cut(rewound, moves)
+    tables, opening = lines.positions, lines.starts[:1]
     turns: list[Turn] = []
     # Each line's turns wait for the next line, which says what the new cards were worth.
-    waiting, expected = Turn("start", 0.0), _average_opening(appraiser, tables[0])
+    waiting, expected = Turn("start", 0.0), None
+    if is_opening(opening):
+        expected = _exit_chance(appraiser, undealt(opening))
     for line, (first, end) in enumerate(pairwise(lines.bounds)):
         has_exit = line + 1 < len(lines.starts)
         chances, advice = _best_lines(appraiser, tables[first : end + (not has_exit)])
         if has_exit:
-            chances.append(float(_exit_chances(appraiser, lines.ends[line : line + 1])[0]))
+            chances.append(_exit_chance(appraiser, lines.ends[line : line + 1]))
             advice.append(())
         elif "resign" in moves[-1:]:
             chances[-1] = 0.0
@@ -98,37 +95,21 @@ def review_game(
     return turns
 
 
-def _average_opening(appraiser: Appraiser, start: Tables) -> float | None:
-    """None for a game that starts from a later position."""
-    given = FULL_STOCK - int(start["stock"][0])  # If it is the opening of some level.
-    untouched = (start["face_down"] == MAX_FACE_DOWN).all() and start["stock"][0] > 0
-    untouched &= start["foundation"][0] == (1 << given) - 1
-    if not untouched or (start["support"] == UNSEEN).sum() != CARDS - COLUMNS - given:
-        return None
-    return float(_exit_chances(appraiser, undealt(start))[0])
+def _exit_chance(appraiser: Appraiser, table: Tables) -> float:
+    """Every exit gets the most draws, so that rival exits get the same ones."""
+    return float(appraiser.expected(table, appraiser.effort(table, np.full(1, 0.5)))[0])
 
 
-def _exit_chances(appraiser: Appraiser, exits: Tables) -> Floats:
-    """All get the most draws, so that rival exits get the same ones."""
-    return appraiser.expected(exits, appraiser.effort(exits, np.full(len(exits), 0.5)))
-
-
-def _best_lines(
-    appraiser: Appraiser, positions: list[Tables]
-) -> tuple[list[float], list[tuple[str, ...]]]:
+def _best_lines(appraiser: Appraiser, tables: Tables) -> tuple[list[float], list[tuple[str, ...]]]:
     """The best line that a search finds from each position, and its chance on a closer look."""
+    rough, best, _ = appraiser.advise(tables)
     chances, advice = [], []
     known: dict[int, float] = {}
-    for first in range(0, len(positions), _POSITIONS_AT_ONCE):
-        rough, best, lines = appraiser.advise(joined(positions[first : first + _POSITIONS_AT_ONCE]))
-        advice += lines
-        for at, (key, won) in enumerate(
-            zip(best["key"].tolist(), survey(best)["won"], strict=True)
-        ):
-            if won or rough[at] == 0:
-                chances.append(float(won))
-                continue
-            if key not in known:
-                known[key] = float(_exit_chances(appraiser, best[at : at + 1])[0])
-            chances.append(known[key])
+    for at, key in enumerate(best["key"].tolist()):
+        goal = best[at : at + 1]
+        won = survey(goal)["won"][0]
+        if rough[at] and not won and key not in known:
+            known[key] = _exit_chance(appraiser, goal)
+        chances.append(known[key] if rough[at] and not won else float(won))
+        advice.append(appraiser.line(tables[at : at + 1], goal) if rough[at] else ())
     return chances, advice

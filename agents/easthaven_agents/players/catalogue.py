@@ -1,6 +1,5 @@
 """Find an agent by its name, its run folder, its file, or `module:callable`."""
 
-import importlib.util
 import inspect
 import json
 import os
@@ -13,8 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from easthaven_agents.checkpoint import FORMAT, NAME, SHIPPED, Checkpoint
-from easthaven_agents.players.sb3 import load_model
+from easthaven_agents.checkpoint import FORMAT, NAME, Checkpoint
+from easthaven_agents.players.sb3 import ModelPolicy, load_model
 from easthaven_env import EasthavenError, Policy
 from easthaven_env._util.checks import blame_user, brief, one_of, seed_number, switch
 from easthaven_env._util.files import read_start, refuse_stored, stored_format
@@ -27,7 +26,6 @@ _CLASSES = {
     "greedy": "easthaven_agents.core.players:GreedyAgent",
     "planner": "easthaven_agents.core.expert:PlannerAgent",
     "network": "easthaven_agents.players.network:NetworkAgent",
-    "ppo": "easthaven_agents.players.network:NetworkAgent",
     "expert": "easthaven_agents.core.expert:ExpertAgent",
     "open": "easthaven_agents.players.open_games:OpenAgent",
     "solver": "easthaven_agents.players.open_games:SolverAgent",
@@ -36,15 +34,7 @@ AGENTS = tuple(_CLASSES)
 OPEN_GAMES_ONLY = "open", "solver"
 BUILT_IN = tuple(name for name in AGENTS if name not in OPEN_GAMES_ONLY)
 """The shipped agents that can play any game. `load` also takes `open` and `solver`, which play
-only games with `reveal=True`. `ppo` is another name for `network`."""
-DISTINCT = tuple(name for name in BUILT_IN if name != "ppo")
-# Users could give a run such a name before an agent had it, so the run keeps the name.
-_ADDED_IN_0_3 = "foundation", "network", "open", "solver"
-
-
-def _is_built_in(name: str) -> bool:
-    taken = name in _ADDED_IN_0_3 and (os.path.isfile(name) or Path(name, NAME).exists())
-    return name in _CLASSES and not taken
+only games with `reveal=True`."""
 
 
 def users_code(reference: str) -> Any:
@@ -60,7 +50,10 @@ def users_code(reference: str) -> Any:
 
 def _split_options(text: str) -> tuple[str, dict[str, Any]]:
     options: dict[str, Any] = {}
-    while not os.path.exists(text) and (match := re.fullmatch(r"(.+),\s*(\w+)=([^,]*)", text)):
+    named = text.partition(",")[0] in _CLASSES  # Then no file of that name counts.
+    while (named or not os.path.exists(text)) and (
+        match := re.fullmatch(r"(.+),\s*(\w+)=([^,]*)", text)
+    ):
         text, name, value = match.groups()
         if name in options:
             raise EasthavenError(f"the option {name} of {text} is given twice")
@@ -130,41 +123,10 @@ def _from_file(path: str, seed: int, trust_pickle: bool, options: dict[str, Any]
     return _built_in("expert" if is_value else "network", seed, options | {"path": path})
 
 
-def _chat_model(text: str) -> str | None:
-    """The model in `chat:MODEL`, unless the user's own module `chat` has a policy of that name."""
-    if not text.startswith("chat:"):
-        return None
-    if re.fullmatch(r"chat:[\w.]+", text) and importlib.util.find_spec("chat"):
-        try:
-            pkgutil.resolve_name(text)
-        except AttributeError:
-            return text.removeprefix("chat:")
-        except (Exception, SystemExit):  # Loading it as a policy will say what is wrong.
-            pass
-        return None
-    return text.removeprefix("chat:")
-
-
-def _named(agent: Any, text: str, options: dict[str, Any]) -> Policy:
-    """Its report is then named for what was loaded, as on the command line."""
-    agent.name = ",".join([text, *(f"{key}={_as_typed(value)}" for key, value in options.items())])
-    return agent
-
-
-def _as_typed(value: Any) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
 def is_fixed(name: str) -> bool:
     """Whether a name is a built-in agent's, with any options but other weights."""
     text, options = _split_options(name)
-    return _is_built_in(text) and "path" not in options
-
-
-def first_weights(start: str) -> Checkpoint:
-    """The checkpoint that the training setting `start` names."""
-    shipped = start in ("network", "ppo") and _is_built_in(start)
-    return Checkpoint.load(SHIPPED / "network.npz" if shipped else start)
+    return text in _CLASSES and "path" not in options
 
 
 def weights_file(name: str) -> Path | None:
@@ -176,7 +138,7 @@ def weights_file(name: str) -> Path | None:
 
 
 def load(
-    name_or_path: str | os.PathLike[str],
+    name_or_path: Any,
     seed: int = 0,
     *,
     trust_pickle: bool = False,
@@ -186,8 +148,8 @@ def load(
 
     Args:
         name_or_path: One of `BUILT_IN`, `open` or `solver`; a training run's folder or checkpoint;
-            a `.zip` saved by Stable-Baselines3 or sb3-contrib; `chat:MODEL`; or `module:callable`.
-            Options may follow it, as on the command line: `"expert,budget=4"`.
+            a model of Stable-Baselines3 or sb3-contrib, or its `.zip`; `chat:MODEL`; or
+            `module:callable`. Options may follow a name, as in `"expert,budget=4"`.
         seed: Seeds a built-in agent's random choices.
         trust_pickle: Allow an SB3 model. Such a file holds pickles, which can run any code as they
             load. Nothing else is ever unpickled.
@@ -197,7 +159,8 @@ def load(
             choose among allowed actions only. docs/text.md lists those of `chat:MODEL`.
 
     Returns:
-        A callable `(observations, masks) -> actions`. Its `name` is what was loaded.
+        A callable `(observations, masks) -> actions`. Its `name` is what was loaded, and a
+        trained agent's `task` is what `evaluate` plays with it by default.
 
     Raises:
         EasthavenError: The name, file or an option is unusable, or what it names is no policy.
@@ -205,28 +168,50 @@ def load(
     Examples:
         >>> evaluate(load("planner", budget=2), "validation")
     """
-    text = os.fspath(name_or_path) if isinstance(name_or_path, os.PathLike) else name_or_path
-    if not isinstance(text, str):
-        raise EasthavenError(f"an agent is a name or a path, not {brief(name_or_path)}")
     seed, trust_pickle = seed_number(seed), switch("trust_pickle", trust_pickle)
-    if isinstance(name_or_path, str):
-        text, typed = _split_options(text)
+    source: Any = name_or_path
+    agent: Any
+    if isinstance(source, str):
+        source, typed = _split_options(source)
         options = typed | options
-        if _is_built_in(text):
-            return _named(_built_in(text, seed, options), text, options)
-    if (model := _chat_model(text)) and not os.path.exists(text):
-        make = partial(pkgutil.resolve_name("easthaven_agents.players.chat:ChatAgent"), model)
-        return _named(_build("chat", make, options), text, options)
+        if re.fullmatch(r"\w[\w.]*:[\w.]+", source) and not _is_ours(source):
+            if options:
+                raise EasthavenError(f"{source} takes no options, but got {', '.join(options)}")
+            return check_policy(users_code(source), source)
+        agent = _from_name(source, seed, trust_pickle, options)
+    elif isinstance(source, os.PathLike):
+        agent = _from_file(source := os.fspath(source), seed, trust_pickle, options)
+    elif hasattr(source, "predict"):
+        agent = _build("SB3 model", partial(ModelPolicy, source), options)
+        source = agent.name
+    else:
+        raise EasthavenError(f"an agent is a name, a path or an SB3 model, not {brief(source)}")
+    words = (f"{k}={str(v).lower() if isinstance(v, bool) else v}" for k, v in options.items())
+    agent.name = ",".join([source, *words])  # Its report is then named as on the command line.
+    return agent
+
+
+def _is_ours(text: str) -> bool:
+    """Whether something that looks like `module:callable` is a chat model or a stored agent."""
+    return text.startswith("chat:") or os.path.exists(Path(text, NAME)) or zipfile.is_zipfile(text)
+
+
+def _from_name(text: str, seed: int, trust_pickle: bool, options: dict[str, Any]) -> Policy:
+    if text in _CLASSES:
+        if os.path.exists(Path(text, NAME)):
+            raise EasthavenError(
+                f"{text} is both a built-in agent and a run; write ./{text} or rename the folder"
+            )
+        return _built_in(text, seed, options)
+    if text.startswith("chat:"):
+        chat = pkgutil.resolve_name("easthaven_agents.players.chat:ChatAgent")
+        return _build("chat", partial(chat, text.removeprefix("chat:")), options)
     if os.path.isdir(text) or (os.path.exists(text) and not text.endswith(".py")):
-        return _named(_from_file(text, seed, trust_pickle, options), text, options)
+        return _from_file(text, seed, trust_pickle, options)
     if text.endswith(".py") or ".py:" in text:
         raise EasthavenError(
             f"{text} names a Python file; give module:callable, with neither folders nor .py"
         )
-    if re.fullmatch(r"\w[\w.]*:[\w.]+", text):
-        if options:
-            raise EasthavenError(f"{text} takes no options, but got {', '.join(options)}")
-        return check_policy(users_code(text), text)
     if os.path.isfile(f"{text}.zip"):  # SB3 adds the ending when it saves.
         raise EasthavenError(f"there is no {text}; did you mean {text}.zip?")
     raise EasthavenError(

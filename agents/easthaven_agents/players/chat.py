@@ -33,6 +33,7 @@ class ChatAgent(BuiltInPolicy):
         if max_tokens is not None:
             self._request["max_tokens"] = whole_number("max_tokens", max_tokens, 1, 10**7)
         self._policy = as_policy(self._complete, show_moves=show_moves, max_refusals=max_refusals)
+        self._playing = {"show_moves": bool(show_moves), "max_refusals": int(max_refusals)}
         self._openai = require("openai", "chat")
         key = os.environ.get("OPENAI_API_KEY")
         if not key and not os.environ.get("OPENAI_BASE_URL"):
@@ -46,6 +47,10 @@ class ChatAgent(BuiltInPolicy):
 
     def __call__(self, observations: Any, masks: Any) -> Any:
         return self._policy(observations, masks)
+
+    def identity(self) -> dict[str, Any]:
+        """What can change a result. The server's address and the concurrency do not."""
+        return self._request | self._playing
 
     def __reduce__(self) -> Any:
         raise EasthavenError(f"{self.name} takes no jobs or ray; raise its option concurrency")

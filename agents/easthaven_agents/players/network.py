@@ -8,19 +8,12 @@ from numpy.typing import NDArray
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_agents.core.network import POLICY_SHAPES, stored_weights
 from easthaven_agents.core.passes import CardPass
-from easthaven_agents.core.players import Actions, Agent
+from easthaven_agents.core.players import Actions, Agent, draw_shares, shows_every_card
 from easthaven_agents.players import portable
-from easthaven_env import ACTIONS, OBSERVATION_SIZE, EasthavenError, views
+from easthaven_env import ACTIONS, OBSERVATION_SIZE, EasthavenError
 from easthaven_env._util.checks import brief, switch
 from easthaven_env._util.files import PathLike
-from easthaven_env.engine.chance import hash_bytes
-from easthaven_env.engine.jit import (
-    ByteRows,
-    Doubles,
-    kernel,
-)
-from easthaven_env.engine.observe import PLACE
-from easthaven_env.engine.table import TableArray
+from easthaven_env.evaluation.identity import digest
 from easthaven_env.game.observation import Observation, byte_rows
 from easthaven_env.game.position import Tables
 
@@ -47,14 +40,6 @@ class _FlatPlayer:
         return logits
 
 
-@kernel
-def _draw(tables: TableArray, masks: ByteRows, seed: np.uint64, out: Doubles) -> None:
-    """A number between 0 and 1 for each row, fixed by the row and the seed."""
-    for row in range(len(out)):
-        bits = hash_bytes(masks[row], seed ^ tables[row].key)
-        out[row] = (np.float64(bits >> np.uint64(12)) + 0.5) / 2.0**52
-
-
 class NetworkAgent(Agent):
     """Takes the most probable action or, with `sample=True`, draws one from the policy."""
 
@@ -69,8 +54,9 @@ class NetworkAgent(Agent):
         super().__init__(seed)
         self.sample = switch("sample", sample)
         checkpoint = path if isinstance(path, Checkpoint) else Checkpoint.load(path)
-        self._reveal = self.open_games_only = checkpoint.header["settings"].get("reveal") is True
+        self._reveal = checkpoint.header["settings"].get("reveal") is True
         self.task = {} if path == SHIPPED / "network.npz" else checkpoint.task
+        self._digest = digest(checkpoint.weights)
         self._network = checkpoint.header.get("network")
         if self._network == "cards":
             self._weights = stored_weights(checkpoint, POLICY_SHAPES)
@@ -83,10 +69,10 @@ class NetworkAgent(Agent):
                 f"{checkpoint.source} holds a {brief(self._network)} network, not a policy"
             )
 
-    def _scores(self, observations: Any, tables: Tables, masks: Observation) -> tuple[Any, Any]:
+    def scores(self, observations: Any, tables: Tables, masks: Observation) -> tuple[Any, Any]:
         """Actions and their logits, a row a game. A masked one has a logit of minus infinity."""
         rows = byte_rows("observations", observations, OBSERVATION_SIZE)
-        if self._reveal and not views(rows).cards[:, :, PLACE].all():
+        if self._reveal and not shows_every_card(rows):
             raise EasthavenError("these weights were trained with reveal=True and need it to play")
         logits: Any
         if self._network == "cards":
@@ -97,18 +83,15 @@ class NetworkAgent(Agent):
             logits, allowed = self._dense(rows), masks != 0
         return actions, np.where(allowed, np.nan_to_num(logits).astype(np.float64), -np.inf)
 
-    def logits(self, observations: Any, tables: Tables, masks: Observation) -> NDArray[np.float64]:
-        """The logit of every action, shape (batch, 418)."""
-        actions, logits = self._scores(observations, tables, masks)
-        dense = np.full((len(masks), ACTIONS + 1), -np.inf)  # Padding lands in the last column.
-        np.put_along_axis(dense, actions, logits, axis=1)
-        return dense[:, :ACTIONS]
+    def identity(self) -> dict[str, Any]:
+        own = {"weights": self._digest, "reveal": self._reveal, "sample": self.sample}
+        return own | ({"seed": int(self.seed)} if self.sample else {})
 
     def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
-        actions, scores = self._scores(observations, tables, masks)
+        actions, scores = self.scores(observations, tables, masks)
         if self.sample:
             running = np.exp(scores - scores.max(axis=1, keepdims=True)).cumsum(axis=1)
             draws = np.empty(len(out))
-            _draw(tables, masks, self.seed, draws)
+            draw_shares(tables, masks, self.seed, draws)
             scores = running >= draws[:, None] * running[:, -1:]
         out[:] = actions[np.arange(len(out)), scores.argmax(axis=1)]

@@ -8,12 +8,11 @@ from typing import Any
 
 from easthaven_agents.checkpoint import SHIPPED
 from easthaven_agents.core.expert import PlannerAgent
-from easthaven_agents.core.network import load_value_weights
-from easthaven_agents.core.players import Actions, check_budget
+from easthaven_agents.core.network import load_value_weights, stamp_of
+from easthaven_agents.core.players import Actions, check_begun, check_budget, shows_every_card
 from easthaven_agents.core.playouts import beam_search
 from easthaven_env import MAX_EPISODE_STEPS, OBSERVATION_SIZE, EasthavenError, Game, Games, views
 from easthaven_env._util.files import PathLike
-from easthaven_env.engine.observe import PLACE
 from easthaven_env.game.observation import Observation, byte_rows
 from easthaven_env.game.position import Tables
 from easthaven_env.solver.solving import Limits, search
@@ -40,8 +39,6 @@ class _Plan:
 class LineFollower(PlannerAgent):
     """It remembers a line for the game in each row, and searches again if the game has changed."""
 
-    open_games_only = True
-
     def __init__(self, seed: int = 0, budget: float = 1.0) -> None:
         super().__init__(seed)
         self.task = {"reveal": True}
@@ -52,19 +49,21 @@ class LineFollower(PlannerAgent):
     def find_line(self, table: Tables, effort: float) -> tuple[Sequence[int], bool]:
         """The actions that win a game, or none, and whether it is useless to search again."""
 
+    def identity(self) -> dict[str, Any]:
+        return {"budget": self._budget}
+
     def begin_games(self, count: int) -> None:
         self._plans[threading.get_ident()] = [_Plan() for _ in range(count)]
 
     def choose(self, observations: Any, tables: Tables, masks: Observation, out: Actions) -> None:
         rows = byte_rows("observations", observations, OBSERVATION_SIZE)
-        if not views(rows).cards[:, :, PLACE].all():
+        if not shows_every_card(rows):
             raise EasthavenError(
                 f"{type(self).name} plays only open games; "
                 "use Easthaven-Open-v0, reveal=True or --reveal"
             )
-        if len(self._plans.get(threading.get_ident(), ())) != len(rows):
-            self.begin_games(len(rows))
-        plans = self._plans[threading.get_ident()]
+        plans = self._plans.get(threading.get_ident(), [])
+        check_begun(self.name, len(plans), len(rows))
         for row, (obs, mask) in enumerate(zip(rows, masks, strict=True)):
             seen, plan = obs.tobytes(), plans[row]
             if plan.last[0] == seen + mask.tobytes() and seen != plan.after:
@@ -114,6 +113,9 @@ class OpenAgent(LineFollower):
     ) -> None:
         super().__init__(seed, budget)
         self._weights = load_value_weights(path)
+
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | {"weights": stamp_of(self._weights)}
 
     def find_line(self, table: Tables, effort: float) -> tuple[Sequence[int], bool]:
         widths = [max(1, round(_WIDEST * effort))]

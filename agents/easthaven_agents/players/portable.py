@@ -8,6 +8,7 @@ Stored weights depend on every fact here and on their order.
 """
 
 from collections.abc import Callable
+from dataclasses import astuple
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,27 +16,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_agents.checkpoint import Checkpoint
-from easthaven_env import ACTIONS, views
-from easthaven_env.engine.observe import FACE_UP, FEATURES, IN_STOCK, ON_FOUNDATION
-from easthaven_env.engine.table import (
-    BUILDER_SET,
-    CARDS,
-    COLUMNS,
-    FULL_STOCK,
-    STANDARD_RULES,
-    SWITCHES,
-)
+from easthaven_env import ACTIONS, CARD_FEATURES, Rules, views
 from easthaven_env.game.observation import Observation
 
 Array = Any  # A NumPy array or a torch tensor.
 WIDTH = 32
-_CARD_FACTS, _COLUMN_FACTS, _TABLE_FACTS = 39, 4, 9 + SWITCHES
-RULE_FACTS = SWITCHES  # The table's last facts.
+CARDS, COLUMNS, FULL_STOCK, IN_STOCK = 52, 7, 31, 9  # The last is a card's `place`.
+RULE_FACTS = len(astuple(Rules()))  # The table's last facts.
+_CARD_FACTS, _COLUMN_FACTS, _TABLE_FACTS = 39, 4, 9 + RULE_FACTS
 # Another layer's bias, or facts that sum to one, stand in for theirs.
 WITHOUT_BIAS = "card", "column_in_table", "source"
 _PLAYED_AT_ONCE = 256
 
 _cards = np.arange(CARDS)
+_RED = np.array([False, True, True, False])  # By suit.
 CONSTANTS: dict[str, NDArray[np.float32]] = {
     name: np.array(values, np.float32)
     for name, values in {
@@ -43,8 +37,8 @@ CONSTANTS: dict[str, NDArray[np.float32]] = {
         "suits": _cards % 4 == np.arange(4)[:, None],
         "places": np.arange(1, COLUMNS + 1)[:, None],
         "dealt_at": np.arange(0, FULL_STOCK, COLUMNS),
-        "usual_rules": STANDARD_RULES >> np.arange(SWITCHES) & 1,
-        "other_colour": BUILDER_SET[4:8, None] >> np.arange(4) & 1,
+        "usual_rules": astuple(Rules()),
+        "other_colour": _RED[:, None] != _RED,
         # Moves that look alike, as to two empty columns, would otherwise be told apart by
         # rounding, which differs between runtimes.
         "tie_break": np.arange(ACTIONS) % 32 * -1e-4,
@@ -79,9 +73,9 @@ def _at_least(a: Array, b: Array) -> Array:
 
 def _card_facts(xp: Any, net: Any, parts: Any) -> tuple[Array, Array]:
     """Each card's facts [B, 52, facts], and which column it lies in [B, 7, 52]."""
-    features = xp.stack([parts.cards[..., feature] for feature in range(FEATURES)])
+    features = xp.stack([parts.cards[..., n] for n in range(len(CARD_FEATURES))])
     place, height, face_up, home, is_open, fits, blocks, covers = (
-        features[feature] for feature in range(FEATURES)
+        features[n] for n in range(len(CARD_FEATURES))
     )
     inside = _equal(place[:, None], net.places)
 
@@ -151,6 +145,12 @@ def forward(xp: Any, net: Any, obs: Array, relu: Callable[[Array], Array]) -> tu
     return logits + net.tie_break, others[:, 2]
 
 
+def hidden_cards(obs: Array) -> Array:
+    """Which cards [B, 52] are face down or in the stock."""
+    shown = [CARD_FEATURES.index("face_up"), CARD_FEATURES.index("on_foundation")]
+    return ~views(obs).cards[..., shown].any(-1)
+
+
 class _Linear:
     def __init__(self, checkpoint: Checkpoint, name: str, inputs: int, outputs: int) -> None:
         self._weight = checkpoint.array(f"network.{name}.weight", (outputs, inputs)).T.copy()
@@ -178,8 +178,7 @@ class Player:
             some = slice(start, start + _PLAYED_AT_ONCE)
             obs = rows[some].astype(np.float32)
             if not self._reveal:  # Weights that never saw a hidden card would misread one.
-                cards = views(obs).cards
-                cards[cards[..., FACE_UP] + cards[..., ON_FOUNDATION] == 0] = 0
+                views(obs).cards[hidden_cards(obs)] = 0
             logits[some] = forward(np, self._net, obs, _relu)[0]
         return logits
 

@@ -1,6 +1,7 @@
 """Models of Stable-Baselines3 and sb3-contrib as policies. Torch is imported only on loading."""
 
 import inspect
+import math
 from contextlib import ExitStack
 from typing import Any
 
@@ -8,9 +9,22 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete
 from numpy.typing import NDArray
 
-from easthaven_env import ACTIONS, ENV_ID, OBSERVATION_SIZE, EasthavenEnv, EasthavenError
+from easthaven_agents.core.players import check_begun
+from easthaven_agents.players.portable import hidden_cards
+from easthaven_env import (
+    ACTIONS,
+    ENV_ID,
+    OBSERVATION_SIZE,
+    EasthavenEnv,
+    EasthavenError,
+    Rules,
+    views,
+)
 from easthaven_env._util.checks import brief, require, switch
 from easthaven_env._util.files import PathLike
+from easthaven_env.evaluation.identity import digest
+from easthaven_env.evaluation.policies import BuiltInPolicy
+from easthaven_env.game.tasks import LEVELS
 
 # Where actor-critics, DQN and QR-DQN score their actions.
 _HEADS = ("action_net", "q_net", "quantile_net")
@@ -33,7 +47,43 @@ def _check_spaces(observations: Any, actions: Any) -> None:
             )
 
 
-class ModelPolicy:
+def env_task(env: Any) -> dict[str, Any]:
+    """What a `VecEnv`'s games play now. They give the highest level, and None where they differ."""
+    if env is None or getattr(env.unwrapped, "closed", False):
+        return {}
+    # Each single env has its own, beneath any wrappers.
+    spaces = env.get_attr("_space") if env.has_attr("_space") else [env.unwrapped.observation_space]
+    tasks = [getattr(space, "easthaven_task", {}) for space in spaces]
+    agreed = {k: v if all(t.get(k) == v for t in tasks) else None for k, v in tasks[0].items()}
+    return agreed and agreed | {"level": max(task["level"] for task in tasks)}
+
+
+def _stored_task(model: dict[str, Any]) -> dict[str, Any]:
+    """The task that our env put on a model's space, corrected by the model's last observations.
+
+    Earlier releases put none there, and a model that is loaded with another env keeps its space.
+    """
+    task = dict(getattr(model["observation_space"], "easthaven_task", {}))
+    last = model.get("_last_original_obs")
+    last = model.get("_last_obs") if last is None else last
+    for obs in last.values() if isinstance(last, dict) else [last]:
+        if np.shape(obs)[1:] == (OBSERVATION_SIZE,):
+            seen, hidden = views(obs), hidden_cards(obs)
+            played = {Rules(*map(bool, row)).name for row in seen.rules}
+            task["rules"] = played.pop() if len(played) == 1 else None
+            if hidden.any():
+                task["reveal"] = bool(seen.cards[hidden].any())
+            # Level n starts with n deals in the stock, and 7 cards home for each that it lacks.
+            if (deals := math.ceil(seen.stock.max() / 7)) > task.get("level", LEVELS):
+                task["level"] = max(deals, LEVELS - round(seen.foundations.sum(1).min() / 7))
+    return _known(task)
+
+
+def _known(task: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in task.items() if value is not None}
+
+
+class ModelPolicy(BuiltInPolicy):
     """A model's most probable actions, as `predict(deterministic=True)` gives them.
 
     A maskable model gets the masks, and so does one whose Dict observation holds them. With
@@ -53,7 +103,16 @@ class ModelPolicy:
             self._head = next((name for name in _HEADS if hasattr(self.network, name)), None)
             if self._head is None:
                 raise EasthavenError(f"cannot mask the actions of a {type(self.network).__name__}")
-        self._memory: Any = None
+        self._memory, self._begun = None, 0
+        self.task = _known(env_task(getattr(model, "env", None))) or _stored_task(vars(model))
+
+    def identity(self) -> dict[str, Any]:
+        """The weights as they are now, and what else decides its actions."""
+        arrays = [*self.network.state_dict().values()]
+        scales = getattr(self._normaliser, "obs_rms", {})
+        for scale in scales.values() if isinstance(scales, dict) else [scales]:
+            arrays += [scale.mean, scale.var]
+        return {"network": repr(self.network), "weights": digest(arrays), "mask": bool(self._head)}
 
     @property
     def begin_games(self) -> Any:
@@ -61,7 +120,7 @@ class ModelPolicy:
         return self._forget if hasattr(self.network, "lstm_actor") else None
 
     def _forget(self, count: int) -> None:
-        self._memory = None
+        self._memory, self._begun = None, count
 
     def _inputs(self, observations: Any, masks: Any) -> Any:
         def fill(part: Any) -> Any:
@@ -76,6 +135,8 @@ class ModelPolicy:
             allowed = scores.new_tensor(masks).bool()
             return scores.masked_fill(~(allowed[:, None] if scores.ndim == 3 else allowed), -1e8)
 
+        if self.begin_games:
+            check_begun(self.name, self._begun, len(masks))
         given = {"action_masks": masks} if self._takes_masks else {}
         with ExitStack() as stack:
             if self._head:
@@ -120,4 +181,6 @@ def load_model(path: PathLike, mask: bool = False) -> ModelPolicy:
     except Exception as error:  # Unpickling can raise anything.
         cause = f"{type(error).__name__}: {error}"
         raise EasthavenError(f"{path} is a damaged or unusable SB3 model: {cause}") from error
-    return ModelPolicy(network, mask)
+    policy = ModelPolicy(network, mask)
+    policy.task = _stored_task(data)
+    return policy

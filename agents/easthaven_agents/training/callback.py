@@ -3,16 +3,17 @@
 import io
 import pickle
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from easthaven_agents.players.sb3 import ModelPolicy
-from easthaven_env import MAX_EPISODE_STEPS, EasthavenError, Policy, Report, Rules, evaluate
-from easthaven_env._util.checks import brief, require, switch, whole_number
+from easthaven_agents.players.sb3 import ModelPolicy, env_task
+from easthaven_env import MAX_EPISODE_STEPS, EasthavenError, Policy, Report, evaluate
+from easthaven_env._util.checks import brief, require, whole_number
 from easthaven_env._util.files import PathLike, check_writable, write_atomically
 from easthaven_env.game.deals import DealsLike, deal_set
 from easthaven_env.game.rules import RulesLike
+from easthaven_env.game.tasks import Task
 
 if TYPE_CHECKING:
     from stable_baselines3.common.callbacks import BaseCallback
@@ -20,8 +21,6 @@ else:
     BaseCallback = require("stable_baselines3.common.callbacks", "train").BaseCallback
 
 __all__ = ["HeldOutCallback"]
-
-_DEFAULTS = {"rules": Rules(), "allow_repeats": False, "reveal": False}
 
 
 class HeldOutCallback(BaseCallback):
@@ -37,7 +36,7 @@ class HeldOutCallback(BaseCallback):
     Args:
         every: Training steps between two scorings.
         deals: By default the first 1,000 of `validation`. Train with `deals="train"`, which never
-            yields them. Deals whose names have no level are played at the training env's `level`.
+            yields them. Deals whose names have no level are played at the training env's highest.
         best_path: A `.zip` file, replaced with the model whenever it wins more deals than it has
             before. Ties go to more foundation cards. A `VecNormalize` is saved beside it, as
             `NAME.vecnormalize.pkl`.
@@ -67,7 +66,7 @@ class HeldOutCallback(BaseCallback):
     def __init__(
         self,
         every: int = 100_000,
-        deals: DealsLike = "2000000-2000999",
+        deals: DealsLike = "validation[:1000]",
         *,
         best_path: PathLike | None = None,
         rules: RulesLike | None = None,
@@ -80,27 +79,20 @@ class HeldOutCallback(BaseCallback):
         super().__init__(verbose)
         self.history: list[dict[str, float]] = []
         self._every = whole_number("every", every, 1, 2**62)
-        self._named: Any = [*deals] if isinstance(deals, Iterator) else deals
-        self._deals = deal_set(self._named)
+        self._deals = deal_set(deals, level=None)
         self._best_path = None if best_path is None else _writable_zip(best_path)
-        self._game: dict[str, Any] = {
-            "rules": None if rules is None else Rules.of(rules),
-            "allow_repeats": None
-            if allow_repeats is None
-            else switch("allow_repeats", allow_repeats),
-            "reveal": None if reveal is None else switch("reveal", reveal),
-            "max_episode_steps": whole_number("max_episode_steps", max_episode_steps, 1, 10**6),
-        }
+        self._named = {"rules": rules, "allow_repeats": allow_repeats, "reveal": reveal}
+        self._task = Task.choose({}, **self._named)
+        self._limit = whole_number("max_episode_steps", max_episode_steps, 1, 10**6)
         if not callable(policy):
             raise EasthavenError(f"policy must be a function of the model, not {brief(policy)}")
         self._policy = policy
-        self._looked = 0
+        self._looked = self._first_of_task = 0
 
     @property
     def best(self) -> dict[str, float] | None:
         """The row of `history` whose model was kept."""
-        alike = [row for row in self.history if row["games"] == len(self._deals)]
-        return max(alike, key=lambda row: (row["wins"], row["foundation_cards"]), default=None)
+        return best_of(self.history[self._first_of_task :])
 
     def score(self) -> Report:
         """Score the model now, log the result, and keep the model if it is the best.
@@ -109,22 +101,20 @@ class HeldOutCallback(BaseCallback):
             The report of its games.
         """
         start = time.perf_counter()
-        report = evaluate(self._policy(self.model), self._deals, batch_size=1024, **self._game)
-        low, high = report.interval
-        figures = {"win_rate": report.win_rate, "low": low, "high": high}
-        for name in ("foundation_cards", "truncations", "illegal_moves"):
-            figures[name] = getattr(report, name)
-        row = {"steps": self.model.num_timesteps, "games": report.games, "wins": report.wins}
-        self.history.append(row | figures)
-        if self.best is self.history[-1]:
+        report = self._play(self._deals, self._limit)
+        self.history.append(row := held_out_row(self.model, report, start))
+        if self.best is row:
             self._keep()
-        for name, value in figures.items():
-            self.logger.record(f"held_out/{name}", value)
+        for name in "win_rate", "low", "high", "foundation_cards", "truncations", "illegal_moves":
+            self.logger.record(f"held_out/{name}", row[name])
         self.logger.dump(self.model.num_timesteps)
-        self.history[-1]["seconds"] = round(time.perf_counter() - start, 3)
         if self.verbose:
             print(f"After {self.model.num_timesteps:,} steps, {report}")
         return report
+
+    def _play(self, deals: DealsLike, limit: int) -> Report:
+        player, task = self._policy(self.model), self._task.arguments()
+        return evaluate(player, deals, batch_size=1024, max_episode_steps=limit, **task)
 
     def _keep(self) -> None:
         if self._best_path is None:
@@ -136,18 +126,13 @@ class HeldOutCallback(BaseCallback):
             write_atomically(self._best_path.with_suffix(".vecnormalize.pkl"), pickle.dumps(scaler))
 
     def _init_callback(self) -> None:
-        env = self.training_env
-        for name, default in _DEFAULTS.items():
-            if self._game[name] is None:
-                values = set(env.get_attr(name)) if env.has_attr(name) else {default}
-                if len(values) > 1:
-                    raise EasthavenError(f"the training games differ in {name}; give {name}=")
-                self._game[name] = values.pop()
-        if env.has_attr("level"):
-            self._deals = deal_set(self._named, max(env.get_attr("level")))
-        # One step now, so that a model that cannot be played fails before it has trained.
-        trial: dict[str, Any] = self._game | {"max_episode_steps": 1}
-        evaluate(self._policy(self.model), self._deals[:1], **trial)
+        named = {name: value for name, value in self._named.items() if value is not None}
+        wanted = env_task(self.training_env) | named
+        for name in (name for name, value in wanted.items() if value is None):
+            raise EasthavenError(f"the training games differ in {name}; give {name}=")
+        if (task := Task.choose({}, **wanted)) != self._task:  # Earlier scores are no match now.
+            self._task, self._first_of_task = task, len(self.history)
+        self._play(self._deals[:1], 1)  # A model that cannot be played fails before it trains.
         self._looked = self.model.num_timesteps
 
     def _on_step(self) -> bool:
@@ -161,6 +146,21 @@ class HeldOutCallback(BaseCallback):
 
     def _on_training_end(self) -> None:
         self.score()
+
+
+def held_out_row(model: Any, report: Report, began: float) -> dict[str, float]:
+    """The figures of a scoring that `began` at that reading of `time.perf_counter`."""
+    row = {"steps": model.num_timesteps, "games": report.games, "wins": report.wins}
+    row |= {"win_rate": report.win_rate, "low": report.interval[0], "high": report.interval[1]}
+    for name in "foundation_cards", "truncations", "illegal_moves":
+        row[name] = getattr(report, name)
+    return row | {"seconds": round(time.perf_counter() - began, 3)}
+
+
+def best_of(history: list[dict[str, float]]) -> dict[str, float] | None:
+    """The best score on as many deals as the latest. A run that is made longer plays more."""
+    alike = [row for row in history if row["games"] == history[-1]["games"]]
+    return max(alike, key=lambda row: (row["wins"], row["foundation_cards"]), default=None)
 
 
 def _writable_zip(path: PathLike) -> Path:

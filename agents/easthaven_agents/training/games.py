@@ -41,6 +41,8 @@ class TrainingGames(VecEnvWrapper):
         ]
         super().__init__(self._parts[0])
         self.num_envs = s.num_envs
+        if s.rules == MIXED:  # A model takes its task from here, which names the first preset.
+            del vars(self.observation_space)["easthaven_task"]["rules"]
         self.step_cost = 0.0
         self.critic: NDArray[np.void] | None = None
         self._rng = np.random.default_rng(0)

@@ -1,8 +1,4 @@
-"""Adam in the eigenbasis of each matrix's gradients: SOAP (Vyas and others, 2024).
-
-The card network's facts are strongly correlated, which plain Adam is slow to untangle, and its
-matrices are so small that the eigenvectors cost little.
-"""
+"""The optimiser, its state in a checkpoint, and what a run borrows of torch's global state."""
 
 import random
 import sys
@@ -30,37 +26,35 @@ def state_shapes(shape: tuple[int, ...], kind: str = "soap") -> dict[str, tuple[
     return moments | {"rows": rows, "row_basis": rows, "columns": columns, "column_basis": columns}
 
 
-def stored_arrays(
-    weights: dict[str, Any], optimizer: torch.optim.Optimizer, kind: str = "soap"
-) -> dict[str, Any]:
+def stored_arrays(weights: dict[str, Any], optimizer: torch.optim.Optimizer) -> dict[str, Any]:
     """A copy of some named weights and of their optimiser's state, for a checkpoint."""
-    tensors = dict(weights)
+    tensors, kind = dict(weights), "soap" if isinstance(optimizer, Soap) else "adam"
     for name, weight in weights.items():
         for part, values in optimizer.state.get(weight, {}).items():
             tensors[f"{kind}.{part}.{name}"] = values
     return {name: tensor.numpy(force=True).copy() for name, tensor in tensors.items()}
 
 
-def restore_weights(checkpoint: Checkpoint, weights: dict[str, Any]) -> None:
+def restore(
+    checkpoint: Checkpoint, weights: dict[str, Any], optimizer: torch.optim.Optimizer | None = None
+) -> None:
+    """Set some named weights from a checkpoint, and their state in an optimiser if one is given."""
+    kind = "soap" if isinstance(optimizer, Soap) else "adam"
     for name, weight in weights.items():
         weight.data.copy_(torch.tensor(checkpoint.array(name, tuple(weight.shape))))
-
-
-def restore_state(
-    checkpoint: Checkpoint,
-    weights: dict[str, Any],
-    optimizer: torch.optim.Optimizer,
-    kind: str = "soap",
-) -> None:
-    for name, weight in weights.items():
-        optimizer.state[weight] = {
-            part: weight.new_tensor(checkpoint.array(f"{kind}.{part}.{name}", size))
-            for part, size in state_shapes(tuple(weight.shape), kind).items()
-        }
+        if optimizer:
+            optimizer.state[weight] = {
+                part: weight.new_tensor(checkpoint.array(f"{kind}.{part}.{name}", size))
+                for part, size in state_shapes(tuple(weight.shape), kind).items()
+            }
 
 
 class Soap(torch.optim.Optimizer):
-    """For parameters that are all matrices."""
+    """Adam in the eigenbasis of each matrix's gradients: SOAP (Vyas and others, 2024).
+
+    The card network's facts are strongly correlated, which plain Adam is slow to untangle, and its
+    parameters are all matrices, so small that the eigenvectors cost little.
+    """
 
     def __init__(self, params: Iterable[Tensor], lr: float) -> None:
         super().__init__(params, {"lr": lr})

@@ -1,5 +1,12 @@
 """The recipe that makes the shipped weights from nothing, in stages that are each saved.
 
+1. A value network learns by temporal differences on its own games. A player only ever compares
+   exits, so each chosen exit is learned beside a sibling that is shown the same cards: luck cancels
+   in the difference between the two, and that difference gets most weight.
+2. A policy network learns the search's moves on its own games (DAgger). Moves can often be made in
+   any order, so a disagreement counts by the chance of a win that it loses.
+3. PPO suits the policy to its own play, where teaching assumed that the search takes over.
+
 A stage is a fixed amount of work that depends only on the checkpoint before it. So a run that was
 killed and started again gives the same weights as one that was not.
 """
@@ -11,40 +18,50 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch.nn.functional import softplus
 
-from easthaven_agents.checkpoint import Checkpoint
-from easthaven_agents.core.appraise import appraise, late_work
+from easthaven_agents.checkpoint import MIXED, Checkpoint
 from easthaven_agents.core.draws import pick
-from easthaven_agents.core.expert import forced_moves
 from easthaven_agents.core.network import POLICY_SHAPES, VALUE_SHAPES, stored_weights
 from easthaven_agents.core.passes import MASKED
-from easthaven_agents.core.playouts import MAX_EXITS, NO_SIBLING, PAIR, SAME_CARDS, self_play
+from easthaven_agents.core.playouts import (
+    LESSON,
+    MAX_EXITS,
+    NO_SIBLING,
+    PAIR,
+    SAME_CARDS,
+    mark,
+    self_play,
+)
 from easthaven_agents.training.games import TrainingGames
 from easthaven_agents.training.optimizer import (
     OwnState,
     Soap,
     flush_denormals_in,
-    restore_state,
-    restore_weights,
+    restore,
     stored_arrays,
 )
 from easthaven_agents.training.policy import CardNetwork
-from easthaven_agents.training.settings import MIXED, Settings
+from easthaven_agents.training.settings import Settings
 from easthaven_agents.training.trainer import Trainer, training_seed
-from easthaven_env import ACTIONS, PRESETS, EasthavenError, __version__
-from easthaven_env._util.checks import real_number, seed_number, whole_number
+from easthaven_env import PRESETS, EasthavenError, __version__
+from easthaven_env._util.checks import real_number, seed_number
 from easthaven_env._util.files import exclusively, writing
 from easthaven_env._util.threads import in_halves
-from easthaven_env.engine.table import TABLE
 from easthaven_env.game.deals import deal_list, lay_out
 from easthaven_env.game.observation import Observation, read_tables
 from easthaven_env.game.position import Tables
+
+# Strict games teach much of what standard ones do. Those under kings are short, and unlike both.
+_RULES = [PRESETS[name].bits for name in ["standard"] * 7 + ["strict"] * 2 + ["kings"] * 3]
+_DIFFERENCE_WEIGHT = 8  # About the ratio of the noise in a chance to that in a difference.
+# NumPy copies a record field by field, and plain bytes at once.
+_PAIR_BYTES, _LESSON_BYTES = (np.dtype((np.void, kind.itemsize)) for kind in (PAIR, LESSON))
 
 
 class Fitting:
@@ -60,8 +77,7 @@ class Fitting:
         self.weights = dict(self.network.named_parameters("network"))
         self._began = time.process_time()
         if earlier is not None:
-            restore_weights(earlier, self.weights)
-            restore_state(earlier, self.weights, self.optimizer)
+            restore(earlier, self.weights, self.optimizer)
             self._began -= earlier.header["cpu_seconds"]
 
     def step(self, learning_rate: float) -> None:
@@ -73,23 +89,6 @@ class Fitting:
     def checkpoint(self, header: dict[str, Any]) -> Checkpoint:
         spent = {"cpu_seconds": time.process_time() - self._began}
         return Checkpoint(header | spent, stored_arrays(self.weights, self.optimizer))
-
-
-# Strict games teach much of what standard ones do. Those under kings are short, and unlike both.
-_RULES = [PRESETS[name].bits for name in ["standard"] * 7 + ["strict"] * 2 + ["kings"] * 3]
-# NumPy copies a record field by field, and plain bytes at once.
-_PAIR_BYTES = np.dtype((np.void, PAIR.itemsize))
-_DIFFERENCE_WEIGHT = 8  # About the ratio of the noise in a chance to that in a difference.
-_WHOLE_NUMBERS = {
-    "games": (1, 10**10),
-    "seed": (0, math.inf),
-    "planner_games": (0, 10**10),
-    "round_games": (1, 10**5),
-    "search_budget": (1, 10**9),
-    "memory": (1, 10**8),
-    "batch_size": (1, 2**16),
-    "batches_per_round": (1, 10**4),
-}
 
 
 @dataclass(frozen=True)
@@ -108,28 +107,13 @@ class ValueSettings:
     batches_per_round: int = 12
     learning_rate: float = 0.004
 
-    def __post_init__(self) -> None:
-        for name, (low, high) in _WHOLE_NUMBERS.items():
-            vars(self)[name] = whole_number(name, getattr(self, name), low, high)
-        for name in "td_lambda", "learning_rate":
-            vars(self)[name] = real_number(name, getattr(self, name), 0, 1)
-
-
-def mixed_games(first_deal: int, games: int) -> Tables:
-    """The openings of consecutive deals, under all three presets."""
-    tables = lay_out(deal_list(range(first_deal, first_deal + games)))
-    tables["rules"] = np.resize(np.array(_RULES, np.uint8), games)
-    return tables
-
 
 def play_round(
     first_deal: int, games: int, budget: int, weights: NDArray[np.void] | None, decay: float
-) -> tuple[NDArray[np.void], NDArray[np.bool_]]:
-    """The choices in some games, with lambda-returns as chances, and which standard games won.
-
-    With no weights, the planner plays.
-    """
-    tables = mixed_games(first_deal, games)
+) -> NDArray[np.void]:
+    """The choices in some games, with lambda-returns as chances."""
+    tables = lay_out(deal_list(range(first_deal, first_deal + games)))
+    tables["rules"] = np.resize(np.array(_RULES, np.uint8), games)
     choices, counts = np.zeros((games, MAX_EXITS), PAIR), np.zeros(games, np.int64)
 
     def play(half: int, some: slice) -> None:
@@ -137,13 +121,12 @@ def play_round(
 
     in_halves(play, games, threads=2)
     chosen, siblings = np.moveaxis(choices["chances"], 2, 0)
-    won = chosen[np.arange(games), counts - 1] > 0.5
     for step in reversed(range(MAX_EXITS - 1)):
         change = decay * (chosen[:, step + 1] - chosen[:, step]) * (step + 1 < counts)
         chosen[:, step] += change
         siblings[:, step] += change * (choices["sibling"][:, step] == SAME_CARDS)
     played = np.arange(MAX_EXITS) < counts[:, None]
-    return choices.view(_PAIR_BYTES)[played].view(PAIR), won[tables["rules"] == _RULES[0]]
+    return choices.view(_PAIR_BYTES)[played].view(PAIR)
 
 
 def _backpropagate(network: CardNetwork, choices: NDArray[np.void]) -> None:
@@ -159,58 +142,28 @@ def _backpropagate(network: CardNetwork, choices: NDArray[np.void]) -> None:
 
 @OwnState().in_force()
 def train_value(
-    settings: ValueSettings,
-    report: Callable[[Checkpoint], object] = lambda _: None,
-    earlier: Checkpoint | None = None,
-    until: int | None = None,
+    s: ValueSettings, earlier: Checkpoint | None = None, until: int | None = None
 ) -> Checkpoint:
-    """Train on two threads. `report` gets a checkpoint every 50 rounds.
-
-    It goes on from the checkpoint `earlier`, if given, and stops once `until` games are played.
-    """
-    s = settings
+    """Go on from the checkpoint `earlier`, if given, and stop once `until` games are played."""
     first, last = earlier.header["games"] if earlier else 0, until or s.games
     fitting = Fitting(VALUE_SHAPES, training_seed(s.seed, 0), earlier)
     rng = np.random.default_rng([s.seed, first])
     memory, stored = np.zeros(s.memory, _PAIR_BYTES), 0
-    wins: list[bool] = []
-
-    def snapshot(games: int) -> Checkpoint:
-        header = {"network": "value", "settings": asdict(s), "games": games}
-        return fitting.checkpoint(header | {"recent_wins": np.mean(wins or 0)})
-
-    for round_number, played in enumerate(range(first, last, s.round_games), 1):
+    for played in range(first, last, s.round_games):
         learned = played >= s.planner_games
         weights = fitting.network.packed() if learned else None
         caution = s.planner_games / max(played, 1) if learned else 1.0
-        choices, won = play_round(
+        choices = play_round(
             training_seed(s.seed, played), min(s.round_games, last - played),
             s.search_budget, weights, s.td_lambda + (1 - s.td_lambda) * caution,
         )  # fmt: skip
-        wins = wins[-19_600:] + won.tolist()
         memory[np.arange(stored, stored + len(choices)) % s.memory] = choices.view(_PAIR_BYTES)
         stored += len(choices)
         recent = min(max(stored if first else stored // 4, len(choices), 1), s.memory)
         for ages in rng.integers(recent, size=(s.batches_per_round, s.batch_size)):
             _backpropagate(fitting.network, memory[(stored - 1 - ages) % s.memory].view(PAIR))
             fitting.step(s.learning_rate * (1 - played / s.games))
-        if round_number % 50 == 0:
-            report(snapshot(min(played + s.round_games, last)))
-    return snapshot(last)
-
-
-LESSON = np.dtype(
-    [
-        ("table", TABLE),
-        ("mask", np.uint8, ACTIONS),
-        ("best", np.int64),  # The search's move,
-        ("played", np.int64),  # the network's,
-        ("chance", np.float32),  # the chance of a win after the first,
-        ("regret", np.float32),  # and how much less it is after the second.
-    ],
-    align=True,
-)
-_LESSON_BYTES = np.dtype((np.void, LESSON.itemsize))  # NumPy copies records field by field.
+    return fitting.checkpoint({"network": "value", "settings": asdict(s), "games": last})
 
 
 @dataclass(frozen=True)
@@ -227,22 +180,6 @@ class TeachingSettings:
     value_weight: float = 4.0
 
 
-def mark(tables: Tables, masks: Observation, played: Any, weights: Any, work: int) -> Any:
-    """A `LESSON` for each table, given the move that was played there."""
-    lessons, best = np.zeros(len(tables), LESSON), np.empty(len(tables), np.int64)
-    free, works = forced_moves(tables, masks, best), late_work(tables, work)
-    found = appraise(tables, weights, works, masks=masks, choices=1)
-    chosen = found.choices[np.isin(found.choices["row"], free)]
-    best[chosen["row"]] = chosen["step"]
-    rows = np.flatnonzero(best != played)
-    only = (np.arange(ACTIONS) == played[rows, None]).view(np.uint8)
-    after = appraise(pick(tables, rows), weights, works[rows], masks=only).chances
-    lessons["regret"][rows] = np.maximum(found.chances[rows] - after, 0)
-    lessons["table"], lessons["mask"], lessons["chance"] = tables, masks, found.chances
-    lessons["best"], lessons["played"] = best, played
-    return lessons.view(_LESSON_BYTES)
-
-
 def _loss(network: CardNetwork, lessons: NDArray[np.void], s: TeachingSettings) -> Any:
     values, actions, logits = network.run(pick(lessons["table"], ...), lessons["mask"])
     log_probs = logits.log_softmax(1)
@@ -257,21 +194,16 @@ def _loss(network: CardNetwork, lessons: NDArray[np.void], s: TeachingSettings) 
 
 @OwnState().in_force()
 def teach(
-    settings: TeachingSettings,
-    teacher: Checkpoint,
-    earlier: Checkpoint | None = None,
-    until: int | None = None,
+    s: TeachingSettings, teacher: Path, earlier: Checkpoint | None = None, until: int | None = None
 ) -> Checkpoint:
-    """Learn from a search with the value network `teacher`, on two threads.
-
-    It goes on from the checkpoint `earlier`, if given, and stops at step `until`.
-    """
-    s, weights = settings, stored_weights(teacher, VALUE_SHAPES)
+    """Learn from a search with the value network `teacher`, from `earlier` up to step `until`."""
+    value = Checkpoint.load(teacher)
+    weights = stored_weights(value, VALUE_SHAPES)
     first, last = earlier.header["steps"] if earlier else 0, until or s.steps
     fitting, rng = Fitting(POLICY_SHAPES, s.seed, earlier), np.random.default_rng([s.seed, first])
     if earlier is None:  # The value network's layers already tell good positions from bad.
-        shared = {n: w for n, w in fitting.weights.items() if n in teacher.arrays}
-        restore_weights(teacher, {n: w for n, w in shared.items() if n != "network.value_out"})
+        shared = {n: w for n, w in fitting.weights.items() if n in value.arrays}
+        restore(value, {n: w for n, w in shared.items() if n != "network.value_out"})
     games = TrainingGames(Settings(s.steps, rules=MIXED, num_envs=s.num_envs, batch_size=2))
     games.seed(training_seed(s.seed, first))
     obs: Any = games.reset()
@@ -279,7 +211,8 @@ def teach(
 
     def marked(tables: Tables, masks: Observation, played: Any) -> Any:
         def work(half: int, rows: slice) -> Any:
-            return mark(tables[rows], masks[rows], played[rows], weights, s.search_budget)
+            lessons = mark(tables[rows], masks[rows], played[rows], weights, s.search_budget)
+            return lessons.view(_LESSON_BYTES)
 
         return np.concatenate(in_halves(work, len(tables), threads=2))
 
@@ -300,8 +233,7 @@ def teach(
     return fitting.checkpoint({"network": "cards", "settings": asdict(s), "steps": last})
 
 
-@dataclass(frozen=True)
-class Phase:
+class Phase(NamedTuple):
     """The stages that make one network."""
 
     name: str
@@ -311,7 +243,6 @@ class Phase:
     """The same, in one stage."""
     train: Callable[..., Checkpoint]
     """Takes `earlier`, the last stage's checkpoint or None, and `until`, the work to stop at."""
-    shipped: bool = True
 
     @property
     def stages(self) -> int:
@@ -319,10 +250,9 @@ class Phase:
 
 
 def _finish(settings: Settings, taught: Path, earlier: Checkpoint | None, until: int) -> Checkpoint:
-    """PPO suits the policy to its own play, where teaching assumed that the search takes over."""
     trainer = Trainer.restore(earlier, settings) if earlier else Trainer(settings)
     if earlier is None:
-        restore_weights(Checkpoint.load(taught), dict(trainer.model.policy.named_parameters()))
+        restore(Checkpoint.load(taught), dict(trainer.model.policy.named_parameters()))
     while trainer.model.num_timesteps < until:
         trainer.update()
     trainer.record()
@@ -341,14 +271,10 @@ def phases(folder: Path, seed: int, scale: float) -> list[Phase]:
         learning_rate=0.001, entropy=0.002, gamma=0.998, gae_lambda=0.93, step_cost=0.0007,
     )  # fmt: skip
 
-    def imitate(**stage: Any) -> Checkpoint:
-        return teach(
-            TeachingSettings(lessons, seed), Checkpoint.load(folder / "value.npz"), **stage
-        )
-
+    teaching = partial(teach, TeachingSettings(lessons, seed), folder / "value.npz")
     return [
         Phase("value", games, 96_000, partial(train_value, value)),
-        Phase("taught", lessons, 2**21, imitate, shipped=False),
+        Phase("taught", lessons, 2**21, teaching),
         Phase("network", steps, 2**22, partial(_finish, finishing, folder / "taught.npz")),
     ]
 
@@ -375,11 +301,6 @@ def _saved(path: Path, command: str) -> Checkpoint | None:
     return checkpoint
 
 
-def _weights_alone(checkpoint: Checkpoint) -> Checkpoint:
-    arrays = {n: array for n, array in checkpoint.arrays.items() if n.startswith("network.")}
-    return Checkpoint(checkpoint.header, arrays)
-
-
 def follow_recipe(
     folder: Path, seed: int = 0, scale: float = 1.0, announce: Callable[[str], object] = print
 ) -> list[Path]:
@@ -389,13 +310,10 @@ def follow_recipe(
     origin = {"command": command, "seed": seed, "commit": _commit(), "release": __version__}
     with writing(folder):
         (folder / "stages").mkdir(parents=True, exist_ok=True)
-    plan = phases(folder, seed, scale)
     with exclusively(folder):
-        for phase in plan:
-            result, stage_file = (
-                folder / f"{phase.name}.npz",
-                folder / "stages" / f"{phase.name}.npz",
-            )
+        for phase in phases(folder, seed, scale):
+            result = folder / f"{phase.name}.npz"
+            stage_file = folder / "stages" / result.name
             if _saved(result, command):
                 continue
             last = _saved(stage_file, command)
@@ -406,5 +324,6 @@ def follow_recipe(
                 commits = [*commits, origin["commit"]]
                 last = Checkpoint(made.header | origin | {"stage_commits": commits}, made.arrays)
                 last.save(stage_file)
-            _weights_alone(Checkpoint.load(stage_file)).save(result)
-    return [folder / f"{phase.name}.npz" for phase in plan if phase.shipped]
+            whole = Checkpoint.load(stage_file)
+            Checkpoint(whole.header, whole.weights).save(result)
+    return [folder / "value.npz", folder / "network.npz"]

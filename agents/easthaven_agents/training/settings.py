@@ -125,15 +125,13 @@ class Settings:
     @classmethod
     def stored(cls, values: Mapping[str, Any]) -> "Settings":
         """The settings in a run's files. A run from 0.1.0 used Adam, and measured no luck."""
-        return cls.from_dict({"luck_draws": 0, "optimizer": "adam", **values})
+        renamed = {"start": "network"} if values.get("start") == "ppo" else {}  # Up to 0.3.0.
+        return cls.from_dict({"luck_draws": 0, "optimizer": "adam", **values, **renamed})
 
     def share_done(self, steps: int, seconds: float) -> float:
         """From 0 at the start of training to 1 at its end."""
-        by_steps, by_time = (
-            steps / (self.steps or math.inf),
-            seconds / 60 / (self.minutes or math.inf),
-        )
-        return min(1.0, max(by_steps, by_time))
+        by_time = seconds / 60 / (self.minutes or math.inf)
+        return min(1.0, max(steps / (self.steps or math.inf), by_time))
 
 
 def resolved(settings: Settings) -> Settings:

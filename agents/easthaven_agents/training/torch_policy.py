@@ -52,6 +52,7 @@ class TorchPolicy(policies.MaskableActorCriticPolicy):
 
     def _build(self, lr_schedule: Any) -> None:
         self.network = TorchNetwork(self.width)
+        self.network.task = getattr(self.observation_space, "easthaven_task", {})
         options = self.optimizer_kwargs | {"lr": lr_schedule(1)}
         self.optimizer = self.optimizer_class(self.parameters(), **options)
 

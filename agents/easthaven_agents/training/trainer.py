@@ -1,4 +1,7 @@
-"""MaskablePPO on the compiled env, one update at a time, with a state that saves and restores."""
+"""A training update: `Trainer.update` runs sb3-contrib's MaskablePPO for one rollout.
+
+`games.py` has the rewards, `policy.py` the network, and `optimizer.py` the step.
+"""
 
 import time
 from dataclasses import asdict, dataclass
@@ -9,24 +12,22 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 
-from easthaven_agents.checkpoint import Checkpoint
-from easthaven_agents.players.catalogue import first_weights
+from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_agents.players.network import MLP_WIDTH, NetworkAgent
-from easthaven_agents.training.folder import METRICS
+from easthaven_agents.training.folder import Standing
 from easthaven_agents.training.games import TrainingGames
 from easthaven_agents.training.optimizer import (
     OwnState,
     Soap,
     flush_denormals_in,
-    restore_state,
-    restore_weights,
+    restore,
     stored_arrays,
 )
 from easthaven_agents.training.policy import CardPolicy, SmallMaskBuffer
 from easthaven_agents.training.settings import Settings, resolved
 from easthaven_agents.training.torch_policy import TorchPolicy
 from easthaven_env import EasthavenError, Policy
-from easthaven_env._util.checks import brief, real_number, whole_number
+from easthaven_env._util.checks import brief
 
 _OPTIMIZERS: dict[str, dict[str, Any]] = {
     "adam": {"optimizer_kwargs": {"eps": 1e-5, "fused": True}},
@@ -62,6 +63,7 @@ class Trainer:
         model: Its `MaskablePPO`.
         settings: Its `Settings`.
         metrics: The rows of `metrics.csv`, as dicts.
+        held_out: The rows of `held_out.csv`.
         seconds: The time that it has trained for.
     """
 
@@ -70,6 +72,7 @@ class Trainer:
         self.seconds = self.cpu_seconds = 0.0
         self._rate = _Rate(s.learning_rate)
         self.metrics: list[dict[str, float]] = []
+        self.held_out: list[dict[str, float]] = []
         device = check_device(s.device, s.network)
         kinds: dict[str, tuple[Any, dict[str, Any]]] = {
             "cards": (CardPolicy, {"reveal": s.reveal, "threads": s.threads}),
@@ -103,22 +106,8 @@ class Trainer:
         self.model.set_logger(Logger(None, []))
         self._reseed()
         if from_start and s.start is not None:
-            self._take_weights(first_weights(s.start))
-
-    def _reseed(self) -> None:
-        seed = training_seed(self.settings.seed, self.model.num_timesteps)
-        with self._state.in_force():
-            torch.manual_seed(seed)
-        self._env.seed(seed)
-
-    def _take_weights(self, checkpoint: Checkpoint) -> None:
-        found = checkpoint.header.get("network")
-        if found != self.settings.network:
-            raise EasthavenError(
-                f"{checkpoint.source} holds a {brief(found)} network, "
-                f"but this run trains {self.settings.network}"
-            )
-        restore_weights(checkpoint, dict(self.model.policy.named_parameters()))
+            start = SHIPPED / "network.npz" if s.start == "network" else s.start
+            self._take_weights(Checkpoint.load(start))
 
     @property
     def share_done(self) -> float:
@@ -127,35 +116,28 @@ class Trainer:
 
     def update(self) -> None:
         """Collect one rollout and learn from it."""
-        # The card network's kernels bring their own thread, which torch's would only fight.
-        with self._state.in_force(1 if self.settings.network == "cards" else self.settings.threads):
-            self._update()
-
-    def _update(self) -> None:
-        start, cpu_start = time.perf_counter(), time.process_time()
         s, policy, done = self.settings, self.model.policy, self.share_done
         self._rate.now = s.learning_rate * (1 - done)
         self.model.ent_coef = s.entropy * (1 - done)
         self._env.step_cost = s.step_cost * done
         if isinstance(policy, CardPolicy) and s.luck_draws and not s.reveal:
             self._env.critic = policy.network.packed()
-        self.model.learn(1, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        # The card network's kernels bring their own thread, which torch's would only fight.
+        with self._state.in_force(1 if s.network == "cards" else s.threads):
+            start, cpu_start = time.perf_counter(), time.process_time()
+            self.model.learn(1, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+            self.seconds += time.perf_counter() - start
+            self.cpu_seconds += time.process_time() - cpu_start
         if not all(weight.isfinite().all() for weight in policy.parameters()):
             raise EasthavenError("training diverged; lower learning_rate or the rewards' weights")
-        self.seconds += time.perf_counter() - start
-        self.cpu_seconds += time.process_time() - cpu_start
 
     def record(self) -> dict[str, float]:
         """Add a row of metrics that covers the updates since the last one."""
         logged = self.model.logger.name_to_value
-        row = {
-            "steps": self.model.num_timesteps,
-            "seconds": round(self.seconds, 1),
-        } | self._env.take()
-        row["entropy"] = round(-float(logged["train/entropy_loss"]), 4)
-        row |= {
-            name: round(float(logged[f"train/{name}"]), 5) for name in ("value_loss", "approx_kl")
-        }
+        row = {"steps": self.model.num_timesteps, "seconds": round(self.seconds, 1)}
+        row |= self._env.take() | {"entropy": round(-float(logged["train/entropy_loss"]), 4)}
+        for name in "value_loss", "approx_kl":
+            row[name] = round(float(logged[f"train/{name}"]), 5)
         self.metrics.append(row)
         return row
 
@@ -169,12 +151,12 @@ class Trainer:
             "seconds": self.seconds,
             "cpu_seconds": self.cpu_seconds,
             "metrics": [dict(row) for row in self.metrics],
+            "held_out": [dict(row) for row in self.held_out],
         }
-        weights, kind = dict(policy.named_parameters()), self.settings.optimizer
-        return Checkpoint(header, stored_arrays(weights, policy.optimizer, kind))
+        return Checkpoint(header, stored_arrays(dict(policy.named_parameters()), policy.optimizer))
 
     def agent(self) -> Policy:
-        """A player with the weights as they are now."""
+        """A player with the weights as they are now. It knows the run's task."""
         agent = NetworkAgent(path=self.checkpoint())
         agent.name = f"trainer, seed {self.settings.seed}"
         return agent
@@ -182,26 +164,30 @@ class Trainer:
     @classmethod
     def restore(cls, checkpoint: Checkpoint, settings: Settings) -> "Trainer":
         """Go on from a checkpoint, with new deals: games in progress are not saved."""
-        trainer, header = cls(settings, from_start=False), checkpoint.header
-        try:
-            steps = whole_number("steps", header["steps"], 0, 2**62)
-            trainer.seconds = real_number("seconds", header["seconds"], 0, 1e12)
-            trainer.cpu_seconds = real_number("cpu_seconds", header["cpu_seconds"], 0, 1e12)
-            trainer.metrics = [
-                {name: row[name] + 0 for name in METRICS} for row in header["metrics"]
-            ]
-        except (KeyError, TypeError, ValueError) as error:
-            raise EasthavenError(
-                f"{checkpoint.source} lacks what resuming needs: {error}"
-            ) from error
-        trainer._take_weights(checkpoint)
-        policy = trainer.model.policy
-        if steps:
-            weights = dict(policy.named_parameters())
-            restore_state(checkpoint, weights, policy.optimizer, trainer.settings.optimizer)
+        steps, header = Standing.of(checkpoint).steps, checkpoint.header
+        trainer = cls(settings, from_start=False)
+        trainer.seconds, trainer.cpu_seconds = header["seconds"], header.get("cpu_seconds", 0.0)
+        trainer.metrics, trainer.held_out = [*header["metrics"]], [*header.get("held_out", ())]
+        trainer._take_weights(checkpoint, with_optimizer=steps > 0)
         trainer.model.num_timesteps = steps
         trainer._reseed()
         return trainer
+
+    def _reseed(self) -> None:
+        seed = training_seed(self.settings.seed, self.model.num_timesteps)
+        with self._state.in_force():
+            torch.manual_seed(seed)
+        self._env.seed(seed)
+
+    def _take_weights(self, checkpoint: Checkpoint, with_optimizer: bool = False) -> None:
+        policy, found = self.model.policy, checkpoint.header.get("network")
+        if found != self.settings.network:
+            raise EasthavenError(
+                f"{checkpoint.source} holds a {brief(found)} network, "
+                f"but this run trains {self.settings.network}"
+            )
+        optimizer = policy.optimizer if with_optimizer else None
+        restore(checkpoint, dict(policy.named_parameters()), optimizer)
 
 
 def check_device(name: str, network: str) -> torch.device:

@@ -44,15 +44,7 @@ TrustPickle = Annotated[
 def load_agent(name: str, seed: int = 0, trust_pickle: bool = False) -> Any:
     """The checked policy that a command's argument names. Its prints go to standard error."""
     import easthaven_agents
-    from easthaven_agents.checkpoint import NAME
-    from easthaven_agents.players.catalogue import is_fixed
-    from easthaven_env import EasthavenError
 
-    first = name.partition(",")[0]
-    if is_fixed(first) and Path(first, NAME).exists():
-        raise EasthavenError(
-            f"{first} is both a built-in agent and a run; write ./{name} or rename the folder"
-        )
     with redirect_stdout(sys.stderr):
         return easthaven_agents.load(name, seed, trust_pickle=trust_pickle)
 
