@@ -126,11 +126,14 @@ class EasthavenEnv(Members, gymnasium.Env[Observation, SupportsIndex]):
         (terminated,), (truncated,), (illegal,), (won,) = flags.tolist()
         info = make_info(masks[0], illegal, won)
         if self.report_deal and (terminated or self._batch.steps(0) == self._time_limit):
-            (deal,) = self._batch.ended_deals(np.ones(1, np.bool_))
-            info["deal"] = _DealNumber(deal) if isinstance(deal, int) else deal
+            info["deal"] = self._deal()
         if self.render_mode == "human":
             self.render()
         return obs[0], rewards.item(), terminated, truncated, info
+
+    def _deal(self) -> Any:
+        (deal,) = self._batch.ended_deals(np.ones(1, np.bool_))
+        return _DealNumber(deal) if isinstance(deal, int) else deal
 
     def action_masks(self) -> NDArray[np.bool_]:
         """The allowed actions, as sb3-contrib asks for them: `bool`, shape (418,)."""

@@ -1,4 +1,4 @@
-"""Put the action mask in a Dict observation, the way each library asks for it."""
+"""Put the action mask in the observation, as each library asks for it, and end lost games early."""
 
 from typing import Any, NamedTuple
 
@@ -12,9 +12,12 @@ from numpy.typing import NDArray
 
 from easthaven_env._util.checks import brief, one_of
 from easthaven_env.engine.table import ACTIONS
+from easthaven_env.env import EasthavenEnv
 from easthaven_env.errors import EasthavenError
+from easthaven_env.game.games import records_of
+from easthaven_env.solver.values import NODES, Prover
 
-__all__ = ["DictMask", "VectorDictMask"]
+__all__ = ["DictMask", "EndWhenLost", "VectorDictMask"]
 
 MaskedObservation = dict[str, NDArray[Any]]
 
@@ -134,3 +137,61 @@ class VectorDictMask(VectorWrapper):
             for game in np.flatnonzero(infos["_final_obs"]):
                 final_obs[game] = self._layout.join(final_obs[game], final_masks[game])
         return self._layout.join(obs, self._masks), rewards, terminated, truncated, infos
+
+
+class EndWhenLost(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+    """Terminate a game at the move after which the solver proves that it cannot be won.
+
+    No policy's chance of winning changes, even with hidden cards, but no step is spent on a lost
+    game, and the move that lost it is its last. A deal that cannot be won ends at its first step.
+    A step takes about a millisecond more, so this suits learners whose own steps are dear.
+
+    `info["winnable"]` is False once the game is lost. It reads the hidden cards, so a fair policy
+    must not. Where the search reaches its limit the game goes on, with `info["winnable"]` and
+    `info["undecided"]` both True.
+
+    Args:
+        env: One numeric or text environment. Put wrappers that count episodes outside this one.
+        nodes: The most positions that the search may see after each move.
+
+    Raises:
+        EasthavenError: `env` is not such an environment, or `nodes` is not a positive number.
+    """
+
+    def __init__(self, env: gymnasium.Env[Any, Any], nodes: int = NODES) -> None:
+        base = getattr(env, "unwrapped", None)
+        numeric = getattr(base, "_env", base)  # The text env plays on a numeric one.
+        if not isinstance(numeric, EasthavenEnv):
+            raise EasthavenError(
+                f"EndWhenLost wraps one numeric or text Easthaven env, not {brief(env)}; "
+                "for a batch, give it to make_vec in wrappers, with vectorization_mode='sync'"
+            )
+        RecordConstructorArgs.__init__(self, nodes=nodes)
+        super().__init__(env)
+        self._numeric, self._prover = numeric, Prover(nodes)
+
+    def _judged(self, info: dict[str, Any], terminated: bool = False) -> dict[str, Any]:
+        game = self._numeric._batch.get_state()
+        table = records_of(game).lanes["table"].copy()
+        value = float(game.won[0]) if terminated else self._prover.value(table)
+        return info | {"winnable": value != 0, "undecided": value not in (0, 1)}
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        """Reset the environment, and say in `info` whether its deal can be won."""
+        obs, info = self.env.reset(seed=seed, options=options)
+        self._prover.forget()
+        return obs, self._judged(info)
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        """Step the environment, and terminate the game if it can no longer be won."""
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        info = self._judged(info, terminated)
+        if not (terminated or info["winnable"]):
+            terminated = True
+            if isinstance(obs, str):
+                obs += "\n\nThe game is lost: no line of play can win it from here."
+            if self._numeric.report_deal:
+                info["deal"] = self._numeric._deal()
+        return obs, reward, terminated, truncated, info

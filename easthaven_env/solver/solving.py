@@ -107,10 +107,17 @@ class Search:
         # A slot is 8 bytes, and the old set lives on while the new one, twice its size, is filled.
         self._most_slots = 1 << ((room * 9 // 20 // 12).bit_length() - 1)
         self._most_stored = (room - 12 * self._most_slots) // k.NODE.itemsize
+        self.state = np.empty(1, k.SEARCH)
+        self.shrink()
+
+    def shrink(self) -> None:
+        """Give back the memory that a long search took."""
         # Most deals need little, and a large block costs milliseconds to touch and to free.
         self.nodes = np.empty(min(_FIRST_NODES, self._most_stored), k.NODE)
-        self.state = np.empty(1, k.SEARCH)
         self.seen = _NO_KEYS
+
+    def __reduce__(self) -> tuple[type, tuple[Limits, int]]:
+        return Search, (self.limits, self.pruning)  # Its memory is scratch space.
 
     def run(
         self, start: Tables, avoid: Keys = _NO_KEYS, avoided: int = 0, goals: Keys = _NO_KEYS

@@ -43,20 +43,20 @@ def _make_children(tables: TableArray, actions: Ints, children: TableArray, undo
 
 
 class Prover:
-    """Values the positions of one game. What it proves of one shortens the search from the next.
+    """Values positions. What it proves of one shortens the search from the next of that game.
 
     Every position that a failed search saw is lost, and every one on a winning line is winnable.
     """
 
-    def __init__(
-        self, nodes: int = NODES, memory: int = DEFAULT_MEMORY, pruning: int = ALL_RULES | TWINS
-    ) -> None:
+    def __init__(self, nodes: int = NODES, memory: int = DEFAULT_MEMORY) -> None:
         self._most_lost = whole_number("nodes", nodes, 1, 2**62)
-        self._search = Search(Limits(nodes=nodes, memory=memory), pruning)
+        self.search = Search(Limits(nodes=nodes, memory=memory), ALL_RULES | TWINS)
         self.forget()
 
-    def forget(self) -> None:
-        """Begin another game. A position's key says nothing of the hidden cards or the rules."""
+    def forget(self, game: bytes = b"") -> None:
+        """Drop all proofs, so that the next result depends on nothing but its table."""
+        self._game = game
+        self.search.shrink()
         self._lost, self._lost_count = np.zeros(1, np.uint64), 0
         self._won, self._room = np.zeros(_GOAL_SLOTS, np.uint64), _GOAL_SLOTS // 2
 
@@ -64,9 +64,10 @@ class Prover:
         """1 if the table can be won, 0 if it cannot, and NaN if the search reached its limit."""
         if table["foundation"][0] == ALL_CARDS:
             return 1.0
-        if self._lost_count > self._most_lost or not self._room:
-            self.forget()
-        search = self._search
+        game = table["deck"].tobytes() + table["rules"].tobytes()  # A key says nothing of these.
+        if game != self._game or self._lost_count > self._most_lost or not self._room:
+            self.forget(game)
+        search = self.search
         verdict, count = search.run(table, self._lost, self._lost_count, self._won)
         if verdict == "winnable":
             self._room = k.add_line(search.state, search.nodes, self._won, self._room)
@@ -121,7 +122,7 @@ def action_values(
     the step limit. A game's values depend on the limits alone, not on time, `jobs` or the batch.
 
     Args:
-        game: A `Game` or `Games`, such as an environment's `get_state()`. It is not changed.
+        game: A `Game` or `Games`, such as a vector env's `get_state()`. It is not changed.
         nodes: The most positions that the search for one action may see.
         memory: The most bytes for each process's search. The default `nodes` needs under 300 MB.
         jobs: Worker processes on this machine.
@@ -145,7 +146,7 @@ def action_values(
         tables, masks = records_of(game).lanes["table"], game.masks()
     else:
         raise EasthavenError(
-            "action_values needs a Game or Games, such as Game(7), env.unwrapped.get_state() or "
+            "action_values needs a Game or Games, such as Game(7), a vector env's get_state() or "
             f"Games.from_observations(observations, seed), not {brief(game)}"
         )
     Prover(nodes, memory)  # Refuses bad limits before any worker starts.

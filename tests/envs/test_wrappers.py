@@ -1,3 +1,4 @@
+import copy
 from typing import Any
 
 import gymnasium
@@ -6,8 +7,9 @@ import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
-from easthaven_env import ENV_ID, EasthavenError, sample_actions
-from easthaven_env.wrappers import DictMask, VectorDictMask
+from easthaven_agents import load
+from easthaven_env import ENV_ID, EasthavenError, action_to_text, evaluate, sample_actions, solve
+from easthaven_env.wrappers import DictMask, EndWhenLost, VectorDictMask
 from helpers import ENV
 
 LAYOUTS = {
@@ -97,3 +99,52 @@ def test_a_wrapper_that_writes_in_place_needs_copies_as_the_docs_say():
     assert step(copy=True).shape == (2, 438)
     with pytest.raises(ValueError, match="read-only"):
         step(copy=False)
+
+
+def play_greedily(env, deal):
+    """Each step's position, action and `info`."""
+    greedy, steps, ended = load("greedy"), [], False
+    obs, info = env.reset(options={"deal": deal})
+    while not ended:
+        (action,) = greedy(obs[None], info["action_mask"][None])
+        obs, _, ended, _, info = env.step(action)
+        steps.append((env.unwrapped.position(reveal=True), action, info))
+    return steps
+
+
+def test_ending_lost_games_changes_no_win_and_ends_at_the_losing_move():
+    env, saved = EndWhenLost(gymnasium.make(ENV_ID, report_deal=True), nodes=20_000), 0
+    report = evaluate(load("greedy"), "level4:0-11")
+    for row in report.rows:
+        *earlier, (position, _, info) = steps = play_greedily(env, row.deal)
+        assert [action_to_text(step[1]) for step in steps] == list(row.moves[: len(steps)])
+        assert info["is_success"] == info["winnable"] == row.won and info["deal"] == row.deal
+        if len(steps) < len(row.moves):
+            saved += 1
+            assert solve(position, nodes=10**6).verdict == "unwinnable"
+            assert all(solve(p, nodes=10**6).verdict == "winnable" for p, _, _ in earlier[-1:])
+    assert saved and report.wins
+
+
+def test_an_undecided_position_ends_no_game():
+    lost = 4
+    hasty = play_greedily(EndWhenLost(gymnasium.make(ENV_ID), nodes=1), lost)
+    assert hasty[0][2]["undecided"] and hasty[0][2]["winnable"] and len(hasty) > 1
+    ((_, _, info),) = play_greedily(copy.deepcopy(EndWhenLost(gymnasium.make(ENV_ID))), lost)
+    assert info["winnable"] is info["undecided"] is False
+
+
+def test_the_text_env_says_that_its_game_is_lost():
+    env = EndWhenLost(gymnasium.make("Easthaven-Text-v0"))
+    assert not env.reset(options={"deal": 4})[1]["winnable"]
+    text, _, terminated, truncated, _ = env.step("deal")
+    assert terminated and not truncated and "is lost" in text and text in env.observation_space
+    assert env.reset(options={"deal": 25})[1]["winnable"]
+
+
+def test_ending_lost_games_needs_one_of_our_envs():
+    for other in gymnasium.make("CartPole-v1"), gymnasium.make_vec(ENV_ID, 2), None:
+        with pytest.raises(EasthavenError, match="wraps one numeric or text"):
+            EndWhenLost(other)
+    batch = gymnasium.make_vec(ENV_ID, 2, "sync", wrappers=[EndWhenLost])
+    assert batch.reset(seed=[25, 25])[1]["winnable"].tolist() == [True, True]

@@ -46,6 +46,13 @@ def small_position(rng):
     return Position(columns, [rng.randint(0, min(2, len(c) - 1)) for c in columns], heights, stock)
 
 
+def wins_by_the_solvers_line(referee, rules):
+    """A win needs no search to confirm it, and the referee's is slow to find one."""
+    for move in solve(Position(*referee.position()), rules, nodes=10**6).moves:
+        referee.play(move)
+    return referee.won
+
+
 def check_against_the_referee(rules, positions, limit=300):
     """Count the values that were confirmed, and the positions in which each pruning rule cut."""
     rng, counts = random.Random(rules.bits), Counter()
@@ -53,18 +60,24 @@ def check_against_the_referee(rules, positions, limit=300):
         position = small_position(rng)
         table = position.to_table()
         table["rules"] = rules.bits
-        # The referee is slow, so it gets what a search with no pruning finds small, but not tiny.
-        if not 15 < search(table, Limits(nodes=limit), pruning=0)[2] < limit:
+        # The referee is slow. It gets, in turn, positions in which the choice matters, and those
+        # that a search with no pruning finds small but not tiny.
+        if counts["positions"] % 2:
+            if not 15 < search(table, Limits(nodes=limit), pruning=0)[2] < limit:
+                continue
+        elif not {0, 1} <= set(action_values(Game(position, rules), nodes=limit)[:RESIGN]):
             continue
         game = Game(position, rules)
         values = action_values(game)
         referee = referee_for(position, rules, True)
         for action in set(game.legal_actions()) - {RESIGN}:
-            expected = winnable(referee._after(action_to_text(action)), limit)
+            child = referee._after(action_to_text(action))
+            expected = (
+                wins_by_the_solvers_line(child, rules) if values[action] else winnable(child, limit)
+            )
             assert expected is None or values[action] == expected, (game.to_text(), action)
             counts[expected] += 1
         counts["positions"] += 1
-        counts["mixed"] += {0, 1} <= set(values[:RESIGN].tolist())
         fewest = search(table, Limits(nodes=10**4), EVERY_RULE)[2]
         for name, bit in PRUNING.items():
             counts[name] += fewest < search(table, Limits(nodes=10**4), EVERY_RULE ^ bit)[2]
