@@ -239,3 +239,9 @@ def run_python(*arguments, cwd=None, **variables):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout.strip()
+
+
+def share_streams(batch, singles):
+    """Give single envs the later deals of a batch, which are not those of their own seeds."""
+    for lane, env in zip(batch.unwrapped._batch._lanes, singles, strict=True):
+        env.unwrapped._batch._lanes["stream"] = lane["stream"]

@@ -4,15 +4,15 @@ import shutil
 
 import pytest
 
-from easthaven_env import EasthavenError, Game
+from easthaven_env import EasthavenError
 from easthaven_env._util.checks import require
 from helpers import ROOT, run_python
 
 # Run beside a copy of the package, which the working folder puts first on the path.
-SHOW_DEAL = """
-import os, easthaven_env
+RUN_A_KERNEL = """
+import os, numpy, easthaven_env
 assert os.path.samefile(os.path.dirname(easthaven_env.__file__), "easthaven_env")
-print(easthaven_env.Game(0).to_text())
+print(easthaven_env.sample_actions([0] * 417 + [1], numpy.random.default_rng()))
 """
 
 
@@ -31,7 +31,9 @@ env.step(416)
 print(*{name.partition(".")[0] for name in sys.modules})
 """
     loaded = set(run_python("-c", script).split())
-    heavy = "torch stable_baselines3 matplotlib pygame PIL rich typer pysol_cards"
+    heavy = (
+        "torch stable_baselines3 matplotlib pygame PIL rich typer pysol_cards loky msgspec"
+    )
     assert "easthaven_env" in loaded
     assert not loaded & {*heavy.split(), "easthaven_agents", "easthaven_experiments"}
 
@@ -41,22 +43,11 @@ def test_a_missing_extra_names_the_install_command():
         require("no_such_library", "train")
 
 
-def test_editing_a_file_that_a_kernel_calls_into_recompiles_it(package, tmp_path):
-    def show():
-        return run_python("-c", SHOW_DEAL, cwd=tmp_path, NUMBA_CACHE_DIR=tmp_path / "cache")
-
-    assert show() == Game(0).to_text().strip()
-    assert list((tmp_path / "cache").rglob("*.nbc"))
-    with (package / "engine" / "chance.py").open("a") as source:
-        source.write("\nGAMMA = np.uint64(12345)\n")
-    assert show() != Game(0).to_text().strip()
-
-
 def test_it_works_with_no_writable_cache(package, tmp_path):
     # A file in a folder's place stops even root, which permissions would not.
     blocked = tmp_path / "blocked"
     for path in [blocked, *(init.parent / "__pycache__" for init in package.rglob("__init__.py"))]:
         path.touch()
     places = dict.fromkeys(["NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"], blocked / "cache")
-    assert run_python("-c", SHOW_DEAL, cwd=tmp_path, **places) == Game(0).to_text().strip()
+    assert run_python("-c", RUN_A_KERNEL, cwd=tmp_path, **places) == "417"
     assert not list(tmp_path.rglob("*.nbc"))

@@ -19,4 +19,8 @@ This is what `env.step(363)` does in the opening of `pysol:1`, where it is the m
 6. `masks.py` finds the legal moves, as one set of cards for each destination, and drops any that
    would repeat a position. If only `resign` is left, the game ends.
 7. The observation is copied out, and the sets are spread into the mask's 418 bytes.
+
+The compiled agents may use the modules below, as `make lint` checks. The rest are the env's own.
 """
+
+__all__ = ["chance", "jit", "machine", "masks", "observe", "pruning", "table"]

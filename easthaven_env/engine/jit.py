@@ -16,7 +16,7 @@ from easthaven_env.errors import EasthavenError
 
 try:
     from easthaven_env.engine.compiler import linking
-except ImportError:  # A later Numba has moved its compiler's parts. Its usual way is only slower.
+except Exception:  # A later Numba has moved its compiler's parts. Its usual way is only slower.
     linking = None  # type: ignore[assignment]
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -75,10 +75,11 @@ def signature_of(compiled: Any) -> tuple[Any, ...]:
 
 def _helper(function: F, always_inline: bool) -> F:
     vars(function)["always_inline"] = always_inline  # For the fingerprint.
+    options = _OPTIONS | {"forceinline": always_inline}
     if linking:
-        linking.register_helper(function, always_inline)
+        linking.register_helper(function, options)
     else:
-        register_jitable(forceinline=always_inline, **_OPTIONS)(function)
+        register_jitable(**options)(function)
     return function
 
 

@@ -75,6 +75,7 @@ def _deals(level: int | None, text: str) -> list[Deal]:
 
 
 def _on_line(line: str, level: int | None, may_be_title: bool) -> list[Deal]:
+    advice = "; if this is a title, start it with #" * (may_be_title and line[0].isalpha())
     if not is_position(line):
         if _TABLE_HEAD.fullmatch(line):
             raise EasthavenError("this looks like a table; head its column of deals with `deal`")
@@ -83,7 +84,6 @@ def _on_line(line: str, level: int | None, may_be_title: bool) -> list[Deal]:
     try:
         return [*islice(deals_in(line, level, ranges_end_prefixes=False), MAX_DEALS + 1)]
     except EasthavenError as error:
-        advice = "; if this is a title, start it with #" * (may_be_title and line[0].isalpha())
         raise EasthavenError(f"{error}{advice}") from error
 
 

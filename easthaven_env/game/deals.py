@@ -260,7 +260,7 @@ def training_levels(deals: object, default: int) -> list[int]:
     texts = deals if isinstance(deals, list | tuple) else [deals]
     if not all(isinstance(text, str) and "train" in text.lower() for text in texts):
         return []
-    terms = _terms(",".join(map(str, texts)), "train, or level1:train, level2:train")
+    terms = _terms(", ".join(map(str, texts)), "train, or level1:train, level2:train")
     if any(term["set"] != "train" or term["stop"] is not None for term in terms):
         return []
     if len(terms) > MAX_STREAMS:

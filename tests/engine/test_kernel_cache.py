@@ -5,12 +5,12 @@ import os
 import runpy
 import subprocess
 import sys
+from pathlib import Path
 
 import numba
 import pytest
 
-from easthaven_env import Game
-from easthaven_env.engine.compiler import cache, notice
+from easthaven_env.engine.compiler import cache, fingerprint, notice
 from easthaven_env.engine.jit import signature_of
 from easthaven_experiments import compiling
 from helpers import run_python
@@ -211,28 +211,6 @@ def test_compile_says_when_nothing_could_be_cached(run, tmp_path, monkeypatch):
     assert "NUMBA_CACHE_DIR" in run("compile", fails=True)
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        "del compiler.Flags, compiler.CompileResult._rebuild",
-        "del compiler.CompileResult._reduce",
-    ],
-)
-def test_kernels_run_uncached_when_numba_renames_its_internals(tmp_path, change):
-    script = f"""
-import numba
-from numba.core import compiler
-flags = compiler.Flags
-{change}
-import easthaven_env
-compiler.Flags = flags
-print(easthaven_env.game.deals.lay_out([easthaven_env.game.deals.Deal(0)])["top"].tolist())
-"""
-    assert run_python("-c", script, NUMBA_CACHE_DIR=tmp_path) == str(
-        Game(0).tables()["top"].tolist()
-    )
-
-
 def test_without_the_compiler_one_line_names_the_variable():
     script = """
 import gymnasium, pytest, easthaven_env
@@ -240,3 +218,30 @@ with pytest.raises(easthaven_env.EasthavenError, match="NUMBA_DISABLE_JIT"):
     gymnasium.make("Easthaven-v0").reset(seed=0)
 """
     run_python("-c", script, NUMBA_DISABLE_JIT=1)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "del compiler.CompileResult._rebuild, compiler.CompileResult._reduce",
+        "compiler.compile_extra = lambda *given: usual(*given[:6], locals={}, wrong=None)",
+        "compiler.Flags = None",
+    ],
+)
+def test_kernels_compile_in_numbas_own_way_once_its_internals_change(define, tmp_path, change):
+    script = f"""
+import numba
+from numba.core import compiler
+flags, usual = compiler.Flags, compiler.compile_extra
+{change}
+import tiny
+compiler.Flags, compiler.compile_extra = flags, usual
+print(tiny.triple(2), tiny.negate(2))
+"""
+    assert run_python("-c", script, cwd=tmp_path, NUMBA_CACHE_DIR=tmp_path / "cache") == "6 -2"
+
+
+def test_other_options_for_the_compiler_give_another_fingerprint(monkeypatch):
+    before, read = fingerprint._compiler.__wrapped__(), Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda p: read(p).replace(b'"_nrt": False', b""))
+    assert fingerprint._compiler.__wrapped__() != before

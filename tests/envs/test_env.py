@@ -186,7 +186,7 @@ def test_unseeded_envs_differ():
 
 def test_listed_deals_come_in_order_and_a_seed_rewinds_them():
     env = EasthavenEnv(deals=[5, "pysol:2", ONE_FROM_WINNING], reveal=True)
-    resets = [{}, {}, {"options": {"deal": 9}}, {}, {}, {"seed": 77}, {}]
+    resets = [{}, {}, {"options": {"deal": 9}}, {}, {}, {"seed": 0}, {}]
     expected = [5, "pysol:2", 9, ONE_FROM_WINNING, 5, 5, "pysol:2"]
     for arguments, deal in zip(resets, expected, strict=True):
         assert decode(env.reset(**arguments)[0]) == Game(deal).position(reveal=True)

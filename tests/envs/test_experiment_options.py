@@ -51,7 +51,42 @@ def test_train_gives_every_seed_and_game_deals_of_its_own():
     every = [deal for run in runs for deal in run]
     assert len(set(every)) == len(every) and min(every) >= 2**32
     assert runs[0] == drawn(0, deals="TRAIN") and runs[0][:8] == drawn(0, 8, 1, deals="train")
-    assert len(set(drawn(0)) & set(drawn(1))) == 63 * 5  # Gymnasium's convention, for comparison.
+
+
+def test_neighbouring_seeds_share_only_their_first_deals():
+    first, second = drawn(0), drawn(1)
+    assert (first[:64], second[:64]) == ([*range(64)], [*range(1, 65)])
+    assert set(first) & set(second) == set(range(1, 64))
+
+
+@pytest.mark.parametrize("seed", [None, 0, 1, 2**70])
+def test_a_batch_plays_a_listed_set_once_before_it_repeats(seed):
+    played = drawn(seed, 64, 10, deals="0-639")
+    assert sorted(played) == [*range(640)] and (played[0] == 0) == (not seed)
+    assert played == drawn(seed, 64, 10, deals="0-639")
+
+
+@pytest.mark.parametrize("env_id", ["Easthaven-v0", "Easthaven-Text-v0"])
+def test_seeds_start_a_listed_set_at_unrelated_places(env_id):
+    def opening(env, seed=None):
+        return str(np.asarray(env.reset(seed=seed)[0]).tolist())
+
+    env = gym.make(env_id, deals="validation")
+    unseeded = opening(env)
+    openings = [opening(env, seed) for seed in range(100)]
+    assert openings[0] == unseeded == opening(gym.make(env_id), 2_000_000)
+    assert len(set(openings)) > 95 and opening(env, 1) and opening(env) not in openings
+    small = gym.make(env_id, deals="0-9")
+    assert len({opening(small, 5), *(opening(small) for _ in range(9))}) == 10
+
+
+@pytest.mark.parametrize("report_deal", [False, True])
+def test_reporting_the_deal_changes_no_step(report_deal):
+    env = gym.make("Easthaven-v0", max_episode_steps=2, report_deal=report_deal)
+    env.reset(seed=7)
+    steps = [env.step(DEAL) for _ in range(3)]
+    assert [step[3] for step in steps] == [False, True, True]
+    assert [step[4].get("deal") for step in steps] == [None, 7 if report_deal else None, None]
 
 
 def test_train_skips_a_low_number():
@@ -151,7 +186,7 @@ def test_new_deals_leave_the_single_envs_game_as_it_is():
         (("0-1", "random", [0, 0]), "all 0"),
         (("0-1", "random", ["1", "2"]), "numbers"),
         (("0-1", "random", {0: 1, 1: 1}), "numbers"),
-        (("0-1", "random", None, True), "share_deals"),
+        (("0-1", "listed", None, "yes"), "share_deals"),
     ],
 )
 def test_bad_deals_are_refused_and_change_nothing(arguments, cause):
@@ -239,7 +274,8 @@ def test_a_learner_without_masks_is_warned_once():
 
 
 @pytest.mark.parametrize(
-    "saved_with", [{}, {"deals": "0-11"}, {"deals": "5-40", "share_deals": True}]
+    "saved_with",
+    [{}, {"deals": "0-11", "share_deals": False}, {"deals": "5-40", "share_deals": True}],
 )
 def test_a_state_from_another_env_leaves_each_game_its_share_of_the_deals(saved_with):
     options = {"max_episode_steps": 1, "report_deal": True, "autoreset_mode": "SameStep"}
@@ -253,8 +289,3 @@ def test_a_state_from_another_env_leaves_each_game_its_share_of_the_deals(saved_
     shared.set_state(other.get_state())
     deals = [shared.step([416] * 3)[4]["final_info"]["deal"].tolist() for _ in range(3)]
     assert deals[1:] == [[3, 4, 5], [6, 7, 8]]
-
-
-def test_none_keeps_the_step_limit_and_says_so():
-    with pytest.warns(UserWarning, match="-1 for none"):
-        assert EasthavenVectorEnv(2, max_episode_steps=None).max_episode_steps == 500

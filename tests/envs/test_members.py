@@ -73,7 +73,9 @@ def test_the_other_arguments_can_be_assigned():
 
 
 def test_call_and_attributes_equal_sync_vector_envs():
-    envs = [gym.make_vec(ENV, 3, mode, render_mode="ansi") for mode in (None, "sync")]
+    envs = [
+        gym.make_vec(ENV, 3, mode, render_mode="ansi", share_deals=False) for mode in (None, "sync")
+    ]
     calls = [
         lambda e: e.reset(seed=4),
         lambda e: e.call("action_masks"),
@@ -286,18 +288,32 @@ def test_a_state_that_does_not_fit_changes_no_game(state, cause):
     assert_same(play(env, 40), play(twin, 40))
 
 
+@pytest.mark.parametrize("when", ["in the class", "before", "after"])
 @pytest.mark.parametrize("base", [EasthavenEnv, EasthavenVectorEnv])
-def test_a_subclass_keeps_attributes_of_its_own(base):
-    class Counting(base):
-        def __init__(self):
-            self.reward, self.render_mode, self.num_envs = 0.0, None, 1
-            super().__init__(deals=[8])
-            self.deals, self.reveal, self.copy = 0, "mine", 3
+def test_a_subclass_behaves_as_its_class_does(base, when):
+    class Costly(base):
+        if when == "in the class":
+            reward, deals = {"step": -1}, [8]
 
-    env, plain = Counting(), base(deals=[8])
-    assert (env.reward, env.deals, env.reveal, env.copy) == (0.0, 0, "mine", 3)
-    assert env.on_illegal == "ignore"
-    assert_same(env.reset(), plain.reset())
-    if base is EasthavenVectorEnv:
-        env.set_attr("reward", {"step": 2})
-        assert env.get_attr("reveal") == (False,) and env.step([DEAL])[1] == 2
+        def __init__(self):
+            if when == "before":
+                self.reward, self.deals = {"step": -1}, [8]
+            super().__init__()
+            if when == "after":
+                self.reward, self.deals = {"step": -1}, [8]
+
+    env, action = Costly(), DEAL if base is EasthavenEnv else [DEAL]
+    assert_same(env.reset()[0].ravel(), Game(8).observation())
+    assert (env.reward, env.step(action)[1]) == ({"step": -1}, -1)
+    with pytest.raises(EasthavenError, match="reveal is fixed"):
+        env.reveal = True
+    with pytest.raises(TypeError):
+        env.reward["step"] = 5
+
+
+def test_the_space_that_a_model_is_saved_with_holds_the_task():
+    env = EasthavenVectorEnv(2, rules="kings", reveal=True, deals="level1:train, level2:train")
+    task = {"rules": "kings", "level": 2, "reveal": True, "allow_repeats": False}
+    assert pickle.loads(pickle.dumps(env.single_observation_space)).easthaven_task == task
+    env.set_deals("level4:0-9")
+    assert env.single_observation_space.easthaven_task == task | {"level": 4}

@@ -10,6 +10,8 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+from helpers import share_streams
+
 pytest.importorskip("sb3_contrib")
 
 import torch
@@ -60,12 +62,15 @@ def test_the_checker_has_no_complaint():
         check_env(gym.make(ENV))
 
 
-@pytest.mark.parametrize("arguments", [{}, {"rules": "kings", "deals": [WON, ROOMY, "0-5"]}])
+@pytest.mark.parametrize(
+    "arguments", [{}, {"rules": "kings", "deals": [WON, ROOMY, "0-5"], "share_deals": False}]
+)
 def test_equals_dummy_vec_env(arguments):
     ours, dummy = adapter_and_dummy(8, max_episode_steps=100, **arguments)
     rng, endings = np.random.default_rng(0), Counter()
     obs = ours.reset()
     assert_same(obs, dummy.reset())
+    share_streams(ours, dummy.envs)
     for _ in range(400):
         assert_same(get_action_masks(ours), get_action_masks(dummy))
         assert_same(ours.reset_infos, dummy.reset_infos)
@@ -90,8 +95,9 @@ def test_seeds_and_options_apply_to_the_next_reset_only():
     ours, dummy = adapter_and_dummy(2)
     for env in (ours, dummy):
         env.set_options([{"deal": "pysol:3"}, {}])
-    first, second = ours.reset(), ours.reset()
-    assert_same([first, second], [dummy.reset(), dummy.reset()])
+    assert_same(first := ours.reset(), dummy.reset())
+    share_streams(ours, dummy.envs)
+    assert_same(second := ours.reset(), dummy.reset())
     assert np.array_equal(first, [Game("pysol:3").observation(), Game(21).observation()])
     assert (first != second).any(axis=1).all()
 
@@ -256,7 +262,7 @@ def test_a_large_list_of_masks_stacks_like_any_other_list():
 
 
 def test_members_that_reach_each_game_equal_dummy_vec_envs():
-    envs = adapter_and_dummy(3, max_episode_steps=2, report_deal=True)
+    envs = adapter_and_dummy(3, max_episode_steps=2, report_deal=True, share_deals=False)
     calls = [
         lambda e: e.env_method("reset", seed=5),
         lambda e: e.env_method("reset", options={"deal": "pysol:2"}, indices=[2, 0]),

@@ -42,9 +42,10 @@ PLAYTHROUGHS = json.loads((Path(__file__).parents[1] / "data/playthroughs.json")
 def playthrough(task):
     """A digest of seeded play, which no release may change."""
     digest, rng = hashlib.sha256(), np.random.RandomState(0)
-    for deals in None, "train", "pysol:1-3", "level1:train, level4:train":
-        envs = gym.make_vec(task, 3, deals=deals)
-        obs, info = envs.reset(seed=5)
+    seeds = {None: [5, 6, 7], "train": 5, "pysol:1-7": 0, "level1:train, level4:train": 5}
+    for deals, seed in seeds.items():
+        envs = gym.make_vec(task, 3, deals=deals, share_deals=True)
+        obs, info = envs.reset(seed=seed)
         for _ in range(150):
             digest.update(obs.tobytes() + info["action_mask"].tobytes())
             obs, *results, info = envs.step((rng.rand(3, 418) * info["action_mask"]).argmax(1))
@@ -92,7 +93,7 @@ def test_a_task_works_wherever_gymnasium_ids_do(task):
     rebuilt = gym.make(EnvSpec.from_json(gym.make(task).spec.to_json()))
     native, plain = gym.make_vec(task, 2), gym.make_vec(task, 2, vectorization_mode="sync")
     first = plain.reset(seed=3)
-    assert_same(native.reset(seed=3), first)
+    assert_same(native.reset(seed=[3, 4]), first)
     assert_same(rebuilt.reset(seed=3)[0], first[0][0])
     for step in range(30):
         actions = [416 + step % 2] * 2
@@ -105,7 +106,7 @@ def test_a_task_works_wherever_gymnasium_ids_do(task):
     ("text", "deals"),
     [
         ("level2:7", ["level2:7"]),
-        (" Level 2 : PySol:7-8, 9", ["level2:pysol:7", "level2:pysol:8", 9]),
+        ("9, Level 2 : PySol:7-8", [9, "level2:pysol:7", "level2:pysol:8"]),
         ("level5:7 level1:7", [7, "level1:7"]),
         ("level3:validation[:1]", ["level3:2000000"]),
         ("level4:benchmark[1:2]", ["level4:pysol:2"]),
@@ -129,7 +130,7 @@ def test_a_bad_level_names_the_range(level):
         lambda: parse_deals(f"level{level}:0-9"),
     ]
     for call in calls:
-        with pytest.raises(EasthavenError, match="from 1 to 5"):
+        with pytest.raises(EasthavenError, match=r"level must be (from 1 to 5|a whole number)"):
             call()
 
 
@@ -171,7 +172,7 @@ def test_streams_of_train_mix_evenly_and_avoid_the_scored_deals():
     assert Counter(levels) == pytest.approx({f"level{n}": 1280 / 3 for n in (1, 2, 3)}, rel=0.12)
     assert min(map(int, numbers)) >= 2**32
     with pytest.raises(EasthavenError, match="endless"):
-        EasthavenVectorEnv(deals="level1:train, 7")
+        EasthavenVectorEnv(deals="7, level1:train")
 
 
 def test_a_report_says_its_level_and_levels_are_never_mixed_unnoticed(tmp_path):
@@ -181,7 +182,7 @@ def test_a_report_says_its_level_and_levels_are_never_mixed_unnoticed(tmp_path):
         evaluate(greedy, "benchmark[:40]"),
     )
     assert (second.level, second.summary()["level"], whole.level) == (2, 2, 5)
-    assert "level2:pysol:1-40" in repr(second) and second.among_winnable["games"] >= 38
+    assert "level2:benchmark[:40]" in repr(second) and second.among_winnable["games"] >= 38
     with pytest.raises(EasthavenError, match="level 2 with games of level 5"):
         compare(second, whole)
     pooled = evaluate(greedy, "level1:0-4, level2:0-4")

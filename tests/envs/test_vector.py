@@ -37,6 +37,7 @@ from helpers import (
     referee_for,
     run_python,
     scribble_on,
+    share_streams,
     wander,
 )
 
@@ -55,6 +56,8 @@ def run_together(first, second, steps, **start):
     rng, seen = np.random.default_rng(0), Counter()
     result = first.reset(**start)
     assert_same(result, second.reset(**start))
+    if hasattr(second, "envs") and not isinstance(start.get("seed"), list):
+        share_streams(first, second.envs)
     for _ in range(steps):
         actions = mixed_actions(result[0], first.unwrapped.action_masks(), rng)
         result = first.step(actions)
@@ -79,7 +82,7 @@ def run_together(first, second, steps, **start):
     [
         {},
         {"rules": "kings", "reveal": True, "allow_repeats": True, "reward": "sparse"},
-        {"rules": "strict", "deals": [WON, ROOMY, DEAD_END, "0-5"]},
+        {"rules": "strict", "deals": [WON, ROOMY, DEAD_END, "0-5"], "share_deals": False},
     ],
     ids=["default", "switched", "listed"],
 )
@@ -104,7 +107,7 @@ def test_a_win_on_the_last_allowed_step(mode):
     native, sync = native_and_sync(2, mode, max_episode_steps=1)
     actions = np.array([text_to_action("KS>F"), text_to_action("KS>2")])
     for env in (native, sync):
-        env.reset(seed=0, options={"position": ONE_FROM_WINNING})
+        env.reset(seed=[0, 1], options={"position": ONE_FROM_WINNING})
     _, _, terminated, truncated, info = result = native.step(actions)
     assert_same(result, sync.step(actions))
     assert terminated.tolist() == info.get("final_info", info)["is_success"].tolist()

@@ -58,7 +58,7 @@ def test_the_vector_wrapper_equals_wrapped_single_envs(
     assert ours.observation_space == theirs.observation_space
     assert ours.autoreset_mode == mode
     rng = np.random.default_rng(0)
-    history = [(ours.reset(seed=5)[0], theirs.reset(seed=5)[0])]
+    history = [(ours.reset(seed=[5, 6, 7, 8])[0], theirs.reset(seed=5)[0])]
     partial_endings = 0
     for _ in range(80):
         actions = sample_actions(history[-1][0][LAYOUTS[library][1][0]], rng)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 import easthaven_agents
+from easthaven_agents import load
 from easthaven_env import (
     EasthavenError,
     Report,
@@ -18,6 +19,7 @@ from easthaven_env import (
 )
 from easthaven_env.evaluation.intervals import paired_interval, wilson
 from easthaven_env.evaluation.report import Row
+from easthaven_env.game.deal_lists import read_deal_list
 from helpers import ROOMY, ROOT
 
 STORED = ROOT / "tests" / "data" / "report_v1.json"
@@ -116,10 +118,10 @@ def test_a_refused_save_leaves_the_old_file(tmp_path, name, reports, cause):
         ("easthaven-report", "other", "format"),
         ("Easthaven-v0", "Easthaven-v9", "Easthaven-v9"),
         ('"comparisons": []\n}', "", "not JSON"),
-        ('"reports": [', '"reports": [], "other": [', "no report"),
+        ('"reports": [', '"reports": [], "other": [', "lacks the games"),
         ('"rows": [', '"rows": [], "other": [', "at least one game"),
         ('"rows": [', '"rows": [7, ', "damaged"),
-        ('"rows"', '"other"', "lacks 'rows'"),
+        ('"rows"', '"other"', "lacks the games"),
         ('"kings"', '"queens"', "queens"),
         ('"seconds": 0.25', '"seconds": NaN', "seconds"),
         ('"pysol:1"', "0", "deal 0 is listed twice"),
@@ -157,3 +159,23 @@ def test_a_report_is_named_for_what_was_loaded():
     run = ROOT / "tests/releases/0.2.0/run"
     agents = easthaven_agents.load(run), easthaven_agents.load("network", sample=True)
     assert [evaluate(agent, 0).name for agent in agents] == [str(run), "network,sample=true"]
+    agents = easthaven_agents.load(run), easthaven_agents.load("ppo", sample=True)
+    assert [evaluate(agent, 0).name for agent in agents] == [str(run), "ppo,sample=true"]
+
+
+def test_one_deal_has_one_name_and_one_verdict():
+    plain, aliased = (evaluate(load("greedy"), f"pysol:{ms}1-50") for ms in ("", "ms"))
+    assert aliased.rows == plain.rows and aliased.among_winnable["games"] > 30
+    assert evaluate(load("greedy"), "pysol:1-50", "kings").among_winnable is None
+
+
+def test_a_csv_keeps_long_deals_from_a_spreadsheet_and_refuses_rounded_ones(tmp_path):
+    report, path = evaluate(load("greedy"), [1234567890123456789, 7]), tmp_path / "r.csv"
+    report.save(path)
+    assert ",level5:1234567890123456789," in path.read_text()
+    assert load_reports(path)[0].rows == report.rows
+    assert read_deal_list(path) == [1234567890123456789, 7]
+    path.write_text(path.read_text().replace("level5:1234567890123456789", "1234567890123450000"))
+    for read in load_reports, read_deal_list:
+        with pytest.raises(EasthavenError, match="rounded by a spreadsheet"):
+            read(path)

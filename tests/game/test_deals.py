@@ -86,7 +86,7 @@ def test_seeded_games_never_draw_benchmark_deals():
         ("7", [7]),
         ("0-2", [0, 1, 2]),
         ("pysol:2-3, 9", ["pysol:2", "pysol:3", 9]),
-        ("PySol:ms4-5 pysol:007", ["pysol:ms4", "pysol:ms5", "pysol:7"]),
+        ("PySol:ms31999-32000 pysol:007", ["pysol:31999", "pysol:ms32000", "pysol:7"]),
         ([3, "pysol:1", {"deal": 3}, "5-6"], [3, "pysol:1", 3, 5, 6]),
         (range(2), [0, 1]),
         (np.array([4, 2], np.uint8), [4, 2]),
@@ -100,7 +100,9 @@ def test_the_benchmark():
     assert parse_deals("benchmark") == [f"pysol:{number}" for number in range(1, 10001)]
 
 
-@pytest.mark.parametrize("label", ["7", "0-99", "pysol:3-5", "benchmark"])
+@pytest.mark.parametrize(
+    "label", ["7", "0-99", "pysol:9999-10001", "benchmark", "level2:validation[5:9]"]
+)
 def test_ranges_get_their_names_back(label):
     assert describe_deals(parse_deals(label)) == label
 
@@ -201,7 +203,9 @@ def test_a_position_does_not_share_the_lists_it_was_made_from():
     assert len(position.stock) == 31
 
 
-@pytest.mark.parametrize("text", ["1,000", "pysol:1-10,000", "1 000", "0-1\u202f500"])
+@pytest.mark.parametrize(
+    "text", ["1,000", "pysol:1-10,000", "1 000", "0-1\u202f500", "7,100", "0-1,999"]
+)
 def test_what_may_be_a_thousands_separator_is_refused(text):
     with pytest.raises(EasthavenError, match="one number or two"):
         parse_deals(text)
@@ -210,21 +214,6 @@ def test_what_may_be_a_thousands_separator_is_refused(text):
 def test_commas_that_can_only_separate_deals():
     texts = "1,2,3", "1-2, 500", "0-99,100-199", "7,1000"
     assert [len(parse_deals(text)) for text in texts] == [3, 3, 200, 2]
-
-
-@pytest.mark.parametrize(
-    ("text", "deals"),
-    [
-        ("100,200", [100, 200]),
-        ("7,100", [7, 100]),
-        ("1-2,500", [1, 2, 500]),
-        ("0-99,100", range(101)),
-    ],
-)
-def test_commas_separate_deals_with_a_warning_where_that_may_be_a_slip(text, deals):
-    with pytest.warns(UserWarning, match="separate deals") as caught:
-        assert parse_deals(text) == list(deals)
-    assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize("name", ["validation", "benchmark", "benchmark-winnable"])
@@ -269,3 +258,11 @@ def test_pysolfc_decks_are_those_of_its_own_library(prefix):
         else:
             deck = generators.MTRandom(number).shuffle(deck)
         assert pysol_deck(number, bool(prefix)) == bytes(reversed(deck)), number
+
+
+@pytest.mark.parametrize(
+    "text", ["pysol:7, 12, 15", "level2:7 12", "level2:0-9, 20-29", "level2:pysol:1, pysol:2"]
+)
+def test_a_prefix_is_never_dropped_in_silence(text):
+    with pytest.raises(EasthavenError, match="share the prefix"):
+        parse_deals(text)

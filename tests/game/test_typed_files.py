@@ -185,13 +185,25 @@ def test_other_ways_to_write_deals():
         ("Deal 5 is hard\n8", "line 1: .* start it with #"),
         ("benchmark too\n8", "line 1: .* start it with #"),
         ("seed,won\n7,1", "line 1: this looks like a table"),
-        ('deal,note\n7,"two\nlines"\n8,"open\n9,x', "line 4: a quote is not closed"),
+        ('deal,note\n7,"two\nlines"\n8,"open\n9,x', "line 5: a cell's quotes are wrong"),
         ("deal,won\n7,1\n,1", "line 3: its deal is ''"),
         ("deal,won\n1,234,1", "line 2: it has 3 cells under 2 headings"),
-        ("deal,Deal\n7,8", "could both be the deals"),
+        ("deal,Deal\n7,8", "could each be the deals"),
         ("deal,won\n9007199254740993.0,1", "line 2: .* is not a deal"),
         ("7\n1.5", "line 2: '1.5' is not a deal"),
         ("My deals\n", "no deals"),
+        ("pysol:7, 12, 15", "line 1: 12 could be meant to share the prefix"),
+        ("pysol:1-5; 12", "line 1: 12 could be meant to share the prefix"),
+        ("0    7001\n1    7002", "printed table"),
+        ("17    7001", "printed table"),
+        ("3,7001\n17,7002", "printed table"),
+        ("0    7001\n1    7002\nName: deal, dtype: int64", "line 3"),
+        ("   deal  steps\n0  7001     54\n1  7002     61", "printed table"),
+        ("seed length won\n7 54 2\n8 61 3", "printed table"),
+        ("validation\n7\n8", "could be a title or that set"),
+        ("Level 2:\n7\n8", "a title sets nothing"),
+        ("PySol games\n7\n8", "a title sets nothing"),
+        ("Deal #7\n12", "the # could start a comment"),
     ],
 )
 def test_a_doubtful_deal_list_is_refused(text, message):
@@ -280,10 +292,8 @@ def test_the_examples_in_the_docs_are_read():
         "deal\n7001.0\n7002.0",
         '\ufeffSteps;Deal;Note\r\n54;7001,0;out of stock\r\n;;\r\n61;7002;"a; b"\r\n',
         "Lost games, 3 March\n\nagent\tDeal ID\nmine\t7001\nmine\t7002",
-        "   deal  steps\n0  7001     54\n1  7002     61",
         "| game | won |\n|---|---|\n| 7001 | 1 |\n| 7002 | 0 |",
         "game,deal\n1,7001\n2,7002",
-        "   deal\n0  7001\n1  7002",
         "deal_idx, steps\n7001, 54\n7002, 61",
         "deal,,\n7001,7002,",
         "Deal list\n7001 7002",
@@ -294,21 +304,8 @@ def test_the_examples_in_the_docs_are_read():
         "train\n7001\n7002",
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*is read as a title")
 def test_a_table_gives_its_column_of_deals_and_a_title_is_a_title(text):
     assert parse_deal_list(text) == [7001, 7002]
-
-
-def test_a_title_that_could_be_more_is_pointed_out():
-    with pytest.warns(UserWarning, match="validation, is read as a title"):
-        assert parse_deal_list("validation\n7\n8") == [7, 8]
-    with pytest.warns(UserWarning, match="if this is a table"):
-        assert parse_deal_list("seed length\n7 54\n8 61") == [7, 54, 8, 61]
-    for text in "Level 2:\n7\n8", "deal,level\n7,2\n8,2":
-        with pytest.warns(UserWarning, match="as in level2:"):
-            assert parse_deal_list(text) == [7, 8]
-    texts = "validation", "validation[:]\n7", "7\nvalidation", "benchmark\n7", "validation[:5]\n7"
-    assert [len(parse_deal_list(text)) for text in texts] == [10_000, 10_001, 10_001, 10_001, 6]
 
 
 @pytest.mark.parametrize(
@@ -319,3 +316,16 @@ def test_short_files_are_decoded_as_they_were_written(encoding):
     texts = ["7", "1-2", "deal", "100\u2013199\n", "½ €5\n7", "ÀÉÎ ###\n1", "7\n" * 9000 + "# é"]
     for text in texts + ["9♥>4", "9♥>4\nA♠>F\n"] * (encoding != "cp1252"):
         assert decode(text.encode(encoding)) == text
+
+
+def test_sets_and_levels_in_a_file():
+    assert parse_deal_list("deal,level\n7,2\n8,5") == ["level2:7", 8]
+    texts = "validation", "validation[:]\n7", "7\nvalidation", "validation[:5]\n7"
+    assert [len(parse_deal_list(text)) for text in texts] == [10_000, 10_001, 10_001, 6]
+
+
+@pytest.mark.parametrize("title", ["Deal #7", "deal: # 7", "DEAL #pysol:7", "Deal #7, my try"])
+def test_a_title_is_never_played_as_a_stock_deal(title):
+    with pytest.raises(EasthavenError, match="the # could start a comment"):
+        parse_moves(f"{title}\nAS>F")
+    assert len(parse_moves("AS>F\ndeal #2 of 5")) == 2

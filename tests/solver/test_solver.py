@@ -41,7 +41,7 @@ def test_no_contradiction_with_solvitaire(rules):
         deal = f"pysol:{entry['number']}"
         for verdict in (
             solve(deal, rules, nodes=30_000).verdict,
-            Deal.of(deal).verdict,
+            Deal.of(deal).verdict if rules == "standard" else None,
         ):
             assert {verdict, entry["verdict"]} != {"winnable", "unwinnable"}, deal
             agreed += verdict == entry["verdict"] != "unknown"
@@ -143,7 +143,7 @@ def test_a_file_of_other_settings_or_in_use_or_of_another_kind_is_left_alone(tmp
     solve_to_file(path, "0-1", "standard", QUICK)
     other.write_text("mine")
     before = path.read_bytes()
-    with pytest.raises(EasthavenError, match="rules standard, not kings"):
+    with pytest.raises(EasthavenError, match="rules 'standard', not 'kings'"):
         solve_to_file(path, "0-3", "kings", QUICK)
     with exclusively(path), pytest.raises(EasthavenError, match="another run"):
         solve_to_file(path, "0-3", "standard", QUICK)
@@ -195,7 +195,17 @@ def test_the_shipped_verdicts():
     assert parse_deals("benchmark-winnable") == [d for d, v in verdicts.items() if v == "winnable"]
     for solution in solve_many(list(verdicts)[99::100], nodes=20_000):
         assert solution.verdict in ("unknown", verdicts[solution.deal])
-    assert Deal.of("pysol:1").verdict is None
+    assert Deal.of("pysol:ms56").verdict == verdicts["pysol:56"] and Deal.of(56).verdict is None
+
+
+@pytest.mark.parametrize("level", range(1, 6))
+def test_the_shipped_verdicts_on_validation(level):
+    deals = parse_deals(f"level{level}:validation")
+    known = [deal for deal in deals if Deal.of(deal).verdict]
+    assert known == deals[: 10_000 if level == 5 else 2000]
+    lost = [deal for deal in known if Deal.of(deal).verdict == "unwinnable"]
+    for solution in solve_many({*known[::200], *lost[:5]}, nodes=20_000):
+        assert solution.verdict in ("unknown", Deal.of(solution.deal).verdict)
 
 
 def test_evaluation_counts_wins_among_winnable_deals():

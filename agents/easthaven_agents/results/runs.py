@@ -23,7 +23,6 @@ from easthaven_env import (
     EasthavenError,
     Policy,
     Report,
-    Rules,
     __version__,
     evaluate,
     parse_deals,
@@ -142,7 +141,7 @@ def deals_of(task: str, name: str, games: int) -> str:
 @cache
 def winnable(task: str, name: str) -> NDArray[np.bool_]:
     """Which of the first `GAMES` deals of a set can be won."""
-    deals, rules = parse_deals(deals_of(task, name, GAMES)), Rules()
+    deals = parse_deals(deals_of(task, name, GAMES))
     return np.array([Deal.of(deal).verdict == "winnable" for deal in deals])
 
 

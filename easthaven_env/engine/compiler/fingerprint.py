@@ -54,7 +54,9 @@ def _parts(value: Any, seen: set[Any]) -> Iterator[Any]:
 
 @cache
 def _compiler() -> bytes:
-    return Path(__file__).with_name("linking.py").read_bytes()
+    """How kernels are compiled, with which options."""
+    folder = Path(__file__).parent
+    return (folder / "linking.py").read_bytes() + (folder.parent / "jit.py").read_bytes()
 
 
 def fingerprint(function: Any) -> bytes:

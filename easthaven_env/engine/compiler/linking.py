@@ -2,14 +2,18 @@
 
 Left alone, Numba optimises each helper and makes machine code of it, and then does both again in
 every caller up the chain. Here a helper stops at LLVM's plain text, which only kernels link in.
+This saves a third to a half of the wait at first use, and nothing else. It leans on Numba's
+internals, so after any failure the process compiles in Numba's own way.
 """
 
 import functools
 import gc
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
+import numba
 from llvmlite import binding
 from numba import types
 from numba.core.codegen import JITCodeLibrary
@@ -24,6 +28,7 @@ _IDLE_PASSES = {
     "make_function_op_code_to_jit_function", "find_literally", "literal_unroll", "inline_overloads",
     "LiteralPropagation", "nopython_rewrites", "dump_parfor_diagnostics",
 }  # fmt: skip
+_has_failed = False
 
 
 class _LeanCompiler(Compiler):
@@ -86,47 +91,66 @@ class _KernelCode(JITCodeLibrary):
         super().finalize()
 
 
-class KernelCompiler(_LeanCompiler):
-    """A `pipeline_class` for `numba.njit`."""
-
+class _LinkingCompiler(_LeanCompiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.library = _KernelCode(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+class KernelCompiler:
+    """A `pipeline_class` for `numba.njit`."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        self._make = lambda kind: kind(*arguments, **options)
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        global _has_failed
         collecting = gc.isenabled()
         gc.disable()  # Compiling makes millions of objects, and next to no garbage.
         try:
             with announced():
-                return super().compile_extra(function)
+                with suppress(Exception):  # An error in the kernel itself comes again below.
+                    if not _has_failed:
+                        return self._make(_LinkingCompiler).compile_extra(function)
+                _has_failed = True
+                return self._make(Compiler).compile_extra(function)
         finally:
             if collecting:
                 gc.enable()
 
 
-def register_helper(function: Callable[..., Any], always_inline: bool) -> None:
+def _compile_helper(function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    if _has_failed:
+        return numba.njit(arguments, **options)(function).overloads[arguments]
+    from numba.core.registry import cpu_target
+
+    flags: Any = _HelperFlags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.nrt, flags.error_model = options["_nrt"], options["error_model"]
+    flags.forceinline = options["forceinline"]
+    contexts = cpu_target.typing_context, cpu_target.target_context
+    code = _HelperCode(contexts[1].codegen(), function.__qualname__)
+    return compile_extra(*contexts, function, arguments, None, flags, {}, code, _LeanCompiler)
+
+
+def register_helper(function: Callable[..., Any], options: dict[str, Any]) -> None:
     """Let kernels call a function. An argument annotated `int` is always passed as 64 bits."""
-    compiled: dict[tuple[Any, ...], Any] = {}
+
+    @functools.cache
+    def helper_for(arguments: tuple[Any, ...], _plain: bool) -> Any:
+        return _compile_helper(function, arguments, options)
 
     @functools.wraps(function)
     def signature_for(*given: Any) -> Any:
-        from numba.core.registry import cpu_target
-
         parameters = inspect.signature(function).parameters.values()
         arguments = tuple(
             types.int64 if parameter.annotation is int else types.unliteral(kind)
             for parameter, kind in zip(parameters, given, strict=True)
         )
-        if arguments not in compiled:
-            flags: Any = _HelperFlags()
-            flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-            flags.nrt, flags.error_model, flags.forceinline = False, "numpy", always_inline
-            contexts = cpu_target.typing_context, cpu_target.target_context
-            code = _HelperCode(contexts[1].codegen(), function.__qualname__)
-            compiled[arguments] = compile_extra(
-                *contexts, function, arguments, None, flags, {}, code, _LeanCompiler
-            )
-        return compiled[arguments].signature
+        return helper_for(arguments, _has_failed).signature
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        helper = compiled[signature.args]
+        helper = helper_for(signature.args, _has_failed)
         context.add_linking_libs([helper.library])
         return context.call_internal(builder, helper.fndesc, signature, arguments)
 
