@@ -31,9 +31,7 @@ env.step(416)
 print(*{name.partition(".")[0] for name in sys.modules})
 """
     loaded = set(run_python("-c", script).split())
-    heavy = (
-        "torch stable_baselines3 matplotlib pygame PIL rich typer pysol_cards loky msgspec"
-    )
+    heavy = "torch stable_baselines3 matplotlib pygame PIL rich typer pysol_cards loky msgspec"
     assert "easthaven_env" in loaded
     assert not loaded & {*heavy.split(), "easthaven_agents", "easthaven_experiments"}
 

@@ -6,6 +6,7 @@ import dis
 import hashlib
 import importlib.util
 import inspect
+import math
 import site
 import sys
 import sysconfig
@@ -21,9 +22,9 @@ from typing import Any
 import numpy as np
 
 from easthaven_env._version import __version__
-from easthaven_env.evaluation.policies import BuiltInPolicy
+from easthaven_env.evaluation.policies import BuiltInPolicy, has_memory
 
-_MOST_OBJECTS = 50_000  # A policy's module may hold a whole dataset.
+_MOST_OBJECTS, _MOST_VALUES = 50_000, 2**20  # A policy may hold a dataset or a replay buffer.
 _LIBRARY_DEPTH = 4  # How far into a library's objects weights are looked for.
 _CHANGES = "append", "add", "extend", "insert", "update", "setdefault", "pop", "clear"
 _LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
@@ -34,8 +35,8 @@ def identity(maker: Any) -> dict[str, Any]:
 
     It holds the package's `version`, and whatever the `identity()` of one of our agents returns.
     A user's own has its `source`, and digests of its `code`, which is its module's file and the
-    user's files that this imports; of the `weights` of its torch modules and agents of ours, or
-    None; and of its `settings`, which are the other numbers, text and arrays that it reads.
+    user's files that this imports; of its `weights`, which are the torch modules, arrays of floats
+    and agents of ours that it reads, or None; and of its `settings`, the other values that it reads.
     """
     if states_identity(maker):
         return {"version": __version__, "source": type(maker).__name__} | maker.identity()
@@ -51,7 +52,8 @@ def identity(maker: Any) -> dict[str, Any]:
 
 def settings_of(function: Any) -> str:
     """A digest of the arrays and other values that a function reads now. It opens no file."""
-    return _hash(_Parts(function).settings)
+    parts = _Parts(function)
+    return _hash([parts.weights, parts.settings])
 
 
 def states_identity(maker: Any) -> bool:
@@ -89,6 +91,7 @@ class _Parts:
         self.modules: set[str] = set()
         self.weights: list[Any] = []
         self.settings: list[Any] = []
+        self._has_memory = has_memory(maker)
         seen: dict[int, Any] = {}
         waiting = [(maker, 0)]
         while waiting and len(seen) < _MOST_OBJECTS:
@@ -112,7 +115,10 @@ class _Parts:
         elif "stable_baselines3.common.base_class.BaseAlgorithm" in kinds:
             yield value.policy, depth
         elif hasattr(kind, "__array__") and hasattr(kind, "dtype"):
-            self.settings.append(digest([value]))
+            # A policy with memory changes its own arrays.
+            is_weights = "float" in str(value.dtype) and depth == 0 and not self._has_memory
+            sample = value.reshape(-1)[:: math.prod(value.shape) // _MOST_VALUES + 1]
+            (self.weights if is_weights else self.settings).append(digest([sample]))
         elif isinstance(value, Mapping | list | tuple):
             items = value.values() if isinstance(value, Mapping) else value
             yield from ((item, inner) for item in islice(items, _MOST_OBJECTS))

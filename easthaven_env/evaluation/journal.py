@@ -18,7 +18,7 @@ from easthaven_env.game.typed_text import located
 
 FORMAT, VERSION = "easthaven-journal", 2
 _WAY_ON = "so it cannot be resumed; start afresh, with --overwrite or another file"
-_REPLAYED = 16
+_REPLAYED, _REPLAYED_IN_DOUBT = 16, 64
 
 Data = dict[str, Any]
 
@@ -51,7 +51,8 @@ class Kept:
         sure = {key: value for key, value in now.items() if key not in unsure}
         check_same(f"{name}'s part of {self.source}", before or sure, sure, _WAY_ON)
         # A user's policy may read what no digest covers, such as a file or a server.
-        sample = self.rows[:: -(-len(self.rows) // _REPLAYED)]
+        count = _REPLAYED if now == before else _REPLAYED_IN_DOUBT
+        sample = self.rows[:: -(-len(self.rows) // count)]
         deals = [Deal.of(row.deal) for row in sample]
         again = play(deals)
         # A policy that draws its moves at random agrees with no replay, not even its own.

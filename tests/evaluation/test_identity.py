@@ -30,8 +30,12 @@ def weights(seed):
 
 
 def stop_early(policy, path):
-    def stop(_):
-        raise KeyboardInterrupt
+    ended = []
+
+    def stop(count):
+        ended.append(count)
+        if sum(ended) >= 20:
+            raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         evaluate(policy, DEALS, resume=path, batch_size=8, progress=stop)

@@ -54,7 +54,7 @@ def test_an_exception_carries_the_finished_games_and_only_the_rest_are_played(wh
     assert finished.rows == tuple(row for row in whole.rows if row.steps <= 60)
     assert evaluate(policy, DEALS, resume=finished).rows == whole.rows
     left = sum(row.steps for row in whole.rows if row.steps > 60)
-    assert 0 < left < policy.rows <= left + 16 * 60  # Some kept games are played again.
+    assert 0 < left < policy.rows  # Some kept games are played again, to check the policy.
 
 
 def test_a_workers_finished_games_come_back_with_its_exception(whole):

@@ -5,6 +5,7 @@ import importlib
 import inspect
 import pkgutil
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -47,15 +48,6 @@ def _members(cls):
     return {n: v for base in ours for n, v in vars(base).items() if not n.startswith("_")}
 
 
-def _exports(module):
-    # Most modules of 0.1.0 had no `__all__`. Its record leaves out their internal helpers.
-    return getattr(module, "__all__", None) or [
-        name
-        for name, value in vars(module).items()
-        if not name.startswith("_") and getattr(value, "__module__", None) == module.__name__
-    ]
-
-
 def _parameters(function):
     """Such as `["deal", "rules='standard'", "*", "seed=..."]`, where `...` is any default."""
     # Training settings and the agents' efforts are tuned, so only the env's defaults are fixed.
@@ -82,7 +74,7 @@ def describe_names(modules):
     names = {}
     for path in modules:
         module = importlib.import_module(path)
-        for name in _exports(module):
+        for name in module.__all__:
             value = getattr(module, name)
             names[f"{path}:{name}"] = _describe(value)
             for member in _members(value) if inspect.isclass(value) else ():
@@ -153,3 +145,12 @@ def flag_faults(command, old, new):
     kept = {flag.rstrip("!") for flag in new}
     lost = [f"{command} lost {flag}" for flag in old if flag.rstrip("!") not in kept]
     return lost + [f"{command} now requires {f}" for f in new if f.endswith("!") and f not in old]
+
+
+def documented_commands():
+    """The words of each command that the README and the docs show."""
+    pages = [REFERENCE.parents[1] / "README.md", *sorted(REFERENCE.parent.glob("*.md"))]
+    text = "".join(page.read_text("utf-8") for page in pages)
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).replace("\\\n", " ")
+    lines = re.findall(r"^easthaven .*", blocks, re.MULTILINE)
+    return [shlex.split(line, comments=True)[1:] for line in lines]

@@ -16,13 +16,13 @@ import gymnasium
 import numpy as np
 from sb3_contrib import MaskablePPO
 
-import accepted
 import easthaven_agents
 import easthaven_env as eh
+from easthaven_agents.checkpoint import SHIPPED
 from easthaven_agents.training.policy import CardPolicy
 from easthaven_env.sb3 import EasthavenVecEnv
 from easthaven_env.wrappers import DictMask
-from offered import describe_commands, describe_names, public_modules
+from offered import describe_commands, describe_names, documented_commands, public_modules
 from traces import ENV, TRACES, choices, likeliest, trace
 
 CHECKOUT = Path(eh.__file__).parents[1]
@@ -80,6 +80,7 @@ def record_later_formats():
     eh.evaluate(easthaven_agents.load("greedy"), "0-4", resume="greedy.journal")
     easthaven("scoreboard card-ppo --out board --tasks level1 --seeds 0-1 --steps 4096 --games 20")
     Path("board/scoreboard.png").unlink()
+    easthaven("dataset greedy chat.jsonl --deals level1:7")
 
 
 def record_training():
@@ -89,7 +90,7 @@ def record_training():
         thin_out(path)
     for run in "run", "run-mlp":
         shutil.rmtree(f"{run}/tensorboard", ignore_errors=True)
-    easthaven("train-value --games 9600 --out value.npz")
+    shutil.copy(SHIPPED / "value.npz", "value.npz")
     model = MaskablePPO(CardPolicy, EasthavenVecEnv(16), n_steps=32, seed=0).learn(2048)
     model.save("sb3-model.zip")
     report = eh.load_reports("report.json")[1]
@@ -110,7 +111,7 @@ def record(modules):
     shutil.copy(CHECKOUT / "tools/results/winnability.json", "study.json")
     write_json("traces.json", {name: trace(name) for name in TRACES})
     write_json("names.json", describe_names(modules))
-    Path("accepted.json").write_text(json.dumps(accepted.record(CHECKOUT), indent=1) + "\n")
+    Path("documented.json").write_text(json.dumps(documented_commands(), indent=1) + "\n")
     write_json("commands.json", describe_commands())
 
 
@@ -121,4 +122,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         record(sys.argv[1:] or public_modules())
+        for name in "names.json", "commands.json", "documented.json", "traces.json":
+            for earlier in folder.parent.glob(f"*/{name}"):  # Only the last release's are held.
+                earlier.unlink()
         shutil.copytree(scratch, folder)

@@ -1,11 +1,9 @@
-"""What each release stored still opens, and what it offered still works.
+"""What each release stored still opens.
 
 The folders beside this file were written by `record_release.py` and are never edited.
 """
 
 import csv
-import functools
-import importlib.util
 import io
 import json
 import pickle
@@ -17,9 +15,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
-import typer
 
-import accepted
 import easthaven_agents
 import easthaven_env as eh
 from easthaven_env.game.deal_lists import read_deal_list
@@ -27,15 +23,11 @@ from easthaven_env.game.move_lists import read_moves
 from easthaven_env.game.position_text import read_position
 from easthaven_env.solver import load_solutions
 from easthaven_experiments.bench import speed_table
-from easthaven_experiments.cli import app
 from easthaven_experiments.play.saves import SaveFile
-from offered import describe_commands, flag_faults, name_faults
 from tools.studies import RESULTS, load_results
-from traces import TRACES, choices, likeliest, trace
+from traces import choices, likeliest
 
-HAS_JAX = importlib.util.find_spec("jaxlib")
-trace_once = functools.cache(trace)
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/names.json"))
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/report.json"))
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name, autouse=True)
@@ -64,57 +56,6 @@ def assert_chooses_as_it_did(name, policy):
     """Another CPU may round a near tie the other way."""
     now = choices(policy, eh.load_reports("report.json")[1])
     assert np.mean(np.equal(now, stored("choices.json")[name])) > 0.98
-
-
-def test_every_offered_name_and_argument_remains():
-    pytest.importorskip("sb3_contrib")
-    names = {n: old for n, old in stored("names.json").items() if "jax" not in n or HAS_JAX}
-    assert [fault for name, old in names.items() for fault in name_faults(name, old)] == []
-
-
-def test_every_module_that_the_guard_checks_is_listed():
-    page = (Path(__file__).parents[2] / "docs/public.md").read_text("utf-8")
-    modules = {name.partition(":")[0] for name in stored("names.json")}
-    assert [module for module in modules if f"`{module}`" not in page] == []
-
-
-def test_every_command_and_flag_remains():
-    old, new = stored("commands.json"), describe_commands()
-    assert [fault for name in old for fault in flag_faults(name, old[name], new.get(name))] == []
-
-
-@pytest.mark.parametrize("kind", accepted.INPUTS)
-def test_accepted_values_mean_what_they_did(run, monkeypatch, kind):
-    if kind == "command":
-        pytest.importorskip("sb3_contrib")
-    monkeypatch.setattr(sys, "argv", [])
-    old = stored("accepted.json")["inputs"][kind]
-    assert {text: accepted.read(kind, text) for text in old} == old != {}
-
-
-def test_the_documented_examples_still_run():
-    pytest.importorskip("sb3_contrib")
-    pytest.importorskip("moviepy")
-    pages = stored("accepted.json")["examples"]
-    for blocks in pages.values():
-        accepted.run_blocks(blocks, {})
-    assert sum(map(len, pages.values())) > 5
-
-
-def test_the_documented_commands_and_their_deals_are_still_understood():
-    root, lines = typer.main.get_command(app), stored("accepted.json")["commands"]
-    for name, *words in lines:
-        given = root.commands[name].make_context(name, words).params
-        assert not given.get("deals") or "." in given["deals"] or eh.parse_deals(given["deals"])
-        assert given.get("rules") in (None, "mixed") or eh.Rules.of(given["rules"])
-    assert len(lines) > 20
-
-
-@pytest.mark.parametrize("name", TRACES)
-def test_the_envs_return_the_same_bits(name):
-    if name.startswith("sb3"):
-        pytest.importorskip("stable_baselines3")
-    assert trace_once(name) == stored("traces.json")[name]
 
 
 def test_positions_and_move_lists(run):
@@ -252,16 +193,44 @@ def later_format(name):
     return name
 
 
-def test_a_journal_resumes_without_a_move_being_played():
-    journal, greedy = later_format("greedy.journal"), easthaven_agents.load("greedy")
-    expected = eh.evaluate(greedy, "0-4").rows
-    greedy.choose = None
-    assert eh.evaluate(greedy, "0-4", resume=journal).rows == expected
-
-
 def test_scoreboard_runs_are_shown_beside_the_shipped_ones():
     pytest.importorskip("scipy")
     result = easthaven_agents.scoreboard(later_format("board")).learners["card-ppo in board"]
     seeds = result.tasks["Easthaven-Level1-v0"].seeds
     cards = stored("board/card-ppo/Easthaven-Level1-v0-seed-1.json")["foundation_cards"]
     assert len(seeds) == 2 and seeds[1].foundation_cards == np.mean(cards)
+
+
+def test_a_journal_resumes_for_the_agent_that_played_it_and_no_other():
+    journal, greedy = later_format("greedy.journal"), easthaven_agents.load("greedy")
+    with pytest.raises(eh.EasthavenError, match="does not play"):
+        eh.evaluate(easthaven_agents.load("random"), "0-4", resume=journal, name="greedy")
+    before = Path(journal).read_bytes()
+    assert eh.evaluate(greedy, "0-4", resume=journal).rows == eh.evaluate(greedy, "0-4").rows
+    assert Path(journal).read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["ppo.json", "ppo.csv"])
+def test_reports_that_name_ppo_open_and_compare(run, name):
+    ppo, _ = eh.load_reports(later_format(name))
+    assert (ppo.name, ppo.rows) == (
+        "ppo",
+        eh.evaluate(easthaven_agents.load("network"), "0-5").rows,
+    )
+    assert "ppo" in run("compare", name)
+    assert "ppo" in run("replay", name, "--agent", "ppo", "--deal", 3, "--delay", 0)
+
+
+def test_a_commands_journal_that_names_ppo_resumes(run):
+    later_format("stopped.json.journal")
+    run("evaluate", "network", "greedy", "--deals", "0-5", "--out", "stopped.json", "--resume")
+    rows = [[report.rows for report in eh.load_reports(n)] for n in ("stopped.json", "ppo.json")]
+    assert rows[0] == rows[1]
+
+
+def test_seeds_that_started_from_ppo_resume_and_can_be_added_to(run):
+    pytest.importorskip("sb3_contrib")
+    words = ["train", "--out", later_format("seeds"), "--resume", "--seeds", "0-1", "--steps", 1024]
+    seeds = json.loads(run(*words, "--json"))["seeds"]
+    assert [seed["steps"] for seed in seeds] == [1024, 1024]
+    assert all(seed["held_out"]["win_rate"] > 0.25 for seed in seeds)  # Not from nothing.

@@ -19,7 +19,8 @@ SINGLE = {
 VECTOR = {
     "default": {},
     "same step": {"autoreset_mode": "SameStep", "max_episode_steps": 15, "num_threads": 2},
-    "deals": {"deals": "0-6"},
+    "deals": {"deals": "0-6", "share_deals": False},
+    "train": {"deals": "train"},
     "shared deals": {"deals": "0-6", "share_deals": True},
 }
 
@@ -42,9 +43,14 @@ def _choose(masks, rng):
     return np.where(rng.rand(*masks.shape[:-1], 1) < 0.05, scores, scores * masks).argmax(-1)
 
 
+def _seed(arguments, usual):
+    """A listed set starts at its first deal under seed 0 alone."""
+    return usual if arguments.get("deals") is None else 5 * (arguments["deals"] == "train")
+
+
 def _single(arguments, rng, options=None):
     env = gymnasium.make(ENV, **arguments)
-    yield (result := env.reset(seed=5, options=options))
+    yield (result := env.reset(seed=_seed(arguments, 5), options=options))
     for _ in range(300):
         yield (result := env.step(int(_choose(result[-1]["action_mask"], rng))))
         if result[2] or result[3]:
@@ -53,7 +59,7 @@ def _single(arguments, rng, options=None):
 
 def _vector(arguments, rng):
     envs = gymnasium.make_vec(ENV, num_envs=3, **arguments)
-    yield (result := envs.reset(seed=5))
+    yield (result := envs.reset(seed=_seed(arguments, [5, 6, 7]) or [0] * 3))
     for _ in range(150):
         yield (result := envs.step(_choose(result[-1]["action_mask"], rng)))
 
@@ -61,7 +67,7 @@ def _vector(arguments, rng):
 def _adapter(arguments, rng):
     from easthaven_env.sb3 import EasthavenVecEnv
 
-    envs = EasthavenVecEnv(3, **arguments)
+    envs = EasthavenVecEnv(3, deals="train", **arguments)
     envs.seed(5)
     yield envs.reset()
     for _ in range(150):
