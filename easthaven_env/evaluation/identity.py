@@ -36,7 +36,7 @@ def identity(maker: Any) -> dict[str, Any]:
     It holds the package's `version`, and whatever the `identity()` of one of our agents returns.
     A user's own has its `source`, and digests of its `code`, which is its module's file and the
     user's files that this imports; of its `weights`, which are the torch modules, arrays of floats
-    and agents of ours that it reads, or None; and of its `settings`, the other values that it reads.
+    and agents of ours that it reads, or None; and of its `settings`, which are the other values.
     """
     if states_identity(maker):
         return {"version": __version__, "source": type(maker).__name__} | maker.identity()

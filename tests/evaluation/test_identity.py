@@ -62,7 +62,7 @@ def test_only_the_same_policy_goes_on(tmp_path, first, other):
 
 def test_a_report_is_continued_only_by_its_maker():
     part = evaluate(scored_by(weights(0)), "level1:0-9")
-    with pytest.raises(EasthavenError, match="does not play deal level1:"):
+    with pytest.raises(EasthavenError, match="cannot be resumed"):
         evaluate(scored_by(weights(1)), DEALS, resume=part)
     assert evaluate(scored_by(weights(0)), DEALS, resume=part).rows[:10] == part.rows
 

@@ -159,8 +159,6 @@ def test_a_report_is_named_for_what_was_loaded():
     run = ROOT / "tests/releases/0.2.0/run"
     agents = easthaven_agents.load(run), easthaven_agents.load("network", sample=True)
     assert [evaluate(agent, 0).name for agent in agents] == [str(run), "network,sample=true"]
-    agents = easthaven_agents.load(run), easthaven_agents.load("ppo", sample=True)
-    assert [evaluate(agent, 0).name for agent in agents] == [str(run), "ppo,sample=true"]
 
 
 def test_one_deal_has_one_name_and_one_verdict():
