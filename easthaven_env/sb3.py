@@ -12,13 +12,7 @@ from numpy.typing import NDArray
 
 from easthaven_env._util.checks import require, whole_number
 from easthaven_env.batch.batch import Masks
-from easthaven_env.batch.members import (
-    METADATA,
-    BatchMembers,
-    OneGame,
-    make_info,
-    shows_win,
-)
+from easthaven_env.batch.members import METADATA, BatchMembers, OneGame, make_info, shows_win
 from easthaven_env.engine.lanes import SAME_STEP
 from easthaven_env.engine.table import ACTIONS
 from easthaven_env.errors import EasthavenError

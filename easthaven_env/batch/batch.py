@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_env._util.checks import warn
-from easthaven_env._util.threads import Crew
+from easthaven_env._util.workers import Crew
 from easthaven_env.batch.config import OF_DEALS, BatchConfig, checked
 from easthaven_env.batch.dealer import (
     Dealer,
@@ -44,12 +44,7 @@ from easthaven_env.game.records import (
     observations_of,
 )
 from easthaven_env.game.rules import Rules
-from easthaven_env.game.settings import (
-    MAX_EPISODE_STEPS,
-    is_list,
-    make_settings,
-    refusal,
-)
+from easthaven_env.game.settings import MAX_EPISODE_STEPS, is_list, make_settings, refusal
 
 _MIN_LANES_PER_THREAD = 512  # Fewer are stepped sooner than a thread wakes.
 _NO_ROWS = np.empty((0, SIZE), np.uint8), np.empty((0, ACTIONS), np.int8)

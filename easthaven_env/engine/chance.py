@@ -2,15 +2,7 @@
 
 import numpy as np
 
-from easthaven_env.engine.jit import (
-    Array,
-    ByteRows,
-    Ints,
-    Shorts,
-    inline,
-    kernel,
-    routine,
-)
+from easthaven_env.engine.jit import Array, ByteRows, Ints, Shorts, inline, kernel, routine
 from easthaven_env.engine.machine import as_int, load_word, lowest_bit
 from easthaven_env.engine.table import (
     ACTIONS,

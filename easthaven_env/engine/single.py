@@ -4,16 +4,7 @@ import numpy as np
 
 from easthaven_env.engine import chance, observe
 from easthaven_env.engine import table as rules
-from easthaven_env.engine.jit import (
-    Array,
-    ByteRows,
-    Bytes,
-    IntRows,
-    Ints,
-    Words,
-    kernel,
-    routine,
-)
+from easthaven_env.engine.jit import Array, ByteRows, Bytes, IntRows, Ints, Words, kernel, routine
 from easthaven_env.engine.machine import as_int
 from easthaven_env.engine.table import CARDS, COLUMNS, TableArray
 

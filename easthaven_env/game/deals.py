@@ -1,5 +1,6 @@
 """A deal as a value: its name, the grammar of sets of deals, and the table that it starts from."""
 
+import random
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -18,12 +19,15 @@ from easthaven_env.engine.table import CARDS, LEVELS, TABLE
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.position import Position, Tables, tables_of
 from easthaven_env.game.position_text import format_position, is_position, parse_position
-from easthaven_env.game.pysol import FIRST_MERSENNE_GAME, pysol_deck
 from easthaven_env.game.verdicts import SETS, verdicts
 
 MAX_DEALS = 1_000_000
 MAX_STREAMS = 20  # The engine keeps their levels in one word.
 SET_NAMES = "train", "validation", "benchmark", "benchmark-winnable"
+FIRST_MERSENNE_GAME = 32000
+# Before its shuffle, the Microsoft deck is in our own order. The other goes suit by suit: clubs,
+# spades, hearts, diamonds.
+_BY_SUIT = [4 * rank + suit for suit in (0, 3, 2, 1) for rank in range(13)]
 _NUMBERS = {"": (0, 2**64 - 1), "pysol:": (1, 10**20), "pysol:ms": (1, 2**33 - 1)}
 _TERM = re.compile(
     r"(?:level(?P<level>[^:]{0,20}):)?(?:"
@@ -317,3 +321,30 @@ def lay_out(deals: Sequence[Deal], seeds: NDArray[np.uint64] | None = None) -> T
     for position, same in positions.items():
         tables[same] = tables_of(position, None if seeds is None else seeds[same])
     return tables
+
+
+def _microsoft_draws(number: int) -> Iterator[int]:
+    """The C library's `rand`, as FreeCell Pro widened it for numbers of 32 and 33 bits."""
+    state = number
+    while True:
+        state = (214013 * state + 2531011) % 2**32
+        bits = state >> 16
+        yield bits + 1 if number >= 2**32 else bits % 2**15 + 2**15 * (number >= 2**31)
+
+
+@lru_cache(maxsize=2**14)
+def pysol_deck(number: int, microsoft: bool) -> bytes:
+    """A game's cards in dealing order. Each is drawn from those left, whose last fills the gap."""
+    sizes = range(CARDS, 0, -1)
+    if microsoft or number < FIRST_MERSENNE_GAME:
+        left = list(range(CARDS))
+        places = [draw % size for size, draw in zip(sizes, _microsoft_draws(number), strict=False)]
+    else:
+        left, twister = _BY_SUIT.copy(), random.Random(number)
+        places = [int(twister.random() * size) for size in sizes]
+    dealt = []
+    for place in places:
+        dealt.append(left[place])
+        left[place] = left[-1]
+        left.pop()
+    return bytes(dealt)

@@ -232,12 +232,12 @@ class Game:
         Raises:
             EasthavenError: The game has over 1,000 moves, or the file cannot be written.
         """
-        _rendering("gif").save_game(self, path, delay, reveal)
+        _pictures().save_game(self, path, delay, reveal)
 
     def _repr_png_(self) -> bytes | None:
         """A notebook shows this, if the `render` extra is there."""
         with suppress(MissingExtraError):
-            return _rendering("picture").draw_table(self)._repr_png_()
+            return _pictures().draw_table(self)._repr_png_()
         return None
 
     def __repr__(self) -> str:
@@ -249,8 +249,8 @@ class Game:
         )
 
 
-def _rendering(module: str) -> Any:
-    return require(f"easthaven_env.rendering.{module}", "render")
+def _pictures() -> Any:
+    return require("easthaven_env.rendering.picture", "render")
 
 
 @cache

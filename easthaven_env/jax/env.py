@@ -21,7 +21,7 @@ from easthaven_env.game.settings import MAX_EPISODE_STEPS, RewardLike, RewardWei
 from easthaven_env.jax import repeats
 from easthaven_env.jax import table as t
 from easthaven_env.jax.batching import usual_promotion
-from easthaven_env.jax.host import from_records
+from easthaven_env.jax.table import from_records
 
 MAX_STEPS_WITH_BAN = 100_000  # Each game keeps two bytes for every step of the limit.
 _PILE_BIT = np.resize(1 << t.PILE, DEAL).astype(np.uint8)  # By action.

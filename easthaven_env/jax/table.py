@@ -8,6 +8,7 @@ one pass over memory for each array:
           BURIED     SUPPORT    COVERS  BLOCKS  FITS  -    HOME  FACE_UP   HEIGHT   PLACE
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -17,8 +18,19 @@ from jax import Array
 
 from easthaven_env.engine import observe as o
 from easthaven_env.engine import table as t
-from easthaven_env.engine.table import BASE, CARDS, COLUMNS, DESTINATIONS, ON_FACE_DOWN
+from easthaven_env.engine.observe import IN_FOUNDATION
+from easthaven_env.engine.table import (
+    BASE,
+    CARDS,
+    COLUMNS,
+    DESTINATIONS,
+    FOUNDATION,
+    ON_FACE_DOWN,
+    UNSEEN,
+)
 from easthaven_env.game.observation import views
+from easthaven_env.game.position import Tables
+from easthaven_env.game.rules import Rules
 
 CARD = np.arange(CARDS, dtype=np.int32)
 RANK, SUIT = CARD // 4, CARD % 4
@@ -251,3 +263,44 @@ def read(observation: Array, key: Array) -> Table:
     slots = jnp.where(place == o.IN_STOCK, CARDS - 1 - height, COLUMNS * height + place - 1)
     deck = redraw(table, key).deck.at[jnp.where(revealed, slots, CARDS)]
     return table._replace(deck=deck.set(CARD.astype(np.uint8), mode="drop"))
+
+
+def _layers(records: Tables) -> Iterator[tuple[Any, Any, Any]]:
+    """The games, columns and face-up cards at each depth, from the open ends down."""
+    games, columns = np.nonzero(records["top"] < CARDS)
+    cards = records["top"][games, columns]
+    while len(games):
+        yield games, columns, cards
+        cards = records["support"][games, cards]
+        games, columns, cards = (part[cards < CARDS] for part in (games, columns, cards))
+
+
+def from_records(records: Tables, rules: Rules) -> Table:
+    """A batch of tables that hold the same positions as the engine's records."""
+
+    def piles(columns: Any, foundations: int) -> Any:
+        return np.pad(columns.astype(np.int32), ((0, 0), (0, 1)), constant_values=foundations)
+
+    support, face_down = records["support"], piles(records["face_down"], 0)
+    home = support == FOUNDATION
+    words = np.where(support == UNSEEN, 0, LYING_ON[support, CARD])
+    words[home] += PLACE.word(IN_FOUNDATION)
+    length, buried = face_down.copy(), np.zeros_like(face_down)
+    for games, columns, _ in _layers(records):
+        length[games, columns] += 1
+    for depth, (games, columns, cards) in enumerate(_layers(records)):
+        height = length[games, columns] - 1 - depth
+        place = PLACE.word(columns + 1) + HEIGHT.word(height)
+        words[games, cards] += place + BURIED.word(buried[games, columns])
+        buried[games, columns] += BLOCKS.read(words[games, cards])
+    fields = {
+        "cards": words,
+        "top": piles(records["top"], FOUNDATION),
+        "length": length,
+        "face_down": face_down,
+        "foundations": home.reshape(len(records), -1, 4).sum(axis=1, dtype=np.int32),
+        "stock": records["stock"].astype(np.int32),
+        "rules": np.full(len(records), rules.bits, np.int32),
+        "deck": records["deck"],
+    }
+    return Table(**fields)

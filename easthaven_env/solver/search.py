@@ -6,14 +6,7 @@ import numpy as np
 
 from easthaven_env.engine import pruning as p
 from easthaven_env.engine import table as t
-from easthaven_env.engine.jit import (
-    Array,
-    Ints,
-    Words,
-    inline,
-    kernel,
-    routine,
-)
+from easthaven_env.engine.jit import Array, Ints, Words, inline, kernel, routine
 from easthaven_env.engine.machine import as_int, copy, count_bits, prefetch
 from easthaven_env.engine.table import ACTIONS, CARDS, CLUBS, COLUMNS, TABLE, Table, TableArray
 

@@ -31,7 +31,7 @@ from easthaven_agents.training.recipe import ValueSettings, play_round, train_va
 from easthaven_agents.training.settings import Settings
 from easthaven_agents.training.trainer import Trainer
 from easthaven_env import PRESETS, EasthavenError, EasthavenVectorEnv, Rules, evaluate, views
-from easthaven_env._util.threads import in_halves
+from easthaven_env._util.workers import in_halves
 from easthaven_env.game.observation import read_tables
 from easthaven_env.sb3 import EasthavenVecEnv
 from helpers import mixed_actions

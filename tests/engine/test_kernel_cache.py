@@ -10,7 +10,7 @@ from pathlib import Path
 import numba
 import pytest
 
-from easthaven_env.engine.compiler import cache, fingerprint, notice
+from easthaven_env.engine.compiler import cache, notice
 from easthaven_env.engine.jit import signature_of
 from easthaven_experiments import compiling
 from helpers import run_python
@@ -242,6 +242,6 @@ print(tiny.triple(2), tiny.negate(2))
 
 
 def test_other_options_for_the_compiler_give_another_fingerprint(monkeypatch):
-    before, read = fingerprint._compiler.__wrapped__(), Path.read_bytes
+    before, read = cache._compiler.__wrapped__(), Path.read_bytes
     monkeypatch.setattr(Path, "read_bytes", lambda p: read(p).replace(b'"_nrt": False', b""))
-    assert fingerprint._compiler.__wrapped__() != before
+    assert cache._compiler.__wrapped__() != before

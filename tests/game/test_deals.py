@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from easthaven_env import EasthavenEnv, EasthavenError, Game, Position, parse_deals
-from easthaven_env.game.deals import deal_set, describe_deals
-from easthaven_env.game.pysol import pysol_deck
+from easthaven_env.game.deals import deal_set, describe_deals, pysol_deck
 from helpers import DECK, ROOMY, ROOT
 from referee import read_reference
 

@@ -6,25 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_agents.core.draws import Seeds, draw, means, pick, survey
-from easthaven_agents.core.exits import (
-    NO_EXIT,
-    Exits,
-    ExitsArray,
-    first_step,
-    search,
-    workspace,
-)
+from easthaven_agents.core.exits import NO_EXIT, Exits, ExitsArray, first_step, search, workspace
 from easthaven_agents.core.network import WeightsArray
 from easthaven_env.engine.compiler.notice import cpu_seconds as cpu_seconds
-from easthaven_env.engine.jit import (
-    Array,
-    ByteRows,
-    Doubles,
-    Ints,
-    inline,
-    kernel,
-    routine,
-)
+from easthaven_env.engine.jit import Array, ByteRows, Doubles, Ints, inline, kernel, routine
 from easthaven_env.engine.machine import copy
 from easthaven_env.engine.table import ACTIONS, DEAL, TABLE, TableArray
 from easthaven_env.game.position import Tables

@@ -15,14 +15,7 @@ from numpy.typing import NDArray
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_agents.core import features as f
 from easthaven_agents.core.outlook import CARD_OUTLOOK, TABLE_OUTLOOK
-from easthaven_agents.core.vectors import (
-    add_product,
-    add_row,
-    add_rows,
-    dot,
-    rectify,
-    zero_row,
-)
+from easthaven_agents.core.vectors import add_product, add_row, add_rows, dot, rectify, zero_row
 from easthaven_env import EasthavenError
 from easthaven_env._util.files import PathLike
 from easthaven_env.engine.chance import GAMMA, mix

@@ -26,7 +26,7 @@ from easthaven_agents.core.network import (
     WeightsArray,
 )
 from easthaven_env import OBSERVATION_SIZE, EasthavenError
-from easthaven_env._util.threads import in_halves
+from easthaven_env._util.workers import in_halves
 from easthaven_env.engine.chance import list_allowed
 from easthaven_env.engine.jit import (
     Array,

@@ -11,15 +11,7 @@ from easthaven_env import EasthavenError, views
 from easthaven_env._util.checks import real_number, seed_number
 from easthaven_env.engine import table as t
 from easthaven_env.engine.chance import below, hash_bytes, list_allowed
-from easthaven_env.engine.jit import (
-    ByteRows,
-    Doubles,
-    Ints,
-    Shorts,
-    inline,
-    kernel,
-    routine,
-)
+from easthaven_env.engine.jit import ByteRows, Doubles, Ints, Shorts, inline, kernel, routine
 from easthaven_env.engine.machine import as_int, highest_bit
 from easthaven_env.engine.observe import PLACE
 from easthaven_env.engine.table import (

@@ -18,15 +18,7 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from easthaven_env import (
-    TASKS,
-    EasthavenError,
-    Policy,
-    Report,
-    __version__,
-    evaluate,
-    parse_deals,
-)
+from easthaven_env import TASKS, EasthavenError, Policy, Report, __version__, evaluate, parse_deals
 from easthaven_env._util import files
 from easthaven_env._util.checks import brief, whole_number
 from easthaven_env.game.deals import Deal

@@ -9,7 +9,7 @@ from stable_baselines3.common.vec_env import VecEnvWrapper
 from easthaven_agents.core.playouts import surprises
 from easthaven_agents.training.settings import MIXED, Settings
 from easthaven_env import views
-from easthaven_env._util.threads import in_halves
+from easthaven_env._util.workers import in_halves
 from easthaven_env.game.observation import Observation, read_tables
 from easthaven_env.sb3 import EasthavenVecEnv
 

@@ -52,7 +52,7 @@ from easthaven_agents.training.trainer import Trainer, training_seed
 from easthaven_env import PRESETS, EasthavenError, __version__
 from easthaven_env._util.checks import real_number, seed_number
 from easthaven_env._util.files import exclusively, writing
-from easthaven_env._util.threads import in_halves
+from easthaven_env._util.workers import in_halves
 from easthaven_env.game.deals import deal_list, lay_out
 from easthaven_env.game.observation import Observation, read_tables
 from easthaven_env.game.position import Tables

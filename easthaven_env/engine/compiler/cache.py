@@ -1,25 +1,75 @@
-"""Compiled kernels on disk: one sealed file each, so that no race or damage gives wrong code."""
+"""Compiled kernels on disk: one sealed file each, so that no race, damage or edit runs old code."""
 
 import hashlib
+import inspect
 import os
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
+import numpy as np
 
 from easthaven_env._util.files import write_atomically
-from easthaven_env.engine.compiler.fingerprint import fingerprint
 from easthaven_env.errors import EasthavenError
 
 # These change the machine code. Each mix of them has files of its own.
 _OPTIONS = "BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT"
 # What a Numba that has renamed its internals raises. Kernels then run uncached.
 _NUMBA_CHANGED = AttributeError, ImportError, TypeError
+_LIBRARIES = {*sys.stdlib_module_names, "llvmlite", "numba", "numpy"}
+
+
+def _is_ours(value: Any) -> bool:
+    module = value.__name__ if isinstance(value, ModuleType) else value.__module__
+    return module.partition(".")[0] not in _LIBRARIES
+
+
+def _code(code: CodeType, scope: dict[str, Any], seen: set[Any]) -> Iterator[Any]:
+    """Without line numbers, so that an edit above a function does not change it."""
+    yield code.co_code, code.co_names, code.co_varnames
+    for constant in code.co_consts:
+        yield from _code(constant, scope, seen) if isinstance(constant, CodeType) else [constant]
+    used = [scope[name] for name in code.co_names if name in scope]
+    for module in [value for value in used if isinstance(value, ModuleType) and _is_ours(value)]:
+        used += [vars(module)[name] for name in code.co_names if name in vars(module)]
+    for value in used:
+        yield from _parts(value, seen)
+
+
+def _parts(value: Any, seen: set[Any]) -> Iterator[Any]:
+    value = inspect.unwrap(value)
+    if isinstance(value, np.ndarray):
+        yield value.dtype.descr, value.shape, value.tobytes()
+    elif not isinstance(value, FunctionType | type | ModuleType):
+        yield value
+    elif isinstance(value, ModuleType) or value in seen or not _is_ours(value):
+        yield value.__name__
+    elif isinstance(value, FunctionType):
+        seen.add(value)
+        yield vars(value), value.__defaults__, [k is int for k in value.__annotations__.values()]
+        yield from _code(value.__code__, value.__globals__, seen)
+    else:
+        seen.add(value)
+        for _, method in inspect.getmembers(value, inspect.isfunction):
+            yield from _parts(method, seen)
+
+
+@cache
+def _compiler() -> bytes:
+    """How kernels are compiled, with which options."""
+    folder = Path(__file__).parent
+    return (folder / "linking.py").read_bytes() + (folder.parent / "jit.py").read_bytes()
+
+
+def fingerprint(function: Any) -> bytes:
+    """A hash of all that a kernel is made of: its code, and every function and constant it uses."""
+    return hashlib.sha256(_compiler() + repr(list(_parts(function, set()))).encode()).digest()
 
 
 def _short_hash(*parts: object) -> str:

@@ -92,7 +92,7 @@ class Playback:
         print(self.outcome())
 
     def to_gif(self, path: Path) -> None:
-        from easthaven_env.rendering.gif import write_gif
+        from easthaven_env.rendering.picture import write_gif
 
         moves = len(self.moves) if isinstance(self.moves, Sized) else 0
         size = write_gif(path, self._pictures(), moves, self.delay)

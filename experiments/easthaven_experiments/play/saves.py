@@ -6,13 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from easthaven_env import EasthavenError, Game, Rules
-from easthaven_env._util.files import (
-    PathLike,
-    as_path,
-    check_format,
-    read_json,
-    write_atomically,
-)
+from easthaven_env._util.files import PathLike, as_path, check_format, read_json, write_atomically
 from easthaven_env.game.deals import Deal, Name
 from easthaven_env.game.replay import replay_lines
 
