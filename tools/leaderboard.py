@@ -85,7 +85,9 @@ def pictures(results: dict[str, Any]) -> dict[str, bytes]:
     entries = sorted((results[f"standard/{name}"] for name in BUILT_IN), key=itemgetter("win_rate"))
     rates = 100 * np.array([entry["win_rate"] for entry in entries])
     errors = np.abs(100 * np.array([entry["interval"] for entry in entries]).T - rates)
-    ceiling = 100 * load_results(Path(), "winnability")["benchmark"]["unknown_as_lost"]["win_rate"]
+    ceiling = (
+        100 * load_results(Path(), "winnability")["level5:benchmark"]["unknown_as_lost"]["win_rate"]
+    )
     figure, (axes,) = panels(1, 3.6)
     axes.axvspan(40, 50, color=AMBER, alpha=0.15, linewidth=0)
     axes.axvline(25, color=AMBER, linestyle=":", zorder=0)

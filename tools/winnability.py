@@ -1,21 +1,24 @@
-"""How many deals can be won. The parts on `benchmark` deals remake the shipped verdicts."""
+"""How many deals can be won. The parts named for a held-out set remake its shipped verdicts."""
 
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from easthaven_agents.tables import Table, duration, rate
-from easthaven_env.game.deals import Deal
 from easthaven_env.game.verdicts import write_verdicts
 from easthaven_env.solver import Limits, solve_to_file
 from easthaven_experiments.tables import winnability
 from tools.studies import Parts
 
+SHIPPED = {
+    f"level{level}:{name}": (name, level)
+    for name in ("benchmark", "validation")
+    for level in (5, 1, 2, 3, 4)
+}
 SETTINGS = {
-    "benchmark": ("benchmark", "standard", Limits(nodes=5_000_000)),
     **{
-        f"level{n}": (f"level{n}:benchmark[:2000]", "standard", Limits(nodes=5_000_000))
-        for n in range(1, 5)
+        part: (part + "[:2000]" * (level < 5), "standard", Limits(nodes=5_000_000))
+        for part, (_, level) in SHIPPED.items()
     },
     "standard": ("0-19999", "standard", Limits(nodes=1_000_000)),
     "strict": ("0-9999", "strict", Limits(nodes=1_000_000)),
@@ -26,14 +29,10 @@ SETTINGS = {
 
 def _solve(part: str, jobs: int) -> dict[str, Any]:
     deals, rules, limits = SETTINGS[part]
-    progress = Path("runs", f"winnability-{part}.jsonl")  # Lets a killed run go on.
+    progress = Path("runs", f"winnability-{part.replace(':', '-')}.jsonl")  # For after a kill.
     solutions = solve_to_file(progress, deals, rules, limits, jobs=jobs)
-    if part.startswith(("benchmark", "level")):
-        write_verdicts(
-            "benchmark",
-            Deal.of(solutions[0].deal).level or 5,
-            [solution.verdict for solution in solutions],
-        )
+    if part in SHIPPED:
+        write_verdicts(*SHIPPED[part], [solution.verdict for solution in solutions])
     progress.unlink()
     return winnability(solutions) | {"nodes": limits.nodes, "seconds": limits.seconds}
 

@@ -7,6 +7,7 @@ import shlex
 import pexpect
 import pytest
 
+from easthaven_agents import load
 from easthaven_env import OBSERVATION_SIZE, EasthavenError, Game, IllegalMoveError, decode
 from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.game.position_text import format_position
@@ -27,8 +28,8 @@ def path(tmp_path):
     return tmp_path / "save.json"
 
 
-def sit(path, deal=None, rules=None, moves="", **options):
-    sitting = Sitting(SaveFile(path), deal, rules, **{"agent": "greedy"} | options)
+def sit(path, deal=None, rules=None, moves="", agent="greedy", **options):
+    sitting = Sitting(SaveFile(path), agent, load(agent), deal, rules=rules, **options)
     for move in moves.split():
         sitting.play(move)
     return sitting
@@ -254,4 +255,4 @@ def test_a_game_through_a_real_terminal(path):
 def test_a_new_game_stays_at_the_level(path):
     sitting = sit(path, "level2:7")
     sitting.new_game()
-    assert sitting.deal.startswith("level2:")
+    assert sitting.deal.level == 2

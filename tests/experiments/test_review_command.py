@@ -49,7 +49,7 @@ def test_a_report_gets_a_table_a_plot_and_checked_decisions(run, tmp_path):
     ]
     assert entry["costliest"][0]["cost"] >= entry["costliest"][1]["cost"] > 0
     assert "greedy, deal 3" in run("review", "r.json", "--agent", "greedy", "--deal", 3, *options)
-    assert "has greedy under" in run("review", "r.json", "--agent", "ppo", fails=True)
+    assert "has greedy under" in run("review", "r.json", "--agent", "network", fails=True)
     assert "--overwrite" in run("review", "r.json", "--plot", "lost.png", fails=True)
 
 

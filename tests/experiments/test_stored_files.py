@@ -18,7 +18,6 @@ from easthaven_env.game import replay as lines
 from easthaven_env.game import verdicts
 from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.solver import Limits, load_solutions, solve_to_file
-from easthaven_experiments.cli import common
 from easthaven_experiments.play.recordings import read_games
 from easthaven_experiments.play.saves import Saved, SaveFile
 from helpers import ROOT, WINNING_DEAL, WINNING_LINE, WON
@@ -30,12 +29,6 @@ QUICK = Limits(nodes=5000)
 @pytest.fixture(scope="module")
 def report():
     return evaluate(easthaven_agents.load("greedy"), "0-5")
-
-
-def test_every_move_is_read_on_the_quick_path(monkeypatch):
-    monkeypatch.setattr(lines, "text_to_action", None)
-    actions, lengths = lines._read(["", " ".join(MOVE_NAMES), "deal"])
-    assert (actions.tolist(), lengths) == ([*range(418), 416], [0, 418, 1])
 
 
 @pytest.mark.parametrize("rules", ["standard", "strict", "kings"])
@@ -108,7 +101,7 @@ def test_only_a_later_version_asks_for_an_upgrade(report, tmp_path, version):
 
 
 def test_a_report_too_large_to_read_is_refused_before_it_is_played(report, run, monkeypatch):
-    agents = ["random"] * 5
+    agents = "random", "greedy", "foundation", "planner", "network"
     assert "one file can hold" in run(
         "evaluate", *agents, "--deals", "0-999999", "--out", "r.csv", fails=True
     )
@@ -218,6 +211,11 @@ def test_no_damage_to_a_stored_file_ends_in_a_traceback(report, tmp_path, name):
         ("watch greedy --deal mine.txt --gif g.gif", "mine.txt: 45 cards"),
         ("evaluate greedy --deals 1-2,000 --out r.json", "one number or two"),
         ("evaluate greedy --deals train --out r.json", "use validation"),
+        ("replay cut.jsonl --seconds 5 --gif g.gif", "leave out --seconds"),
+        ("dataset cut.jsonl d.jsonl --seed 3", "holds finished games"),
+        ("evaluate greedy greedy --out r.json", "greedy is given more than once"),
+        ("evaluate greedy --reveal --no-reveal --out r.json", "--reveal is given more than once"),
+        ("train --steps 9 --set steps=8 --out run", "steps is given as 9 and as 8"),
         ("replay cut.jsonl --rules= --gif g.gif", "rules preset"),
     ],
 )
@@ -245,26 +243,19 @@ def test_writing_goes_through_a_link_and_never_replaces_a_device(tmp_path):
         write_atomically(tmp_path / "pipe", "new")
 
 
-def test_the_winnability_study_writes_into_the_checkout_not_the_install(tmp_path, monkeypatch):
+def test_the_winnability_study_makes_the_shipped_verdicts_again(tmp_path, monkeypatch):
     from tools import winnability
 
+    part, shipped = "level3:validation", verdicts.verdicts("validation", 3)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(winnability.SETTINGS, "benchmark", ("25", "standard", QUICK))
-    monkeypatch.setattr(verdicts, "PATH", tmp_path / "site" / Path(*verdicts.PATH.parts[-3:]))
-    winnability.PARTS["benchmark"](1)
-    (written,) = tmp_path.rglob("*.txt")
-    assert written == tmp_path / "easthaven_env" / "game" / "benchmark_verdicts.txt"
-    assert written.read_text().endswith("\nW\n")
-
-
-@pytest.mark.parametrize(
-    ("deals", "noted"),
-    [("pysol:1-1000", True), ("7 pysol:ms7", True), ("benchmark", False), ("validation", False)],
-)
-def test_a_score_on_part_of_the_benchmark_is_noted(capsys, deals, noted):
-    common.note_benchmark(parse_deals(deals))
-    out, err = capsys.readouterr()
-    assert not out and ("part of benchmark" in err) == noted == (err.count("\n") == 1)
+    monkeypatch.setattr(verdicts, "_PATH", Path(shutil.copy(verdicts._PATH, tmp_path)))
+    deals, *how = winnability.SETTINGS[part]
+    monkeypatch.setitem(winnability.SETTINGS, part, (deals.replace("2000", "60"), *how))
+    try:
+        winnability.PARTS[part](1)
+        assert verdicts.verdicts("validation", 3) == shipped[:60]
+    finally:
+        verdicts.verdicts.cache_clear()
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,12 @@
 
 import os
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from typing import Any, BinaryIO
+from typing import Any
 
 from easthaven_env import EasthavenError
 from easthaven_env._util.checks import real_number, require, whole_number
-from easthaven_env._util.files import writing
 from easthaven_env.evaluation.policies import BuiltInPolicy
 from easthaven_env.text import as_policy
 from easthaven_env.text.prompts import chat_line
@@ -43,7 +43,8 @@ class ChatAgent(BuiltInPolicy):
         except Exception as error:  # Its HTTP library's own kind.
             raise EasthavenError(f"OPENAI_BASE_URL is no address: {type(error).__name__}") from None
         self.tokens = Counter(requests=0, prompt=0, completion=0)
-        self.transcript: BinaryIO | None = None
+        self.transcript: Callable[[bytes], object] | None = None
+        self.max_games = 2 * self.concurrency  # A stop loses the paid moves of games under way.
 
     def __call__(self, observations: Any, masks: Any) -> Any:
         return self._policy(observations, masks)
@@ -71,11 +72,9 @@ class ChatAgent(BuiltInPolicy):
         }
         self.tokens.update(counts, requests=1)
         if self.transcript:
-            with writing(self.transcript.name):
-                self.transcript.write(
-                    chat_line(prompt, self._redacted(reply), agent=self.name, tokens=counts)
-                )
-                self.transcript.flush()
+            self.transcript(
+                chat_line(prompt, self._redacted(reply), agent=self.name, tokens=counts)
+            )
 
     def _redacted(self, text: str) -> str:
         key = self._client.api_key

@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,11 +18,24 @@ from easthaven_experiments.formatting import plain as plain
 
 LOG_SECONDS = 20  # Between lines of progress, where there is no terminal for a bar.
 AGENT_HELP = f"{names.AGENTS}, a run folder, an SB3 .zip, chat:MODEL or module:callable."
-Deals = Annotated[
-    str,
-    typer.Option(help="Such as validation[:100], level2:benchmark, 0-999, pysol:7, or a file."),
+DEAL_HELP = "Such as 7, pysol:7, level2:7 or a position's file."
+_OWN = "By default as the agent was trained, or else"
+Rules = Annotated[str | None, typer.Option(help=f"{names.PRESETS}. {_OWN} standard.")]
+Level = Annotated[int | None, typer.Option(help=f"For deals that name none. {_OWN} 5.")]
+Reveal = Annotated[
+    bool | None,
+    typer.Option("--reveal/--no-reveal", help=f"Show the agent the hidden cards. {_OWN} not."),
 ]
-RulesName = Annotated[str, typer.Option(help=f"{names.PRESETS}.")]
+AllowRepeats = Annotated[
+    bool | None,
+    typer.Option(
+        "--allow-repeats/--no-allow-repeats", help=f"Let it repeat a position. {_OWN} not."
+    ),
+]
+PlainRules = Annotated[str, typer.Option(help=f"{names.PRESETS}.")]
+FileRules = Annotated[
+    str | None, typer.Option(help=f"{names.PRESETS}. By default the file's, or else standard.")
+]
 Seed = Annotated[int, typer.Option(help="Seeds whatever is random.")]
 Jobs = Annotated[int, typer.Option(help="Worker processes on this machine.")]
 Ray = Annotated[
@@ -49,46 +62,30 @@ def load_agent(name: str, seed: int = 0, trust_pickle: bool = False) -> Any:
         return easthaven_agents.load(name, seed, trust_pickle=trust_pickle)
 
 
-def note_benchmark(deals: Sequence[Any]) -> None:
-    """Say in a line, on standard error, that a score was taken on a part of `benchmark`."""
-
-    from easthaven_env.game.deals import deal_list
-
-    benchmark = set(deal_list("benchmark"))
-    used = benchmark.intersection(deal_list(deals))
-    if 0 < len(used) < len(benchmark):
-        print(
-            f"note: scored on part of benchmark ({len(used):,} of its {len(benchmark):,} deals), "
-            "which is for final results; tune on --deals validation",
-            file=sys.stderr,
-        )
-
-
-def read_deals(text: str) -> list[Any]:
-    """The deals that `--deals` names, itself or in a file."""
-    from easthaven_env.game.deal_lists import read_deal_list
-    from easthaven_env.game.deals import deal_set
-
-    if _names_file(text):
-        return _playable(read_deal_list(text), text)
-    return [deal.name for deal in deal_set(text)]
-
-
-def read_deal(text: str) -> Any:
-    """The deal that `--deal` names, or the position in that file."""
-    from easthaven_env.game.deals import Deal
-    from easthaven_env.game.position_text import read_position
-
-    return _playable([read_position(text)], text)[0] if _names_file(text) else Deal.of(text).name
-
-
-def _playable(deals: list[Any], file: str) -> list[Any]:
-    """Refuse a file's twins and unknown cards while its name is at hand."""
+def read_deals(text: str) -> Any:
+    """`--deals` as `evaluate` takes it. A file's deals that name no level get none here."""
+    from easthaven_env.game.deal_lists import deals_in_file
     from easthaven_env.game.deals import deal_set
     from easthaven_env.game.typed_text import located
 
-    with located(file):
-        return [deal.name for deal in deal_set(deals)]
+    if not _names_file(text):
+        return text
+    listed = deals_in_file(text, None)
+    with located(text):
+        return deal_set(listed, None)
+
+
+def read_deal(text: str, level: int | None = None) -> Any:
+    """The deal that `--deal` names, or the position in that file."""
+    from easthaven_env.game.deals import Deal, deal_set
+    from easthaven_env.game.position_text import read_position
+    from easthaven_env.game.typed_text import located
+
+    if not _names_file(text):
+        return Deal.of(text, level)
+    position = read_position(text)
+    with located(text):
+        return deal_set([position])[0]
 
 
 def count_deals(text: str) -> int:
@@ -121,21 +118,6 @@ def check_output(path: Path, overwrite: bool) -> None:
     check_writable(path)
     if path.exists() and not overwrite:
         raise EasthavenError(f"{path} exists; pass --overwrite to replace it")
-
-
-def check_report_outputs(paths: Sequence[Path], games: int, overwrite: bool) -> None:
-    """`check_output` for reports that will each hold this many games."""
-    from easthaven_env.evaluation.report_files import check_report_file
-
-    for path in paths:
-        check_report_file(path, games)
-        check_output(path, overwrite)
-
-
-def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    from easthaven_agents.tables import Table
-
-    show(Table(title, header, rows))
 
 
 def show(*parts: Any) -> None:

@@ -36,10 +36,10 @@ def compare(
         str | None,
         typer.Option(help="The deals to play. By default the reports', or else validation."),
     ] = None,
-    rules: Annotated[str | None, typer.Option(help=f"{names.PRESETS}.")] = None,
-    level: int | None = None,
-    reveal: bool | None = None,
-    allow_repeats: bool | None = None,
+    rules: common.Rules = None,
+    level: common.Level = None,
+    reveal: common.Reveal = None,
+    allow_repeats: common.AllowRepeats = None,
     luck: Annotated[
         bool, typer.Option("--luck", help="Adjust every game for its luck. Slower.")
     ] = False,

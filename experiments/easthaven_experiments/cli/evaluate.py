@@ -1,5 +1,8 @@
 """`easthaven evaluate`"""
 
+import json as json_text
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import combinations
 from pathlib import Path
@@ -13,12 +16,13 @@ from easthaven_experiments.cli.review import review_with_progress
 
 def evaluate(
     agents: Annotated[list[str], typer.Argument(help=common.AGENT_HELP)],
-    deals: common.Deals = "pysol:1-1000",
-    rules: common.RulesName = "standard",
-    allow_repeats: Annotated[
-        bool, typer.Option("--allow-repeats", help="Allow moves that repeat a position.")
-    ] = False,
-    reveal: Annotated[bool, typer.Option("--reveal", help="Show the hidden cards.")] = False,
+    deals: Annotated[
+        str, typer.Option(help="Such as validation, level2:benchmark, 0-999, pysol:7, or a file.")
+    ] = "validation[:1000]",
+    rules: common.Rules = None,
+    level: common.Level = None,
+    reveal: common.Reveal = None,
+    allow_repeats: common.AllowRepeats = None,
     seed: common.Seed = 0,
     batch_size: Annotated[int, typer.Option(help="Games given to an agent at once.")] = 256,
     jobs: common.Jobs = 1,
@@ -44,48 +48,42 @@ def evaluate(
     ] = None,
 ) -> None:
     """Play each deal once with each agent, and compare the agents deal by deal."""
-    import easthaven_env
-    from easthaven_agents.core.players import needs_reveal
     from easthaven_agents.luck.appraiser import check_budget
     from easthaven_agents.luck.reports import check_reviewable
+    from easthaven_env import EasthavenError, save_reports
     from easthaven_env.evaluation.evaluator import evaluate_all
-    from easthaven_env.evaluation.report_files import reports_data
-    from easthaven_experiments.cli import chats
+    from easthaven_env.evaluation.report_files import check_report_file, reports_data
+    from easthaven_env.game.tasks import choose_games
 
-    chosen = common.read_deals(deals)
+    if len(set(agents)) < len(agents):
+        raise EasthavenError(f"{max(agents, key=agents.count)} is given more than once")
+    if resume and (not out or overwrite):
+        raise EasthavenError("--resume needs --out, and cannot go with --overwrite")
+    given, out = common.read_deals(deals), out or []
+    players = {agent: common.load_agent(agent, seed, trust_pickle) for agent in agents}
+    task, chosen = choose_games(
+        players, given, rules=rules, level=level, reveal=reveal, allow_repeats=allow_repeats
+    )
     luck = luck or luck_budget is not None
     budget = check_budget(1.0 if luck_budget is None else luck_budget)
     if luck:
-        check_reviewable(chosen, reveal)
-    if resume and (not out or overwrite):
-        raise easthaven_env.EasthavenError("--resume needs --out, and cannot go with --overwrite")
-    common.check_report_outputs(out or [], len(chosen) * len(agents), overwrite or resume)
-    policies = [common.load_agent(agent, seed, trust_pickle) for agent in agents]
-    for name, policy in zip(agents, policies, strict=True):
-        if needs_reveal(policy) and not reveal:
-            raise easthaven_env.EasthavenError(f"{name} plays only open games; pass --reveal")
-    options: dict[str, Any] = {"jobs": jobs, "ray": ray, "batch_size": batch_size}
-    options |= {"rules": rules, "allow_repeats": allow_repeats, "reveal": reveal}
-    chats.check(policies, transcripts, resume or overwrite, jobs != 1 or ray is not None)
-    journal = out[0].with_name(f"{out[0].name}.journal") if out else None
-    if journal and journal.exists() and not resume:
-        common.check_output(journal, overwrite)
-        journal.unlink()
-    is_done = out and journal and resume and out[0].exists() and not journal.exists()
-    kept = easthaven_env.load_reports(out[0]) if out and is_done else journal
+        check_reviewable(chosen, task.reveal)
+    for path in out:
+        check_report_file(path, len(chosen) * len(agents))
+        common.check_output(path, overwrite or resume)
+    chats = _chats(players, jobs != 1 or ray is not None)
+    options: dict[str, Any] = {"batch_size": batch_size, "jobs": jobs, "ray": ray} | vars(task)
     with (
-        chats.recorded(policies, transcripts, resume, overwrite),
+        _transcript(transcripts, [*chats.values()], resume, overwrite),
+        _kept_games(out, len(chosen), resume, overwrite) as kept,
         common.progress_bar("playing", len(chosen) * len(agents)) as advance,
     ):
-        players = dict(zip(agents, policies, strict=True))
         reports = evaluate_all(players, chosen, progress=advance, resume=kept, **options)
-    for path in out or []:
-        easthaven_env.save_reports(path, reports)
-    if journal:
-        journal.unlink(missing_ok=True)
+        for path in out:
+            save_reports(path, reports)
     data = reports_data(reports, rows=False)
-    for entry, policy in zip(data["reports"], policies, strict=True):
-        entry |= chats.usage(policy)
+    for name, chat in chats.items():
+        data["reports"][agents.index(name)]["tokens"] = dict(chat.tokens)
     if luck:
         options = {"budget": budget, "seed": seed, "jobs": jobs, "ray": ray, "mistakes": False}
         reviews = [review_with_progress(report, **options) for report in reports]
@@ -93,11 +91,83 @@ def evaluate(
             entry["adjusted"] = found.summary()
         pairs = [asdict(later.compare(earlier)) for earlier, later in combinations(reviews, 2)]
         data["adjusted_comparisons"] = pairs
-    common.note_benchmark(chosen)
     if json:
         common.print_json(data)
     else:
         _print_tables(data)
+
+
+@contextmanager
+def _kept_games(out: list[Path], games: int, resume: bool, overwrite: bool) -> Iterator[Any]:
+    """What to go on from: a journal, kept until the reports are saved, or else those reports."""
+    from easthaven_env import EasthavenError, load_reports
+    from easthaven_env._util.files import exclusively
+
+    journal = out[0].with_name(f"{out[0].name}.journal") if out else None
+    if journal is None:
+        yield None
+    elif resume and not journal.exists() and any(map(Path.exists, out)):
+        saved = [load_reports(path) for path in out if path.exists()]
+        rows = [[report.rows for report in reports] for reports in saved]
+        if any(own != rows[0] for own in rows) or any(len(own) != games for own in rows[0]):
+            raise EasthavenError("--out holds other games, which --resume would replace")
+        yield max(saved, key=lambda reports: bool(reports[0].made_by))  # A CSV has no identity.
+    else:
+        if journal.exists() and not resume:
+            if not overwrite:
+                raise EasthavenError(f"{journal} is unfinished work; pass --resume or --overwrite")
+            with exclusively(journal):
+                journal.unlink()
+        try:
+            yield journal
+        except BaseException as error:
+            if hasattr(error, "finished") and journal.exists():  # It came from play.
+                common.note(f"note: the finished games are in {journal}; add --resume to go on")
+            raise
+        journal.unlink()
+
+
+def _chats(players: dict[str, Any], has_workers: bool) -> dict[str, Any]:
+    from easthaven_agents.players.chat import ChatAgent
+    from easthaven_env import EasthavenError
+
+    chats = {name: policy for name, policy in players.items() if isinstance(policy, ChatAgent)}
+    if chats and has_workers:
+        raise EasthavenError(f"{min(chats)} takes no --jobs or --ray; add ,concurrency=N")
+    return chats
+
+
+@contextmanager
+def _transcript(
+    path: Path | None, chats: list[Any], resume: bool, overwrite: bool
+) -> Iterator[None]:
+    """Log each exchange as it ends. Every line states its format, so there is no header."""
+    from easthaven_env import EasthavenError
+    from easthaven_env._util.files import exclusively, write_atomically
+    from easthaven_env._util.log import Log
+    from easthaven_env.text.prompts import FORMAT, VERSION
+
+    def add(line: bytes) -> None:
+        nonlocal log
+        if log:
+            log.add(json_text.loads(line))
+        elif path:
+            write_atomically(path, line)
+            log = Log(path, FORMAT, VERSION)
+
+    if path is None:
+        yield
+        return
+    if not chats:
+        raise EasthavenError("--transcripts needs an agent such as chat:MODEL")
+    common.check_output(path, resume or overwrite)
+    with exclusively(path):
+        log = (
+            Log(path, FORMAT, VERSION) if resume and path.exists() and path.stat().st_size else None
+        )
+        for chat in chats:
+            chat.transcript = add
+        yield
 
 
 def _print_tables(data: dict[str, Any]) -> None:

@@ -6,37 +6,39 @@ from typing import Annotated
 
 import typer
 
-from easthaven_experiments.cli import common, names
+from easthaven_experiments.cli import common
 
 
 def play(
     deal: Annotated[
-        str | None,
-        typer.Option(help="Such as 7, level2:7 or a position's file. Default: resume, or random."),
+        str | None, typer.Option(help=f"{common.DEAL_HELP} By default resume, or a random one.")
     ] = None,
-    rules: Annotated[str | None, typer.Option(help=f"{names.PRESETS}.")] = None,
+    rules: common.Rules = None,
+    level: common.Level = None,
     text: Annotated[bool, typer.Option("--text", help="Play in the terminal.")] = False,
     new: Annotated[bool, typer.Option("--new", help="Do not resume the saved game.")] = False,
     agent: Annotated[str, typer.Option(help="The agent that gives hints.")] = "expert",
+    reveal: common.Reveal = None,
+    allow_repeats: common.AllowRepeats = None,
     save: Annotated[
         Path | None, typer.Option(help="The save file. Default: in your state folder.")
     ] = None,
     trust_pickle: common.TrustPickle = False,
 ) -> None:
     """Play a game yourself, with undo and hints. It is saved as you go."""
-    from easthaven_env import EasthavenError, Rules
+    from easthaven_env import EasthavenError
     from easthaven_experiments.play.saves import SaveFile, default_path
     from easthaven_experiments.play.sitting import Sitting
 
     file = SaveFile(save or default_path())
     start = None if deal is None else common.read_deal(deal)
-    chosen_rules = None if rules is None else Rules.of(rules)
     policy = common.load_agent(agent, trust_pickle=trust_pickle)
+    task = {"rules": rules, "level": level, "reveal": reveal, "allow_repeats": allow_repeats}
     with ExitStack() as stack:
         if text:
             from easthaven_experiments.play import prompt
 
-            sitting = Sitting(file, start, chosen_rules, agent, new, policy)
+            sitting = Sitting(file, agent, policy, start, new, **task)
             prompt.run(sitting)
         else:
             try:  # Before the sitting, so that a failure leaves the saved game in place.
@@ -46,7 +48,7 @@ def play(
                 screen = stack.enter_context(closing(Screen(window.SIZE)))
             except EasthavenError as error:
                 raise EasthavenError(f"{error}; or play in the terminal with --text") from error
-            sitting = Sitting(file, start, chosen_rules, agent, new, policy)
+            sitting = Sitting(file, agent, policy, start, new, **task)
             window.Window(sitting, screen).run()
     if sitting.save_error:
         sitting.save()
@@ -68,7 +70,7 @@ _ENDINGS = {
 
 def hint(
     file: Annotated[Path, typer.Argument(help="A position, with ?? for each unseen card.")],
-    rules: common.RulesName = "standard",
+    rules: common.PlainRules = "standard",
     samples: Annotated[int, typer.Option(help="Games played out to estimate the chance.")] = 400,
     budget: Annotated[float, typer.Option(help="The expert's effort on the line.")] = 4.0,
     seed: common.Seed = 0,

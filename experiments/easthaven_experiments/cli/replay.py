@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from easthaven_experiments.cli import common, names
+from easthaven_experiments.cli import common
 
 if TYPE_CHECKING:
     from easthaven_experiments.play.playback import Playback
 
-_DEAL_HELP = "Such as 7, pysol:7, level2:7 or a position's file."
 Gif = Annotated[Path | None, typer.Option(help="Write the game to this .gif file instead.")]
 InWindow = Annotated[bool, typer.Option("--window", help="Show it in a window instead.")]
 Delay = Annotated[float, typer.Option(help="Seconds a move. 0 prints every position at once.")]
@@ -47,13 +46,10 @@ def replay(
             "Without one, --deal is solved now."
         ),
     ] = None,
-    deal: Annotated[str | None, typer.Option(help=_DEAL_HELP)] = None,
+    deal: Annotated[str | None, typer.Option(help=common.DEAL_HELP)] = None,
     agent: Annotated[str | None, typer.Option(help="Whose game, in a report of several.")] = None,
-    rules: Annotated[
-        str | None,
-        typer.Option(help=f"{names.PRESETS}. Default: the file's, or standard."),
-    ] = None,
-    seconds: Annotated[float, typer.Option(help="The solver's time limit.")] = 10.0,
+    rules: common.FileRules = None,
+    seconds: Annotated[float | None, typer.Option(help="The solver's limit. Default: 10.")] = None,
     gif: Gif = None,
     window: InWindow = False,
     delay: Delay = 0.5,
@@ -62,15 +58,15 @@ def replay(
 ) -> None:
     """Show a recorded or solved game move by move."""
     from easthaven_env import EasthavenError, Game
-    from easthaven_env._util.checks import warn
+    from easthaven_env.game.deals import Deal
     from easthaven_experiments.play import recordings
     from easthaven_experiments.play.playback import Playback
 
     _check(gif, window, delay, overwrite)
     start = None if deal is None else common.read_deal(deal)
     if file is not None:
-        if seconds != 10:
-            warn(f"{file} holds finished games, so --seconds changes nothing")
+        if seconds is not None:
+            raise EasthavenError(f"{file} holds finished games; leave out --seconds")
         found = recordings.from_file(file, start, agent, rules)
     elif agent is not None:
         raise EasthavenError("--agent picks a game from a report; to see one play, use watch")
@@ -79,13 +75,17 @@ def replay(
     else:
         raise EasthavenError("give a file to replay, or a --deal to solve")
     game = Game(found.deal, found.rules)
-    _show(Playback(found.player, found.deal, game, found.moves, delay, reveal), gif, window)
+    _show(
+        Playback(found.player, Deal.of(found.deal), game, found.moves, delay, reveal), gif, window
+    )
 
 
 def watch(
     agent: Annotated[str, typer.Argument(help=common.AGENT_HELP)],
-    deal: Annotated[str, typer.Option(help=_DEAL_HELP)] = "pysol:1",
-    rules: common.RulesName = "standard",
+    deal: Annotated[str, typer.Option(help=common.DEAL_HELP)] = "2000000",
+    rules: common.Rules = None,
+    level: common.Level = None,
+    allow_repeats: common.AllowRepeats = None,
     seed: common.Seed = 0,
     trust_pickle: common.TrustPickle = False,
     gif: Gif = None,
@@ -94,12 +94,16 @@ def watch(
     reveal: Reveal = False,
     overwrite: common.Overwrite = False,
 ) -> None:
-    """Watch an agent play one deal, as it would in an evaluation."""
+    """Watch an agent play one deal, by default the first of validation, as it would be scored."""
     from easthaven_env import Game
+    from easthaven_env.game.tasks import Task
     from easthaven_experiments.play.playback import Playback, agent_moves
 
     _check(gif, window, delay, overwrite)
-    start = common.read_deal(deal)
-    game = Game(start, rules, allow_repeats=False)
-    moves = agent_moves(common.load_agent(agent, seed, trust_pickle), game)
-    _show(Playback(agent, start, game, moves, delay, reveal), gif, window)
+    policy = common.load_agent(agent, seed, trust_pickle)
+    task = Task.choose({agent: policy}, rules=rules, level=level, allow_repeats=allow_repeats)
+    start = common.read_deal(deal, task.level)
+    game = Game(start, task.rules, allow_repeats=task.allow_repeats)
+    player = agent + ", seeing all" * task.reveal + ", with repeats" * task.allow_repeats
+    moves = agent_moves(policy, game, task.reveal)
+    _show(Playback(player, start, game, moves, delay, reveal), gif, window)

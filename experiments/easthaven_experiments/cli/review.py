@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from easthaven_experiments.cli import common, names
+from easthaven_experiments.cli import common
 
 if TYPE_CHECKING:
     from easthaven_agents import Review
@@ -25,10 +25,7 @@ def review(
         typer.Option(help="The deal of a list of moves, or one game to pick from a report."),
     ] = None,
     agent: Annotated[str | None, typer.Option(help="Whose games, in a report of several.")] = None,
-    rules: Annotated[
-        str | None,
-        typer.Option(help=f"{names.PRESETS}. Default: the file's, or standard."),
-    ] = None,
+    rules: common.FileRules = None,
     top: Annotated[int, typer.Option(help="How many of the costliest decisions to show.")] = 5,
     redraws: Annotated[
         int,

@@ -15,7 +15,7 @@ def solve(
         str | None, typer.Argument(help="One deal, or a position file that names every card.")
     ] = None,
     deals: Annotated[str | None, typer.Option(help="A set, as for evaluate.")] = None,
-    rules: common.RulesName = "standard",
+    rules: common.PlainRules = "standard",
     seconds: Annotated[
         float | None, typer.Option(help="The time limit for each deal. 10 unless --nodes is given.")
     ] = None,
@@ -34,6 +34,7 @@ def solve(
 ) -> None:
     """Say which deals can be won with all cards known, and how."""
     from easthaven_env import EasthavenError
+    from easthaven_env.game.deals import deal_set
     from easthaven_env.solver import Limits, solve_many, solve_to_file
     from easthaven_env.solver.solution_files import solution_data
     from easthaven_experiments.tables import winnability, winnability_table
@@ -43,7 +44,7 @@ def solve(
     if deal and common.count_deals(deal) > 1 and not Path(deal).is_file():
         raise EasthavenError(f"{deal} is a set of deals; write --deals {shlex.quote(deal)}")
     limits = Limits(seconds, nodes, memory * 10**6)
-    chosen = common.read_deals(deals or "") if deal is None else [common.read_deal(deal)]
+    chosen = deal_set(common.read_deals(deals or "") if deal is None else common.read_deal(deal))
     with common.progress_bar("solving", len(chosen)) as advance:
         if out:
             solutions = solve_to_file(
@@ -54,7 +55,7 @@ def solve(
             for solution in solve_many(chosen, rules, **asdict(limits), jobs=jobs, ray=ray):
                 solutions.append(solution)
                 advance(1)
-            order = {name: index for index, name in enumerate(chosen)}
+            order = {deal.name: index for index, deal in enumerate(chosen)}
             solutions.sort(key=lambda solution: order[solution.deal])
     summary = winnability(solutions)
     if json:

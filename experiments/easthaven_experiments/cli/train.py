@@ -14,9 +14,9 @@ DEFAULT_MINUTES = 2.0
 
 
 def _given(options: dict[str, Any], words: list[str]) -> dict[str, Any]:
-    """The settings named by options of their own and by `--set`. The last value counts."""
+    """The settings named by options of their own and by `--set`."""
     from easthaven_agents.players.catalogue import read_value
-    from easthaven_env._util.checks import brief, warn
+    from easthaven_env._util.checks import brief
     from easthaven_env.errors import EasthavenError
 
     given = {name: value for name, value in options.items() if value is not None}
@@ -27,7 +27,7 @@ def _given(options: dict[str, Any], words: list[str]) -> dict[str, Any]:
         if not text or value is None:
             raise EasthavenError(f"--set needs a name and a value, as in gamma=0.99: {brief(word)}")
         if given.get(name, value) != value:
-            warn(f"the setting {name} is given twice, and only the last, {brief(value)}, counts")
+            raise EasthavenError(f"{name} is given as {brief(given[name])} and as {brief(value)}")
         given[name] = value
     return given
 
@@ -51,18 +51,6 @@ def _outcome(summary: dict[str, Any]) -> str:
     if held_out := summary["held_out"]:
         text += f", and wins {rate(held_out)} of {held_out['games']:,} held-out deals"
     return text
-
-
-def _evaluate_command(folder: Path) -> str:
-    """The command that plays a run as it was scored in training."""
-    from easthaven_agents.checkpoint import Checkpoint
-    from easthaven_agents.training.settings import Settings
-
-    settings = Settings.from_dict(Checkpoint.load(folder).header["settings"])
-    words = ["easthaven", "evaluate", str(folder), "--deals", settings.scored_deals]
-    words += ["--rules", settings.scored_rules] * (settings.scored_rules != "standard")
-    words += ["--allow-repeats"] * settings.allow_repeats + ["--reveal"] * settings.reveal
-    return shlex.join(words)
 
 
 def train(
@@ -163,7 +151,7 @@ def train(
         print(f"Next: easthaven compare {shlex.quote(str(folder))}")
     else:
         print(f"Trained for {_outcome(summaries[0])}.")
-        print(f"Next: {_evaluate_command(folder)}")
+        print(f"Next: easthaven evaluate {shlex.quote(str(folder))} --deals validation")
 
 
 def train_baselines(

@@ -12,12 +12,12 @@ from easthaven_agents import Decision, Review, review_game
 from easthaven_agents import plots as figures
 from easthaven_agents.plots import AMBER, BLUE, GREY
 from easthaven_agents.tables import Table, printable
-from easthaven_env import Game
 from easthaven_env.game.deals import Deal
 from easthaven_env.game.position_text import format_position, parse_position
 from easthaven_env.rendering.viewer import render_text
 from easthaven_experiments import tables
 from easthaven_experiments.play.recordings import Recording
+from easthaven_experiments.play.saves import Saved
 
 _MOST_MOVES_SHOWN = 40
 SLIGHT = 0.02  # A move that costs less is within the error of the estimates.
@@ -53,9 +53,7 @@ def report_findings(
 
 def game_findings(recording: Recording, top: int, **options: Any) -> dict[str, Any]:
     """Every turn of one game, and up to `top` of its costliest moves."""
-    game = Game(recording.deal, recording.rules)
-    for move in recording.moves:
-        game.play(move)
+    game = Saved(recording.deal, recording.rules, tuple(recording.moves)).game()
     turns = review_game(game, **options)
     result = "won" if game.won else "lost" if game.over or turns[-1].chance == 0 else "unfinished"
     costly = (number for number, turn in enumerate(turns) if turn.cost >= SLIGHT)

@@ -12,19 +12,19 @@ from rich.console import Console
 
 from easthaven_env import MAX_EPISODE_STEPS, EasthavenError, Game, Policy
 from easthaven_env.evaluation.policies import begin_games
-from easthaven_env.game.deals import Deal, Name
+from easthaven_env.game.deals import Deal
 from easthaven_env.rendering.layout import HEIGHT, WIDTH
 from easthaven_experiments.play.prompt import say, show_table
 from easthaven_experiments.play.sitting import ask
 
 
-def agent_moves(policy: Policy, game: Game) -> Iterator[str]:
+def agent_moves(policy: Policy, game: Game, reveal: bool) -> Iterator[str]:
     """An agent's choices, each made once the one before has been played on `game`."""
     begin_games(policy, 1)
     for _ in range(MAX_EPISODE_STEPS):
         if game.over:
             return
-        yield ask(policy, game)
+        yield ask(policy, game, reveal)
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Playback:
     """`moves` are played on `game` as they are shown, so they may be chosen as it goes."""
 
     player: str
-    deal: Name
+    deal: Deal
     game: Game
     moves: Iterable[str]
     delay: float
@@ -46,7 +46,7 @@ class Playback:
             yield move
 
     def _caption(self, count: int) -> list[str]:
-        return [self.player, f"{Deal.of(self.deal)}, {self.game.rules.name}", f"move {count}"]
+        return [self.player, f"{self.deal}, {self.game.rules.name}", f"move {count}"]
 
     def _pictures(self) -> Iterator[Any]:
         from easthaven_env.rendering.picture import draw_table

@@ -30,19 +30,19 @@ class Recording(NamedTuple):
     """The report that it is a row of."""
 
 
-def from_solver(deal: Name, rules: str, seconds: float) -> Recording:
-    found = solve(deal, rules=rules, seconds=seconds)
-    return _showable(Recording("solver", deal, found.rules, found.moves, found.verdict))
+def from_solver(deal: Deal, rules: str, seconds: float | None) -> Recording:
+    found = solve(Deal.of(deal), rules=rules, seconds=seconds)
+    return _showable(Recording("solver", found.deal, found.rules, found.moves, found.verdict))
 
 
-def from_file(path: Path, deal: Name | None, agent: str | None, rules: str | None) -> Recording:
+def from_file(path: Path, deal: Deal | None, agent: str | None, rules: str | None) -> Recording:
     """The one game in the file that fits the choices given."""
     games = read_games(path, deal, rules)
     with located(str(path)):
         return _showable(_choose(games, deal, agent, rules))
 
 
-def read_games(path: Path, deal: Name | None = None, rules: str | None = None) -> list[Recording]:
+def read_games(path: Path, deal: Deal | None = None, rules: str | None = None) -> list[Recording]:
     """Every game in a file of any kind. `deal` and `rules` are for a list of moves."""
     if Path(path).is_dir() or stored_format(path) == "easthaven-checkpoint":
         what = "a folder" if Path(path).is_dir() else "a checkpoint"
@@ -66,7 +66,7 @@ def read_games(path: Path, deal: Name | None = None, rules: str | None = None) -
     return [_typed_game(path, deal, "standard" if rules is None else rules)]
 
 
-def _typed_game(path: Path, deal: Name | None, rules: str) -> Recording:
+def _typed_game(path: Path, deal: Deal | None, rules: str) -> Recording:
     typed = read_moves(path)
     if deal is None:
         raise EasthavenError(f"{path} is a list of moves; say with --deal which deal they are for")
@@ -74,16 +74,22 @@ def _typed_game(path: Path, deal: Name | None, rules: str) -> Recording:
     for line, move in typed:
         with located(f"{path}: line {line}"):
             game.play(move)
-    return Recording(path.name, deal, game.rules, game.moves)
+    return Recording(path.name, deal.name, game.rules, game.moves)
+
+
+def _name_in(games: list[Recording], deal: Deal, agent: str | None) -> Name:
+    """A deal that names no level takes that of the agent's games, if they have only one."""
+    levels = {Deal.of(game.deal).level for game in games if agent in (None, game.player)}
+    return Deal.of(deal, levels.pop() if len(levels) == 1 else None).name
 
 
 def _choose(
-    games: list[Recording], deal: Name | None, agent: str | None, rules: str | None
+    games: list[Recording], deal: Deal | None, agent: str | None, rules: str | None
 ) -> Recording:
     if not games:
         raise EasthavenError("it holds no games")
     rules = None if rules is None else Rules.of(rules).name
-    choices = {"--agent": agent, "--rules": rules, "--deal": deal}
+    choices = {"--agent": agent, "--rules": rules, "--deal": deal and _name_in(games, deal, agent)}
     named = [((game.player, game.rules.name, game.deal), game) for game in games]
     wanted = []
     for index, (option, choice) in enumerate(choices.items()):

@@ -2,13 +2,22 @@
 
 import json
 import os
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from easthaven_env import EasthavenError, Game, Rules
-from easthaven_env._util.files import PathLike, as_path, check_format, read_json, write_atomically
+from easthaven_env._util.files import (
+    PathLike,
+    as_path,
+    check_format,
+    checked,
+    read_json,
+    write_atomically,
+)
 from easthaven_env.game.deals import Deal, Name
 from easthaven_env.game.replay import replay_lines
+from easthaven_env.game.typed_text import located
 
 __all__ = ["SaveFile", "Saved"]
 
@@ -38,20 +47,22 @@ def default_path() -> Path:
     return Path(folder or Path.home() / ".local" / "state") / "easthaven" / "save.json"
 
 
+@dataclass
+class _Stored:
+    deal: int | str
+    rules: str
+    moves: str
+    undone: str
+
+
 def from_data(data: Any, source: object) -> Saved:
     """Check a save's JSON, down to whether its moves can be played."""
-    data = check_format(data, FORMAT, VERSION, source)
-    try:
-        moves, undone = tuple(data["moves"].split()), tuple(data["undone"].split())
-        saved = Saved(Deal.of(data["deal"]).name, Rules.of(data["rules"]), moves, undone)
-        (checked,) = replay_lines([saved.deal], saved.rules, [" ".join(moves + undone)])
-    except KeyError as error:
-        raise EasthavenError(f"{source} is damaged: it lacks {error}") from error
-    except AttributeError as error:
-        raise EasthavenError(f"{source} is damaged: its moves are not text") from error
-    except EasthavenError as error:
-        raise EasthavenError(f"{source} is damaged: {error}") from error
-    return saved._replace(moves=checked.moves[: len(moves)], undone=checked.moves[len(moves) :])
+    stored = checked(check_format(data, FORMAT, VERSION, source), _Stored, source)
+    with located(f"{source} is damaged"):
+        deal, rules = Deal.of(stored.deal), Rules.of(stored.rules)
+        (line,) = replay_lines([deal], rules, [f"{stored.moves} {stored.undone}".strip()])
+    made = len(stored.moves.split())
+    return Saved(deal.name, rules, line.moves[:made], line.moves[made:])
 
 
 def _text(saved: Saved) -> str:

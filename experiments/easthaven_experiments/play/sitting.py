@@ -2,11 +2,10 @@
 
 import secrets
 import shlex
+from typing import Any
 
 import numpy as np
 
-import easthaven_agents
-from easthaven_agents.core.players import needs_reveal
 from easthaven_agents.players.chat import ChatAgent
 from easthaven_agents.players.sb3 import ModelPolicy
 from easthaven_env import (
@@ -23,26 +22,22 @@ from easthaven_env.evaluation.policies import begin_games, choose, has_memory
 from easthaven_env.game.deals import Deal, DealLike
 from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.game.rules import RulesLike
+from easthaven_env.game.tasks import Task
 from easthaven_experiments.play.saves import Saved, SaveFile
 
 _RANDOM_DEALS = 1_000_000
 _DEAD_END_POSITIONS = 200
 
 
-def _show(policy: Policy, game: Game) -> int:
-    """An agent's action. It sees what a player sees, and nothing else."""
-    return int(
-        choose(
-            policy,
-            game.observation(needs_reveal(policy))[np.newaxis],
-            game.action_mask()[np.newaxis],
-        )[0]
-    )
+def _show(policy: Policy, game: Game, reveal: bool) -> int:
+    """An agent's action. It sees an observation and a mask, and nothing else."""
+    shown = game.observation(reveal)[np.newaxis], game.action_mask()[np.newaxis]
+    return int(choose(policy, *shown)[0])
 
 
-def ask(policy: Policy, game: Game) -> str:
+def ask(policy: Policy, game: Game, reveal: bool) -> str:
     """An agent's move, which its mask must allow."""
-    action = _show(policy, game)
+    action = _show(policy, game, reveal)
     if not (0 <= action < ACTIONS and game.action_mask()[action]):
         if isinstance(policy, ChatAgent):
             raise EasthavenError(f"{policy.name} gave no allowed move in several tries")
@@ -77,44 +72,50 @@ def is_dead_end(game: Game) -> bool:
     return True
 
 
+def _random_deal(level: int | None) -> Deal:
+    return Deal.of(secrets.randbelow(_RANDOM_DEALS), level)
+
+
 class Sitting:
     """The game on the table. It is saved after every change, so even a crash loses nothing.
 
-    It resumes the saved game unless that is won, `new` is set, or another deal or rule set is
-    given. Actions return a line for the player; refused ones raise `EasthavenError`.
+    It resumes the saved game unless that is won, `new` is set, or another deal, level or rule set
+    is named. The rest of the task is that of the policy, which gives the hints. Actions return a
+    line for the player; refused ones raise `EasthavenError`.
     """
 
     def __init__(
         self,
         file: SaveFile,
+        agent: str,
+        policy: Policy,
         deal: DealLike | None = None,
-        rules: RulesLike | None = None,
-        agent: str = "expert",
         new: bool = False,
-        policy: Policy | None = None,
+        **named: Any,
     ) -> None:
-        self.file, self.agent = file, agent
+        self.file, self.agent, self._policy = file, agent, policy
+        self._task = task = Task.choose({agent: policy}, **named)
         self.save_error: str | None = None
-        self._policy = policy  # By default `agent` is loaded at the first hint.
         self._stored = True
-        saved = file.read()
-        deal = None if deal is None else Deal.of(deal).name
-        if saved and not new and deal in (None, saved.deal) and not saved.game().won:
-            if rules is None or Rules.of(rules) == saved.rules:
-                self._take_up(saved)
-                self.greeting = f"Resumed {self.title}, at move {len(saved.moves)}."
-                return
-            deal = saved.deal
-        self.greeting = self.new_game(deal, rules or "standard")
+        start = None if deal is None else Deal.of(deal, task.level)
+        if (saved := file.read()) and not new and not saved.game().won:
+            last = Deal.of(saved.deal)
+            if start == last or (not start and named.get("level") in (None, last.level)):
+                if named.get("rules") is None or task.rules == saved.rules:
+                    self._take_up(saved)
+                    self.greeting = f"Resumed {self.title}, at move {len(saved.moves)}."
+                    return
+                start = last
+        self.greeting = self.new_game(start or _random_deal(task.level), task.rules)
 
     def _take_up(self, saved: Saved) -> None:
         self.game = saved.game()
-        self.deal, self.undone = saved.deal, list(saved.undone)
+        self.deal, self.undone = Deal.of(saved.deal), list(saved.undone)
         self.dead_end = is_dead_end(self.game)
 
     @property
     def title(self) -> str:
-        return f"{Deal.of(self.deal)}, {self.game.rules.name} rules"
+        return f"{self.deal}, {self.game.rules.name} rules"
 
     @property
     def last_move(self) -> str | None:
@@ -141,7 +142,7 @@ class Sitting:
 
     def save(self) -> bool:
         """A failure is noted in `save_error`, not raised: the game can go on without a disk."""
-        saved = Saved(self.deal, self.game.rules, tuple(self.game.moves), tuple(self.undone))
+        saved = Saved(self.deal.name, self.game.rules, tuple(self.game.moves), tuple(self.undone))
         try:
             kept = self.file.write(saved, new_game=not self._stored)
         except EasthavenError as error:
@@ -156,11 +157,8 @@ class Sitting:
 
     def new_game(self, deal: DealLike | None = None, rules: RulesLike | None = None) -> str:
         """Start a deal, or a random one at this level. The rules stay unless others are given."""
-        if deal is None:
-            level = Deal.of(getattr(self, "deal", 0)).level
-            deal = Deal.of(secrets.randbelow(_RANDOM_DEALS), level)
-        name = Deal.of(deal).name
-        self._take_up(Saved(name, Rules.of(rules or self.game.rules)))
+        start = _random_deal(self.deal.level) if deal is None else Deal.of(deal, self._task.level)
+        self._take_up(Saved(start.name, Rules.of(rules or self.game.rules)))
         self._stored = False
         kept = f" The last game is kept in {self.file.previous}." if self.save() else ""
         return f"Started {self.title}.{kept}"
@@ -196,23 +194,20 @@ class Sitting:
         return "Back at the start; redo replays your moves."
 
     def hint(self) -> str:
-        """The agent's move, among those that repeat no position, so hints never go in circles."""
+        """The agent's move, under its task's ban on repeats, so that hints go in no circles."""
         if self.game.won:
             raise EasthavenError("the game is won")
-        game = self._without_loops()
+        reveal, repeats = self._task.reveal, self._task.allow_repeats
+        game = self.game if repeats else self._without_loops()
         if game.over:
             raise EasthavenError("no move leads to a new position")
-        if self._policy is None:
-            self._policy = easthaven_agents.load(self.agent)
-        if has_memory(
-            self._policy
-        ):  # It follows the game from the start, as it stands after undos.
+        if has_memory(self._policy):  # It follows the game from the start, as undos have left it.
             begin_games(self._policy, 1)
-            earlier = Game(self.deal, game.rules, allow_repeats=False)
+            earlier = Game(self.deal, game.rules, allow_repeats=repeats)
             for move in game.moves:
-                _show(self._policy, earlier)
+                _show(self._policy, earlier, reveal)
                 earlier.play(move)
-        move = ask(self._policy, game)
+        move = ask(self._policy, game, reveal)
         if move == "resign":
             raise EasthavenError(f"{self.agent} sees no way forward from here")
         return move

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from easthaven_env import PRESETS, EasthavenError
 from easthaven_env._util.checks import is_users
-from easthaven_env.game.deals import Deal
 from easthaven_env.game.notation import SUITS
 from easthaven_env.game.refusals import why_stuck
 from easthaven_env.rendering import layout
@@ -266,11 +265,7 @@ class Window:
         game, position = sitting.game, sitting.game.position()
         run = layout.run_from(position, (grip.spot.card if grip else self._selected) or "")
         carried = [str(spot.card) for spot in run] if grip and grip.dragged else []
-        caption = [
-            str(Deal.of(sitting.deal)),
-            f"{game.rules.name} rules",
-            f"move {len(game.moves)}",
-        ]
+        caption = [str(sitting.deal), f"{game.rules.name} rules", f"move {len(game.moves)}"]
         table = draw_table(position, sitting.last_move, caption, carried)
         for boxes in self._hint_boxes(self._hint) if self._hint else []:
             outline(table, boxes, _HINTED)
