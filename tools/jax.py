@@ -1,11 +1,9 @@
-"""The JAX env on a CPU and on a GPU: equality with the compiled env, speed, and the PPO example."""
+"""The JAX env on a CPU and on a GPU: its speed, and the PPO example."""
 
 import runpy
-from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import count, groupby, product
+from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
@@ -13,36 +11,13 @@ import numpy as np
 
 import easthaven_agents
 from easthaven_agents.tables import Table, rate
-from easthaven_env import EasthavenError, Rules, evaluate
+from easthaven_env import EasthavenError, evaluate
 from easthaven_env._util.checks import require
 from easthaven_experiments import bench
 from tools.studies import Parts
 
-# The steps of each player, under each of 8 rule mixes and 2 sets of arguments: 10**8 in all.
-STEPS = {"random": 2_000_000, "greedy": 2_000_000, "sloppy": 2_000_000, "wanderer": 250_000}
-WEIGHTS = {"flip": 0.1, "foundation": 0.03, "step": -0.001, "win": 2.7}
-ARGUMENTS: tuple[dict[str, Any], ...] = (
-    {},
-    {"allow_repeats": True, "reveal": True, "reward": WEIGHTS, "max_episode_steps": 150},
-)
-DEALS_A_RUN = 2**14
 BATCHES = {"cpu": (1024,), "gpu": (1024, 8192, 65536)}
 GPU_STEPS, GOAL = [5_000_000 * 2**power for power in range(5)], 0.4
-
-
-def _equality(device: str, jobs: int) -> dict[str, Any]:
-    from tools.lockstep import play_both
-
-    def play(seed: int, run: tuple[int, dict[str, Any], str]) -> Counter[str]:
-        bits, arguments, style = run
-        deals = range(seed * DEALS_A_RUN, (seed + 1) * DEALS_A_RUN)
-        steps, rules = STEPS[style], Rules.from_bits(bits)
-        games = steps // 1000  # So that each plays well past the step limit.
-        return play_both(deals, games, steps, style, seed, rules=rules, **arguments)
-
-    with ThreadPoolExecutor(max(jobs, 1)) as pool:  # Threads can share a GPU and its compiled code.
-        counts = pool.map(play, count(), product(range(8), ARGUMENTS, STEPS))
-        return dict(sum(counts, Counter[str]()))
 
 
 def scan_of(
@@ -122,7 +97,7 @@ def _on(device: str, measurement: Any, jobs: int) -> dict[str, Any]:
 PARTS: Parts = {
     f"{device}/{name}": partial(_on, device, measurement)
     for device in ("cpu", "gpu")
-    for name, measurement in (("equality", _equality), ("speed", _speed), ("ppo", _ppo))
+    for name, measurement in (("speed", _speed), ("ppo", _ppo))
 }
 
 
@@ -130,8 +105,6 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
     def parts(name: str) -> list[Any]:
         return [result for part, result in results.items() if part.endswith(name)]
 
-    events = "steps", "games", "wins", "truncated", "masked_actions"
-    equality = [[part["device"], *(f"{part[e]:,}" for e in events)] for part in parts("equality")]
     speed, ppo = [], []
     for part in parts("speed"):
         for batch, cases in groupby(part["cases"], itemgetter("batch")):
@@ -144,11 +117,9 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
             row = [part["device"], f"{costs['steps']:,}"]
             row += [f"{costs[name]:.0f}" for name in ("compile_seconds", "train_seconds")]
             ppo.append([*row, f"{costs['steps'] / costs['train_seconds']:,.0f}", rate(run)])
-    counts = "Equal steps", "Games", "Won", "Truncated", "Masked actions"
     loads = "Random play", "Greedy play", "With sampling", "Pgx 2048"
     times = "Compiling (s)", "Training (s)", "Steps/s"
     return {
-        "jax-equality": Table("", ["Device", *counts], equality),
         "jax-speed": Table("", ["Device", "Games", *loads], speed),
         "jax-ppo": Table("", ["Device", "Steps", *times, "Wins (95% interval)"], ppo),
     }

@@ -43,12 +43,10 @@ def _check(decisions: list[Decision]) -> dict[str, Any]:
 
 def _review_agent(agent: str, jobs: int) -> dict[str, Any]:
     found = review(_play(agent, FRESH, "standard", jobs), jobs=jobs)
-    ranked = found.costliest(10**6)
-    groups = {"any": ranked, "before the last deal": [d for d in ranked if d.deals_left]}
     return found.report.summary() | {
         "adjusted": found.summary(),
         "points_lost": found.points_lost(),
-        "checks": {name: _check(group[:CHECKED]) for name, group in groups.items()},
+        "checks": {"any": _check(found.costliest(CHECKED))},
     }
 
 

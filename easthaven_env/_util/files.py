@@ -173,7 +173,7 @@ def checked(data: Any, kind: type[T], source: object) -> T:
 
     try:
         return msgspec.convert(data, kind)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise EasthavenError(f"{source} is damaged: {error}") from error
 
 

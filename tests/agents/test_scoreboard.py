@@ -9,7 +9,7 @@ from easthaven_agents import load, scoreboard
 from easthaven_agents.learners import LEARNERS
 from easthaven_agents.results import runs as files
 from easthaven_env import TASKS, EasthavenError, evaluate
-from easthaven_experiments.cli import names
+from easthaven_experiments.cli import common
 
 SMALL = {"tasks": "level3", "seeds": [0, 1], "steps": 100, "games": 40}
 
@@ -155,7 +155,7 @@ def test_the_command_marks_a_run_off_the_protocol_in_every_table(run, tmp_path):
 
 def test_every_reference_learner_ships_the_whole_protocol():
     learners = scoreboard().learners
-    assert ", ".join(learners) == ", ".join(LEARNERS) == names.LEARNERS
+    assert ", ".join(learners) == ", ".join(LEARNERS) == common.LEARNERS
     assert not any(result.off_protocol for result in learners.values())
     runs = [run for own in files.read_folder(files.REFERENCES).values() for run in own]
     assert len(runs) == 120 and all(run.curve[-1].steps > 990_000 for run in runs)

@@ -51,7 +51,7 @@ def test_watching_a_policy_with_memory(run):
 
 
 def test_hints_from_a_policy_with_memory_survive_undo_and_a_new_game(tmp_path):
-    sitting = Sitting(SaveFile(tmp_path / "save.json"), 2, policy=remembering)
+    sitting = Sitting(SaveFile(tmp_path / "save.json"), "mine", remembering, 2)
     sitting.hint()
     sitting.new_game(3)
     for _ in range(6):

@@ -10,7 +10,7 @@ from easthaven_agents.advice import advise
 from easthaven_agents.players.catalogue import AGENTS
 from easthaven_env import PRESETS, Game, __version__, load_reports
 from easthaven_experiments.bench import speed_table
-from easthaven_experiments.cli import common, names
+from easthaven_experiments.cli import common
 from easthaven_experiments.compiling import TRAINING, every_kernel
 from helpers import ROOMY, WINNING_DEAL, WINNING_LINE, run_python
 from tabletop import STUCK
@@ -52,7 +52,7 @@ def test_json_output_stays_clean_beside_a_users_chatty_policy(run, tmp_path):
 def test_the_table_names_deals_rules_and_interval(run):
     table = run("evaluate", "random", "greedy", "--deals", "pysol:1-20", "--rules", "kings")
     assert all(
-        part in table for part in ("pysol:1-20", "kings", "95% interval", "greedy vs random")
+        part in table for part in ("benchmark[:20]", "kings", "95% interval", "greedy vs random")
     )
 
 
@@ -146,8 +146,8 @@ def test_a_study_keeps_the_parts_that_it_did_not_run(tmp_path, monkeypatch):
 
 
 def test_the_help_lists_the_real_agents_and_presets():
-    assert names.AGENTS.split(", ") == list(AGENTS)
-    assert names.PRESETS.replace(" or", ",").split(", ") == list(PRESETS)
+    assert common.AGENTS.split(", ") == list(AGENTS)
+    assert common.PRESETS.replace(" or", ",").split(", ") == list(PRESETS)
 
 
 def test_a_long_command_prints_its_progress_into_a_pipe(monkeypatch, capsys):

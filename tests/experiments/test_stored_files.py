@@ -101,10 +101,9 @@ def test_only_a_later_version_asks_for_an_upgrade(report, tmp_path, version):
 
 
 def test_a_report_too_large_to_read_is_refused_before_it_is_played(report, run, monkeypatch):
-    agents = "random", "greedy", "foundation", "planner", "network"
-    assert "one file can hold" in run(
-        "evaluate", *agents, "--deals", "0-999999", "--out", "r.csv", fails=True
-    )
+    words = "evaluate", "random", "greedy", "--deals", "0-5", "--out", "r.csv"
+    monkeypatch.setattr(report_formats, "MAX_GAMES", 11)
+    assert "one file can hold" in run(*words, fails=True)
     monkeypatch.setattr(report_formats, "MAX_RESULT_BYTES", 1000)
     with pytest.raises(EasthavenError, match="limit"):
         report.save("r.json")

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from easthaven_env import EasthavenError, Game, action_to_text, text_to_action
+from easthaven_env import EasthavenError, Game, action_to_text, parse_deals, text_to_action
 from easthaven_env.game import deal_lists, move_lists, position_text
 from easthaven_env.game.deal_lists import parse_deal_list, read_deal_list
 from easthaven_env.game.move_lists import parse_moves, read_moves
@@ -233,9 +233,9 @@ def test_deal_options_take_text_or_a_file(tmp_path, monkeypatch):
     (tmp_path / "mine").write_text(DEALS)
     (tmp_path / "9").write_text(Game(1).to_text())
     (tmp_path / "3-4").mkdir()
-    assert common.read_deals("mine") == KINDS["deals"][2]
-    assert common.read_deals("3-4") == [3, 4]
-    assert common.read_deal("./9") == format_position(Game(1).position(reveal=True), " / ")
+    assert parse_deals(common.read_deals("mine")) == KINDS["deals"][2]
+    assert common.read_deals("3-4") == "3-4"
+    assert common.read_deal("./9").name == format_position(Game(1).position(reveal=True), " / ")
     with pytest.raises(EasthavenError, match="both a deal and a file"):
         common.read_deal("9")
     with pytest.raises(EasthavenError, match=r"cannot read absent\.txt"):

@@ -9,13 +9,18 @@ import pytest
 
 jax = pytest.importorskip("jax")
 
+import lockstep
+
 import easthaven_env.jax
 from easthaven_env import RESIGN, Game, text_to_action
 from helpers import ALL_RULES, DEAD_END, ONE_FROM_WINNING, ROOMY, WON, moves_in, random_position
 from referee import read_reference
-from tools import lockstep
-from tools.jax import ARGUMENTS
 
+WEIGHTS = {"flip": 0.1, "foundation": 0.03, "step": -0.001, "win": 2.7}
+ARGUMENTS = (
+    {},
+    {"allow_repeats": True, "reveal": True, "reward": WEIGHTS, "max_episode_steps": 150},
+)
 GAMES = 32
 # Every run has as many starts and games, so that the step is compiled once for each ARGUMENTS.
 DEALS = list(range(128))

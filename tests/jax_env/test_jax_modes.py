@@ -8,7 +8,7 @@ from helpers import DECK
 
 jax = pytest.importorskip("jax")
 ours = pytest.importorskip("easthaven_env.jax")
-lockstep = pytest.importorskip("tools.lockstep")
+lockstep = pytest.importorskip("lockstep")
 
 
 def test_a_redraw_with_the_key_that_dealt_the_game_tells_nothing():

@@ -75,7 +75,7 @@ def test_a_failed_request_is_never_scored_and_the_games_go_on_from_there(run, se
     expected = evaluate(lambda obs, masks: 417 - masks[:, ::-1].argmax(axis=1), "level1:0-19")
     server.answer = lambda prompt: last_allowed(prompt) if len(server.requests) <= 34 else (500, {})
     assert "(500)" in run(*WORDS, "--transcripts", "t.jsonl", fails=True)
-    assert "16 finished games" in run.notes[0]
+    assert "add --resume" in run.notes[0]
     server.answer, before = last_allowed, len(lines_of("t.jsonl"))
     (printed,) = json.loads(run(*WORDS, "--transcripts", "t.jsonl", "--resume", "--json"))[
         "reports"

@@ -13,14 +13,16 @@ from typing import Annotated, Any
 
 import typer
 
-from easthaven_experiments.cli import names
-from easthaven_experiments.formatting import plain as plain
+# Importing the env would make `--help` five times slower, so tests hold these equal to its own.
+AGENTS = "random, foundation, greedy, planner, network, expert, open, solver"
+PRESETS = "standard, strict or kings"
+LEARNERS = "mlp-ppo, card-ppo, card-dqn, trainer"
 
 LOG_SECONDS = 20  # Between lines of progress, where there is no terminal for a bar.
-AGENT_HELP = f"{names.AGENTS}, a run folder, an SB3 .zip, chat:MODEL or module:callable."
+AGENT_HELP = f"{AGENTS}, a run folder, an SB3 .zip, chat:MODEL or module:callable."
 DEAL_HELP = "Such as 7, pysol:7, level2:7 or a position's file."
 _OWN = "By default as the agent was trained, or else"
-Rules = Annotated[str | None, typer.Option(help=f"{names.PRESETS}. {_OWN} standard.")]
+Rules = Annotated[str | None, typer.Option(help=f"{PRESETS}. {_OWN} standard.")]
 Level = Annotated[int | None, typer.Option(help=f"For deals that name none. {_OWN} 5.")]
 Reveal = Annotated[
     bool | None,
@@ -32,9 +34,9 @@ AllowRepeats = Annotated[
         "--allow-repeats/--no-allow-repeats", help=f"Let it repeat a position. {_OWN} not."
     ),
 ]
-PlainRules = Annotated[str, typer.Option(help=f"{names.PRESETS}.")]
+PlainRules = Annotated[str, typer.Option(help=f"{PRESETS}.")]
 FileRules = Annotated[
-    str | None, typer.Option(help=f"{names.PRESETS}. By default the file's, or else standard.")
+    str | None, typer.Option(help=f"{PRESETS}. By default the file's, or else standard.")
 ]
 Seed = Annotated[int, typer.Option(help="Seeds whatever is random.")]
 Jobs = Annotated[int, typer.Option(help="Worker processes on this machine.")]
@@ -102,12 +104,10 @@ def _names_file(text: str) -> bool:
     from easthaven_env import EasthavenError
 
     exists = os.path.exists(text) and not os.path.isdir(text)
-    if not count_deals(text):
-        # A missing file is reported as one, not as a mistyped deal.
-        return exists or bool(re.search(r"^(?:[A-Za-z]:)?[^:]*[/\\]|\.[A-Za-z]{1,5}$", text))
-    if exists:
+    if exists and count_deals(text):
         raise EasthavenError(f"{text} is both a deal and a file; write ./{text} or rename the file")
-    return False
+    # A missing file is reported as one, not as a mistyped deal.
+    return exists or bool(re.search(r"^(?:[A-Za-z]:)?[^:]*[/\\]|\.[A-Za-z]{1,5}$", text))
 
 
 def check_output(path: Path, overwrite: bool) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from easthaven_experiments.cli import common, names
+from easthaven_experiments.cli import common
 
 FOLDER, PICTURE = Path("runs", "scoreboard"), "scoreboard.png"
 
@@ -71,7 +71,7 @@ def scoreboard(
     sources: Annotated[
         list[str] | None,
         typer.Argument(
-            help=f"Learners to run ({names.LEARNERS} or module:callable), or folders of finished "
+            help=f"Learners to run ({common.LEARNERS} or module:callable), or folders of finished "
             "runs to show. With none, it shows the reference results.",
             show_default=False,
         ),

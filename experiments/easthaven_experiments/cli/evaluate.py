@@ -50,6 +50,7 @@ def evaluate(
     """Play each deal once with each agent, and compare the agents deal by deal."""
     from easthaven_agents.luck.appraiser import check_budget
     from easthaven_agents.luck.reports import check_reviewable
+    from easthaven_agents.players.chat import ChatAgent
     from easthaven_env import EasthavenError, save_reports
     from easthaven_env.evaluation.evaluator import evaluate_all
     from easthaven_env.evaluation.report_files import check_report_file, reports_data
@@ -71,7 +72,9 @@ def evaluate(
     for path in out:
         check_report_file(path, len(chosen) * len(agents))
         common.check_output(path, overwrite or resume)
-    chats = _chats(players, jobs != 1 or ray is not None)
+    chats = {name: policy for name, policy in players.items() if isinstance(policy, ChatAgent)}
+    if chats and (jobs != 1 or ray is not None):
+        raise EasthavenError(f"{min(chats)} takes no --jobs or --ray; add ,concurrency=N")
     options: dict[str, Any] = {"batch_size": batch_size, "jobs": jobs, "ray": ray} | vars(task)
     with (
         _transcript(transcripts, [*chats.values()], resume, overwrite),
@@ -127,16 +130,6 @@ def _kept_games(out: list[Path], games: int, resume: bool, overwrite: bool) -> I
         journal.unlink()
 
 
-def _chats(players: dict[str, Any], has_workers: bool) -> dict[str, Any]:
-    from easthaven_agents.players.chat import ChatAgent
-    from easthaven_env import EasthavenError
-
-    chats = {name: policy for name, policy in players.items() if isinstance(policy, ChatAgent)}
-    if chats and has_workers:
-        raise EasthavenError(f"{min(chats)} takes no --jobs or --ray; add ,concurrency=N")
-    return chats
-
-
 @contextmanager
 def _transcript(
     path: Path | None, chats: list[Any], resume: bool, overwrite: bool
@@ -162,9 +155,8 @@ def _transcript(
         raise EasthavenError("--transcripts needs an agent such as chat:MODEL")
     common.check_output(path, resume or overwrite)
     with exclusively(path):
-        log = (
-            Log(path, FORMAT, VERSION) if resume and path.exists() and path.stat().st_size else None
-        )
+        goes_on = resume and path.exists() and path.stat().st_size
+        log = Log(path, FORMAT, VERSION) if goes_on else None
         for chat in chats:
             chat.transcript = add
         yield
@@ -177,9 +169,9 @@ def _print_tables(data: dict[str, Any]) -> None:
     entries = data["reports"]
     shown, games = [tables.results_table(entries)], tables.played(entries[0])
     if chats := [entry for entry in entries if "tokens" in entry]:
-        header = ["Agent", *chats[0]["tokens"]]
+        header = "Agent", "Requests", "Prompt tokens", "Reply tokens"
         rows = [[e["name"], *(f"{n:,}" for n in e["tokens"].values())] for e in chats]
-        shown.append(Table(f"Requests and tokens of this command: {games}", header, rows))
+        shown.append(Table(f"Used by this command: {games}", header, rows))
     if "adjusted" in entries[0]:
         shown.append(tables.adjusted_table(entries))
     if pairs := data["comparisons"]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from easthaven_experiments.cli import common, names
+from easthaven_experiments.cli import common
 
 DEFAULT_MINUTES = 2.0
 
@@ -69,7 +69,7 @@ def train(
         typer.Option(help="Several seeds, such as 0-4, each in a folder inside --out. Repeatable."),
     ] = None,
     rules: Annotated[
-        str | None, typer.Option(help=f"{names.PRESETS}; or mixed for all. Default: standard.")
+        str | None, typer.Option(help=f"{common.PRESETS}; or mixed for all. Default: standard.")
     ] = None,
     level: Annotated[
         int | None, typer.Option(help="From 1, the easiest, to 5, the whole game.")
@@ -155,9 +155,7 @@ def train(
 
 
 def train_baselines(
-    out: Annotated[Path, typer.Option(help="The folder for the stages and the weights.")] = Path(
-        "runs/baselines"
-    ),
+    out: Annotated[Path, typer.Option(help="The folder for the results.")] = Path("runs/baselines"),
     seed: common.Seed = 0,
     scale: Annotated[
         float, typer.Option(help="Multiplies the length of training. 0.001 is a quick trial.")
