@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from itertools import repeat
 from typing import Any
 
-from easthaven_env._util.checks import brief, one_of
+from easthaven_env._util.checks import brief, one_of, real_number
 from easthaven_env._util.files import PathLike, checked
 from easthaven_env._util.log import Log, appending, check_same
 from easthaven_env._util.workers import check_jobs
@@ -55,7 +55,8 @@ def _solutions(log: Log) -> dict[Deal, Solution]:
                 raise EasthavenError(f"its moves do not win {deal}")
             if verdict != "winnable" and game.moves:
                 raise EasthavenError(f"a deal that is {verdict} cannot have moves")
-            found = Solution(deal.name, rules, verdict, [*game.moves], entry.nodes, entry.seconds)
+            seconds = real_number("seconds", entry.seconds, 0, 1e300)
+            found = Solution(deal.name, rules, verdict, [*game.moves], entry.nodes, seconds)
             if solutions.setdefault(deal, found).verdict != verdict:
                 raise EasthavenError(f"{deal} has another verdict above")
     return solutions

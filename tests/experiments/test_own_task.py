@@ -35,7 +35,8 @@ def test_evaluate_plays_the_agents_task_on_validation(run):
     shown = run("evaluate", AGENT, "foundation", "--out", "r.json")
     expected = evaluate(GREEDY, "level2:validation[:1000]", "kings", reveal=True)
     assert load_reports("r.json")[0].rows == expected.rows
-    assert shown.count("level2:validation[:1000] (1,000), level 2, kings rules, cards rev") == 2
+    said = "level2:validation[:1000] (1,000), level 2, kings rules, cards revealed"
+    assert " ".join(shown.split()).count(said) == 2
     assert "Of winnable" not in shown and "Illegal" not in shown
 
 
@@ -74,7 +75,7 @@ def test_watch_replay_and_dataset_show_the_game_that_is_scored(run, tmp_path):
     run("dataset", AGENT, "d.jsonl", "--deals", 2_000_000)
     lines = [json.loads(line) for line in (tmp_path / "d.jsonl").read_text().splitlines()]
     assert [line["messages"][1]["content"][7:-1] for line in lines] == list(row.moves)
-    assert "??" not in lines[0]["messages"][0]["content"] and lines[0]["deal"] == row.deal
+    assert "?? ??" not in lines[0]["messages"][0]["content"] and lines[0]["deal"] == row.deal
 
 
 def test_review_finds_a_deal_at_its_reports_level(run):

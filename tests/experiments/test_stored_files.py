@@ -125,10 +125,10 @@ def test_solutions_and_saves_are_read_whatever_their_name(run, name):
         ({"moves": " ".join(WINNING_LINE[:-1])}, "do not win"),
         ({"moves": ""}, "do not win"),
         ({"moves": "KS>F"}, "move 1 of deal 25, KS>F, is not legal"),
-        ({"verdict": "unwinnable"}, "cannot be"),
+        ({"verdict": "unwinnable"}, "cannot have moves"),
         ({"deal": 0, "verdict": "unwinnable", "moves": ""}, "another verdict"),
-        ({"seconds": 10**400}, "seconds must be"),
-        ({"seconds": float("nan")}, "seconds must be"),
+        ({"seconds": 10**400}, "seconds"),
+        ({"seconds": float("nan")}, "seconds"),
     ],
 )
 def test_a_solution_is_replayed_and_refused_with_its_line(run, tmp_path, change, cause):

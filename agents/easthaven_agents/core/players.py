@@ -25,17 +25,12 @@ from easthaven_env.engine.table import (
 from easthaven_env.evaluation.policies import BuiltInPolicy
 from easthaven_env.game.observation import Observation, byte_rows, read_tables
 from easthaven_env.game.position import Tables
-from easthaven_env.game.tasks import task_of
 
 Actions = NDArray[np.int64]
 
 
 def check_budget(budget: Any) -> float:
     return real_number("budget", budget, 0.001, 1000)
-
-
-def needs_reveal(policy: Any) -> bool:
-    return task_of(policy).get("reveal") is True
 
 
 def shows_every_card(observations: Observation) -> bool:

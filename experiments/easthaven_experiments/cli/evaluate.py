@@ -50,6 +50,7 @@ def evaluate(
     """Play each deal once with each agent, and compare the agents deal by deal."""
     from easthaven_agents.luck.appraiser import check_budget
     from easthaven_agents.luck.reports import check_reviewable
+    from easthaven_agents.players.catalogue import OPEN_GAMES_ONLY
     from easthaven_agents.players.chat import ChatAgent
     from easthaven_env import EasthavenError, save_reports
     from easthaven_env.evaluation.evaluator import evaluate_all
@@ -65,6 +66,8 @@ def evaluate(
     task, chosen = choose_games(
         players, given, rules=rules, level=level, reveal=reveal, allow_repeats=allow_repeats
     )
+    if not task.reveal and (blind := {a.partition(",")[0] for a in agents} & {*OPEN_GAMES_ONLY}):
+        raise EasthavenError(f"{min(blind)} plays only open games; pass --reveal")
     luck = luck or luck_budget is not None
     budget = check_budget(1.0 if luck_budget is None else luck_budget)
     if luck:
