@@ -32,7 +32,7 @@ nav:
       - Methods: methods.md
   - Reference:
       - Commands: reference/commands.md
-      - Public names and upgrading: public.md
+      - Public names: public.md
       - easthaven_env: reference/env.md
       - Adapters and JAX: reference/adapters.md
       - Solver, files and pictures: reference/tools.md
@@ -41,7 +41,7 @@ nav:
       - File formats: files.md
   - Contributing:
       - Code, checks and recipes: contributing.md
-      - Writing kernels: internals.md
+      - Inside the code: internals.md
 
 validation:
   omitted_files: warn

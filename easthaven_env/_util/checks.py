@@ -8,6 +8,8 @@ import numbers
 import reprlib
 import warnings
 from collections.abc import Collection
+from contextlib import suppress
+from functools import partial
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -90,6 +92,23 @@ def require(module: str, extra: str) -> ModuleType:
         raise MissingExtraError(
             f"this needs {error.name}: run pip install '.[{extra}]' in an easthaven-env checkout"
         ) from error
+
+
+def owner(function: Any, member: str) -> Any:
+    """A callable, or the object whose method or `partial` it is, whichever first has a member."""
+    while not hasattr(function, member) and (
+        isinstance(function, partial) or inspect.ismethod(function)
+    ):
+        function = function.func if isinstance(function, partial) else function.__self__
+    return function
+
+
+def used_by(function: Any) -> dict[str, Any]:
+    """The outer variables that a plain function uses, by name."""
+    with suppress(TypeError, ValueError):
+        found = inspect.getclosurevars(function)
+        return {**found.globals, **found.nonlocals}
+    return {}
 
 
 def warn(message: str) -> None:

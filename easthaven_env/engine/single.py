@@ -57,12 +57,6 @@ def draw_unknown(
 
 
 @kernel
-def redraw(tables: TableArray, seeds: Words) -> None:
-    for row in range(len(tables)):
-        chance.redraw(tables[row], seeds[row])
-
-
-@kernel
 def lay_out_decks(tables: TableArray, rows: Ints, levels: Ints) -> None:
     for row in rows:
         rules.lay_out(tables[row], levels[row])

@@ -142,7 +142,7 @@ class _Parts:
     def _function(self, function: FunctionType, depth: int) -> Iterator[tuple[Any, int]]:
         is_users = _is_users(function.__module__)
         codes = list(_codes(function.__code__))
-        if is_users or not self.names:
+        if is_own := is_users or not self.names:  # The first may be a wrapper of ours.
             self.names.append(f"{function.__module__}:{function.__qualname__}")
             self.modules.add(function.__module__)
             self.settings += [(c.co_code, c.co_names, _constants(c)) for c in codes]
@@ -154,7 +154,7 @@ class _Parts:
             used |= {f"{module.__name__}.{n}": vars(module)[n] for n in names if n in vars(module)}
         changed = {name for code in codes for name in _changed_names(code)}
         for name, value in used.items():  # A count or a log of its own is no setting.
-            yield value, 0 if is_users and name not in changed else depth + 1
+            yield value, 0 if is_own and name not in changed else depth + 1
         yield (function.__defaults__, function.__kwdefaults__), depth
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_env._util.checks import blame_user, brief
+from easthaven_env._util.checks import blame_user, brief, owner, used_by
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.observation import Observation
 from easthaven_env.game.settings import check_actions
@@ -60,7 +60,14 @@ def check_policy(policy: Any, name: str | None = None) -> Policy:
     if not takes(policy, "observations", "masks"):
         advice = "; wrap its predict in a function that is" * hasattr(policy, "predict")
         raise EasthavenError(f"{needed}; {name or brief(policy)} is not callable that way{advice}")
-    if has_memory(policy) and not takes(policy.begin_games, "count"):
+    for variable, part in used_by(policy).items() if not has_memory(policy) else ():
+        is_hidden = callable(part) and not inspect.isclass(part) and has_memory(part)
+        if is_hidden and "begin_games" not in policy.__code__.co_names:
+            raise EasthavenError(
+                f"this function hides the begin_games of {variable}, whose memory would never be "
+                "reset; pass that policy itself, or give the function its begin_games"
+            )
+    if has_memory(policy) and not takes(owner(policy, "begin_games").begin_games, "count"):
         raise EasthavenError("a policy's begin_games must be callable as begin_games(count)")
     return policy
 
@@ -78,7 +85,7 @@ def batch_size(policy: Any, asked: int) -> int:
 
 def has_memory(policy: Any) -> bool:
     """Whether a policy needs the same game in the same row on every call."""
-    return getattr(policy, "begin_games", None) is not None
+    return getattr(owner(policy, "begin_games"), "begin_games", None) is not None
 
 
 def _call(policy: Any, method: Callable[..., Any], *arguments: Any) -> Any:
@@ -93,7 +100,7 @@ def _call(policy: Any, method: Callable[..., Any], *arguments: Any) -> Any:
 def begin_games(policy: Any, count: int) -> None:
     """Tell a policy with memory that `count` new games start."""
     if has_memory(policy):
-        _call(policy, policy.begin_games, count)
+        _call(policy, owner(policy, "begin_games").begin_games, count)
 
 
 def choose(policy: Policy, observations: Observation, masks: NDArray[np.bool_]) -> Any:

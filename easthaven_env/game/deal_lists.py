@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 
 from easthaven_env._util.checks import brief
-from easthaven_env._util.files import PathLike
+from easthaven_env._util.files import PathLike, as_path
 from easthaven_env.engine.table import LEVELS
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game import typed_text as typed
@@ -51,14 +51,17 @@ def parse_deal_list(text: str) -> list[Name]:
 
 def deals_in_file(path: PathLike, level: int | None = LEVELS) -> list[Deal]:
     """`read_deal_list` as values, with a level for those that name none."""
-    return typed.read_typed(path, MAX_BYTES, partial(_deals, level))
+    is_csv = as_path(path).suffix.lower() == ".csv"
+    return typed.read_typed(path, MAX_BYTES, partial(_deals, level, is_csv=is_csv))
 
 
-def _deals(level: int | None, text: str) -> list[Deal]:
+def _deals(level: int | None, text: str, is_csv: bool = False) -> list[Deal]:
     column = _deal_column(text)
     lines = list(typed.content_lines(text if column is None else column, _is_title))
     if not lines:
         raise EasthavenError("there are no deals here; write them like 7, pysol:7 or 0-999")
+    if is_csv and lines[0] == (1, "0") and len(lines) > 1 and lines[1].text != "1":
+        raise EasthavenError("line 1: 0 could be a deal or pandas' heading; head the column `deal`")
     found: dict[Deal, int] = {}
     for number, line in lines:
         with typed.located(f"line {number}"):
@@ -159,7 +162,7 @@ def _cells(lines: list[str], place: int, delimiter: str) -> Iterator[tuple[int, 
         deal = re.sub(r"^([0-9]{1,15})[.,]00?$", r"\1", row.get(found[0], "").strip("'"))
         if cells == header:  # Files joined end to end repeat it.
             continue
-        if not re.search("[0-9]", deal):
+        if not re.search("[0-9]", deal) or re.fullmatch(r"[0-9]+( [0-9]+)+", deal):
             raise EasthavenError(
                 f"line {number}: its deal is {brief(deal)}; fill or remove the row"
             )

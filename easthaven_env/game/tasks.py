@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
 
-from easthaven_env._util.checks import brief, switch
+from easthaven_env._util.checks import brief, owner, switch, used_by
 from easthaven_env.engine.table import LEVELS
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.deals import Deal, DealsLike, check_level, deal_list, deal_set
@@ -40,16 +40,31 @@ class Task:
         A value of None is not named. Policies that differ in what is not named are refused.
         """
         chosen = _checked(named)
-        owner: dict[str, str] = {}
+        owner_of: dict[str, str] = {}
         for name, policy in policies.items():
             for key, value in task_of(policy).items():
                 if named.get(key) is None and chosen.setdefault(key, value) != value:
                     raise EasthavenError(
-                        f"{owner[key]} was made for {key}={_shown(chosen[key])}, and {name} for "
+                        f"{owner_of[key]} was made for {key}={_shown(chosen[key])}, and {name} for "
                         f"{key}={_shown(value)}; say which all should play, or score them apart"
                     )
-                owner.setdefault(key, name)
-        return cls(**chosen)
+                owner_of.setdefault(key, name)
+        task = cls(**chosen)
+        for name, policy in policies.items():
+            task._check_parts(name, policy, {*owner_of, *_checked(named)})
+        return task
+
+    def _check_parts(self, name: str, policy: Any, settled: set[str]) -> None:
+        """A function may use an agent in any way, so its task is not taken over but asked for."""
+        for variable, part in used_by(policy).items() if not task_of(policy) else ():
+            space = getattr(part, "observation_space", None) if hasattr(part, "predict") else None
+            theirs = task_of(part) if callable(part) else {}
+            for key, value in _checked(getattr(space, "easthaven_task", theirs)).items():
+                if key not in settled and value != getattr(self, key):
+                    raise EasthavenError(
+                        f"{name} uses {variable}, which was made for {key}={_shown(value)}; "
+                        f"name the {key} to play, or give the function a `task`"
+                    )
 
     def arguments(self) -> dict[str, Any]:
         """As keyword arguments of an env or of `evaluate`, in a form that JSON holds."""
@@ -71,15 +86,9 @@ def choose_games(
 
 def task_of(policy: Any) -> dict[str, Any]:
     """The `task` of a policy, or of the object whose method it is."""
-    while not hasattr(policy, "task") and (isinstance(policy, partial) or _is_method(policy)):
-        policy = policy.func if isinstance(policy, partial) else policy.__self__
-    task = getattr(policy, "task", None)
+    task = getattr(owner(policy, "task"), "task", None)
     task = TASK_ARGUMENTS.get(task) if isinstance(task, str) else task
     return _checked(task) if isinstance(task, Mapping) else {}
-
-
-def _is_method(policy: Any) -> bool:
-    return hasattr(policy, "__self__")
 
 
 def _checked(task: Mapping[str, Any]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from easthaven_env.errors import EasthavenError
 from easthaven_env.evaluation.identity import settings_of
 from easthaven_env.evaluation.policies import BuiltInPolicy, Policy
 from easthaven_env.game.observation import observation_space
+from easthaven_env.game.tasks import task_of
 from easthaven_env.jax.autoreset import auto_reset
 from easthaven_env.jax.env import Env, State, checked_env, make
 
@@ -162,7 +163,7 @@ class _Padded(BuiltInPolicy):
     def __init__(self, function: Callable[..., Any], seed: int | None) -> None:
         self.function, self.name = function, getattr(function, "__name__", "jax")
         self._rng = None if seed is None else np.random.default_rng(seed)
-        self._version = 0
+        self.task, self._version = task_of(function), 0
 
     def refresh(self) -> None:
         self._version = secrets.randbits(62)

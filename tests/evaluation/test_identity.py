@@ -157,3 +157,25 @@ def test_policies_of_different_tasks_are_refused_unless_one_is_named():
         evaluate_all(players, "0-1")
     for reports in evaluate_all(players, "level3:0-1"), evaluate_all(players, "0-1", level=3):
         assert [report.level for report in reports] == [3, 3, 3]
+
+
+def test_a_function_around_an_agent_must_say_what_it_plays():
+    inner = MadeFor({"level": 1, "reveal": True})
+    with pytest.raises(EasthavenError, match="uses inner, which was made for reveal=True"):
+        evaluate(lambda obs, masks: inner(obs, masks), "level1:0-1")
+    report = evaluate(lambda obs, masks: inner(obs, masks), "level1:0-1", reveal=False)
+    assert played(report) == ("standard", 1, False, False)
+
+
+def test_memory_is_reset_through_a_method_and_never_hidden_by_a_function():
+    class Remembering(MadeFor):
+        begun = 0
+
+        def begin_games(self, count):
+            self.begun += count
+
+    inner = Remembering({})
+    evaluate(partial(inner.__call__), "0-2")
+    assert inner.begun == 3
+    with pytest.raises(EasthavenError, match="hides the begin_games of inner"):
+        evaluate(lambda obs, masks: inner(obs, masks), "0-2")

@@ -195,6 +195,7 @@ def test_other_ways_to_write_deals():
         ("pysol:7, 12, 15", "line 1: 12 could be meant to share the prefix"),
         ("pysol:1-5; 12", "line 1: 12 could be meant to share the prefix"),
         ("0    7001\n1    7002", "printed table"),
+        ("deal,won\n1 500,1", "line 2: its deal is '1 500'"),
         ("17    7001", "printed table"),
         ("3,7001\n17,7002", "printed table"),
         ("0    7001\n1    7002\nName: deal, dtype: int64", "line 3"),
@@ -329,3 +330,9 @@ def test_a_title_is_never_played_as_a_stock_deal(title):
     with pytest.raises(EasthavenError, match="the # could start a comment"):
         parse_moves(f"{title}\nAS>F")
     assert len(parse_moves("AS>F\ndeal #2 of 5")) == 2
+
+
+def test_the_heading_of_an_unnamed_series_is_not_a_deal(tmp_path):
+    (tmp_path / "lost.csv").write_text("0\n7001\n7002\n")
+    with pytest.raises(EasthavenError, match="pandas' heading"):
+        read_deal_list(tmp_path / "lost.csv")
