@@ -12,7 +12,6 @@ nav:
   - Train an agent:
       - The scoreboard: scoreboard.md
       - Training: training.md
-      - Comparing methods: experiments.md
       - The torch network: network.md
   - Evaluate a policy:
       - Evaluation: evaluation.md

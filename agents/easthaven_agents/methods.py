@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from itertools import combinations
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -20,16 +21,15 @@ from easthaven_agents.results.statistics import (
     Outcomes,
     SeedResult,
     differences_table,
-    mean_rate,
 )
 from easthaven_agents.tables import Table, page, rate
 from easthaven_env import MAX_EPISODE_STEPS, EasthavenError, Report, evaluate
 from easthaven_env._util.checks import switch
 from easthaven_env._util.files import PathLike, write_atomically
 from easthaven_env._util.workers import check_jobs, run_tasks
-from easthaven_env.game.deals import Deal, DealsLike, deal_set, describe_deals
+from easthaven_env.game.deals import Deal, DealsLike, describe_deals
 from easthaven_env.game.rules import RulesLike
-from easthaven_env.game.tasks import Task
+from easthaven_env.game.tasks import Task, choose_games
 
 __all__ = ["Difference", "MethodComparison", "MethodResult", "SeedResult", "compare_methods"]
 
@@ -74,22 +74,20 @@ class MethodComparison:
 
     def tables(self) -> list[Table]:
         """Return a table of the seeds, one of the methods, and one of any differences."""
-        seeds, means = [], []
-        for method in self.methods:
-            for seed in method.seeds:
-                seeds.append(
-                    [
-                        seed.name,
-                        rate(vars(seed)),
-                        f"{seed.foundation_cards:.1f}",
-                        str(seed.truncations),
-                    ]
-                )
-            rates = [100 * seed.win_rate for seed in method.seeds]
-            spread = f"{min(rates):.1f}-{max(rates):.1f}"
-            means.append([method.name, str(len(rates)), rate(vars(method)), spread])
-        each = ["Seed", "Wins (95% interval over deals)", "Foundation cards", "Truncated"]
-        whole = ["Method", "Seeds", "Mean wins (95% interval)", "Lowest to highest"]
+        seeds = [
+            [
+                m.name,
+                s.name.removeprefix(m.name).lstrip("/\\: "),
+                rate(vars(s)),
+                f"{s.foundation_cards:.1f}",
+                str(s.truncations),
+            ]
+            for m in self.methods
+            for s in m.seeds
+        ]
+        means = [[m.name, str(len(m.seeds)), rate(vars(m))] for m in self.methods]
+        each = ["Method", "Seed", "Wins (95% interval)", "Foundation cards", "Truncated"]
+        whole = ["Method", "Seeds", "Mean wins (95% interval)"]
         pairs = [(f"{d.first} vs {d.second}", d) for d in self.differences]
         return [
             Table(f"Each seed. {self._played}", each, seeds),
@@ -129,7 +127,7 @@ class MethodComparison:
 
 
 def _compared(
-    methods: Sequence[tuple[Method, Sequence[SeedResult]]], notes: list[str], **played: Any
+    methods: Sequence[tuple[Method, MethodResult]], notes: list[str], **played: Any
 ) -> MethodComparison:
     for method, _ in methods:
         if len(method.outcomes) == 1 and not method.fixed:
@@ -140,7 +138,7 @@ def _compared(
     if len(methods) > 2:
         notes.append("Each pair is tested alone: of many equal pairs, 1 in 20 may differ.")
     return MethodComparison(
-        methods=tuple(method.result(seeds) for method, seeds in methods),
+        methods=tuple(result for _, result in methods),
         differences=tuple(b.minus(a) for (a, _), (b, _) in combinations(methods, 2)),
         notes=tuple(notes),
         **played,
@@ -157,14 +155,10 @@ def _compare_learners(learners: Mapping[str, list[Run]], named: dict[str, Any]) 
     tasks = [task for task in shared if replace(TASK_OF[task], **named) == TASK_OF[task]]
     if not tasks:
         raise EasthavenError("these runs share no task" + " such as you named" * bool(shared))
-    methods = []
-    for name, runs in learners.items():
-        seeds = [
-            replace(s, name=f"{name}, {s.name}") for s in board.seed_results(runs, tasks, games)
-        ]
-        if not seeds:
-            raise EasthavenError(f"no seed of {name} ran all the tasks; name one by its level")
-        methods.append((Method(name, board.outcomes(runs, tasks, games)), seeds))
+    methods = [
+        (board.method(runs, tasks, games, name), board.method_result(name, runs, tasks, games))
+        for name, runs in learners.items()
+    ]
     return _compared(
         methods,
         [],
@@ -181,77 +175,64 @@ def _choose_games(
     seeds: Sequence[Seed], asked: DealsLike | None, named: dict[str, Any]
 ) -> tuple[Task, list[Deal], int]:
     """The task, deals and step limit. Reports were played already, so they must all agree."""
-    reports = [seed.report for seed in seeds if seed.report]
-    fixed = {key: (value, "the request") for key, value in named.items()}
-    for seed in (seed for seed in seeds if seed.report):
-        for key, value in seed.task.items():
-            if (first := fixed.setdefault(key, (value, seed.name)))[0] != value:
-                ours, theirs = (getattr(own, "name", own) for own in (first[0], value))
-                raise EasthavenError(
-                    f"cannot mix {key}: {ours} in {first[1]}, {theirs} in {seed.name}"
-                )
-    task = Task.choose({seed.name: seed for seed in seeds}, **named)
-    usual = [row.deal for row in reports[0].rows] if reports else f"level{task.level}:validation"
-    deals = deal_set(usual if asked is None else asked)
-    for seed in seeds:
-        if seed.report and set(theirs := [Deal.of(row.deal) for row in seed.report.rows]) != set(
-            deals
-        ):
+    reports = [(seed, seed.report) for seed in seeds if seed.report]
+    facts = {key: (value, "the request") for key, value in named.items()}
+    for seed, report in reports:
+        for key, value in (seed.task | {"step limits": report.max_episode_steps}).items():
+            first, source = facts.setdefault(key, (value, seed.name))
+            if first != value:
+                one, other = (getattr(own, "name", own) for own in (first, value))
+                raise EasthavenError(f"cannot mix {key}: {one} in {source}, {other} in {seed.name}")
+    players = {seed.name: seed for seed in seeds}
+    task, deals = choose_games(players, "validation" if asked is None else asked, **named)
+    if reports and asked is None:
+        deals = [Deal.of(row.deal) for row in reports[0][1].rows]
+    for seed, report in reports:
+        if set(theirs := [Deal.of(row.deal) for row in report.rows]) != set(deals):
             raise EasthavenError(
                 f"cannot mix sets of deals: {describe_deals(theirs)} in {seed.name}, "
                 f"and {describe_deals(deals)}"
             )
-    if len(limits := {report.max_episode_steps for report in reports}) > 1:
-        raise EasthavenError(f"cannot mix step limits: {min(limits)} and {max(limits)}")
     if len(deals) < 2:
         raise EasthavenError("an interval over deals needs at least two of them")
-    return task, deals, min(limits, default=MAX_EPISODE_STEPS)
-
-
-def _unlike(seed: Seed, task: Task) -> str:
-    """What a seed was made for and does not play."""
-    own = replace(task, **seed.task).arguments()
-    return ", ".join(
-        f"{key}={own[key]}" for key, value in task.arguments().items() if own[key] != value
-    )
+    return task, deals, reports[0][1].max_episode_steps if reports else MAX_EPISODE_STEPS
 
 
 def _play(task: Task, deals: list[Deal], limit: int, seed: Seed) -> Report:
     assert seed.policy
-    arguments = {key: value for key, value in task.arguments().items() if key != "level"}
-    return evaluate(seed.policy, deals, max_episode_steps=limit, name=seed.name, **arguments)
+    return evaluate(seed.policy, deals, max_episode_steps=limit, name=seed.name, **task.arguments())
 
 
 def _method(
     name: str, played: Sequence[tuple[Seed, Report, Outcomes]], notes: list[str]
-) -> tuple[Method, list[SeedResult]]:
+) -> tuple[Method, MethodResult]:
     samples: dict[object, list[Outcomes]] = {}
     results = []
     for seed, report, outcomes in played:
-        origin = seed.made_by.get("weights") or frozenset(report.rows)
-        samples.setdefault(origin, []).append(outcomes)
-        score = mean_rate(outcomes[None])
+        weights = not seed.fixed and seed.made_by.get("weights")
+        samples.setdefault(str(weights) if weights else frozenset(report.rows), []).append(outcomes)
+        score = Method(seed.name, outcomes[None]).rate()
         results.append(SeedResult(seed.name, *score, report.foundation_cards, report.truncations))
     if len(samples) < len(played):
         notes.append(f"Seeds of {name} with the same weights or the very same games count as one.")
     rows = np.array([np.mean(same, axis=0) for same in samples.values()])
-    return Method(name, rows, all(seed.fixed for seed, *_ in played)), results
+    method = Method(name, rows, all(seed.fixed for seed, *_ in played))
+    return method, MethodResult(name, tuple(results), *method.rate())
 
 
 def _curves(found: Mapping[str, list[Seed]], methods: Sequence[MethodResult]) -> list[plots.Panel]:
     """A method with no run is a level line at its score."""
-    training: dict[str, Any] = {}
-    held_out = {}
-    for method in methods:
-        runs = [seed.run for seed in found[method.name] if seed.run and seed.run.training]
-        curve = plots.training_curve([run.training for run in runs]) if runs else None
-        training[method.name] = held_out[method.name] = curve or 100 * method.win_rate
-        if scored := [run.held_out for run in runs if run.held_out]:
-            held_out[method.name] = plots.held_out_curve(scored)
-        elif runs:
-            del held_out[method.name]
-    both = plots.Panel("Training games", training), plots.Panel("Held-out deals", held_out)
-    return [p for p in both if any(isinstance(line, plots.Curve) for line in p.lines.values())]
+    runs = {name: [seed.run for seed in seeds if seed.run] for name, seeds in found.items()}
+    levels = {method.name: 100 * method.win_rate for method in methods if not runs[method.name]}
+    panels = []
+    for title, kind, curve in (
+        ("Training games", "training", plots.training_curve),
+        ("Held-out deals", "held_out", plots.held_out_curve),
+    ):
+        rows = {name: [*filter(None, map(attrgetter(kind), own))] for name, own in runs.items()}
+        if curves := {name: curve(seeds) for name, seeds in rows.items() if seeds}:
+            panels.append(plots.Panel(title, curves | levels))
+    return panels
 
 
 def compare_methods(
@@ -319,7 +300,8 @@ def compare_methods(
     if luck:
         check_reviewable(listed, task.reveal)
     for name, (seed, *_) in found.items():
-        notes += [f"{name} was made for {other}." for other in [_unlike(seed, task)] if other]
+        own = replace(task, **seed.task).arguments().items() - task.arguments().items()
+        notes += [f"{name} was made for {key}={value}." for key, value in sorted(own)]
 
     reports = {id(seed): seed.report for seed in seeds if seed.report}
     waiting = [seed for seed in seeds if not seed.report]

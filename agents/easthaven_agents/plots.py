@@ -131,7 +131,9 @@ def curves_figure(rows: Sequence[Sequence[Panel]], caption: str) -> Any:
         else:
             axes.set_ylabel(panel.label)
     for axes in every:
-        axes.set(xlim=(0, None), ylim=(0, None))
+        axes.set_xlim(0, None)
+    for axes in every[::across]:
+        axes.set_ylim(0, 1.03 * axes.get_ylim()[1])  # A level line gets no margin of its own.
     lines = {name: drawn[name] for name in names} | grey
     add_legend(figure, lines, caption, loc="outside lower center", ncols=min(4, 1 + across // 2))
     return figure

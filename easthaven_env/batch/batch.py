@@ -29,6 +29,7 @@ from easthaven_env.engine.machine import aligned
 from easthaven_env.engine.observe import SIZE
 from easthaven_env.engine.table import ACTIONS
 from easthaven_env.errors import EasthavenError, ResetNeededError
+from easthaven_env.game import meter
 from easthaven_env.game.deals import Deal, lay_out
 from easthaven_env.game.games import Games, as_games, records_of, require_rules
 from easthaven_env.game.notation import MOVE_NAMES
@@ -189,6 +190,9 @@ class Batch:
         """`given` are the places in `rows` that start from `starts`."""
         with self._alone():
             lanes, dealer = self._lanes, self.dealer
+            if meter.active:
+                numbers = seeds.numbers.tolist() if seeds and dealer.supply == k.ANY_DEAL else []
+                meter.active.deal(dealer.held_out | meter.held_out(map(Deal, numbers)))
             orders = np.zeros(len(rows), np.uint8)
             if seeds:
                 seeded = rows[seeds.places]
@@ -248,6 +252,8 @@ class Batch:
             self._longest = longest if fault else now_longest
         if fault:
             raise refusal(fault, actions, self._lanes, "env")
+        if meter.active:
+            meter.active.count(taken if self._autoreset == k.PAUSE else size)
         self._taken += taken
         self._masked += masked
         if self._taken >= _JUDGED_ACTIONS:

@@ -14,6 +14,7 @@ from easthaven_env.engine import lanes as k
 from easthaven_env.engine.chance import mix
 from easthaven_env.engine.table import LEVELS
 from easthaven_env.errors import EasthavenError
+from easthaven_env.game import meter
 from easthaven_env.game.deals import Deal, DealsLike, Name, deal_list, lay_out, training_levels
 from easthaven_env.game.position import Tables
 from easthaven_env.game.records import Rows
@@ -57,6 +58,10 @@ class Dealer:
     def checksum(self) -> int:
         """Tells one list of deals from another."""
         return zlib.crc32(self.tables["deck"].tobytes())
+
+    @cached_property
+    def held_out(self) -> set[str]:
+        return meter.held_out(self.listed)
 
     @property
     def highest_level(self) -> int:

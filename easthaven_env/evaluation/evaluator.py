@@ -20,6 +20,7 @@ from easthaven_env.evaluation.identity import identity
 from easthaven_env.evaluation.journal import Kept, kept_games
 from easthaven_env.evaluation.policies import Policy
 from easthaven_env.evaluation.report import Report, Row
+from easthaven_env.game import meter
 from easthaven_env.game.deals import Deal, DealsLike
 from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.game.rules import RulesLike
@@ -131,7 +132,7 @@ def evaluate_all(
         game = task.rules, task.allow_repeats, task.reveal, limit
         return Report(name, *game, kept.seconds, rows, makers[name])
 
-    with kept_games(resume, makers, listed, settings) as every:
+    with meter.evaluating(listed), kept_games(resume, makers, listed, settings) as every:
         for (name, policy), kept in zip(players.items(), every, strict=True):
             kept.check_player(name, makers[name], partial(_replay, policy, settings))
         for (name, policy), kept in zip(players.items(), every, strict=True):

@@ -17,6 +17,7 @@ from easthaven_env.engine import single
 from easthaven_env.engine.lanes import FIRST_TRAINING_DEAL
 from easthaven_env.engine.table import CARDS, LEVELS, TABLE
 from easthaven_env.errors import EasthavenError
+from easthaven_env.game import meter
 from easthaven_env.game.position import Position, Tables, tables_of
 from easthaven_env.game.position_text import format_position, is_position, parse_position
 from easthaven_env.game.verdicts import SETS, verdicts
@@ -299,6 +300,8 @@ def describe_levels(levels: Iterable[int]) -> str:
 
 def lay_out(deals: Sequence[Deal], seeds: NDArray[np.uint64] | None = None) -> Tables:
     """The first table of each deal. Its seed draws any cards that a position leaves unknown."""
+    if meter.active:
+        meter.active.deal(meter.held_out(deals))
     tables = np.zeros(len(deals), TABLE)
     levels = np.array([deal.level or LEVELS for deal in deals], np.int64)
     numbers: dict[int, int] = {}

@@ -14,6 +14,7 @@ from easthaven_env.engine.machine import aligned
 from easthaven_env.engine.observe import SIZE
 from easthaven_env.engine.table import ACTIONS, CARDS, COLUMNS
 from easthaven_env.errors import EasthavenError
+from easthaven_env.game import meter
 from easthaven_env.game.deals import Deal
 from easthaven_env.game.observation import Observation
 from easthaven_env.game.position import Tables
@@ -124,6 +125,8 @@ class Records:
             raise EasthavenError(f"mask {row} allows {cause}")
 
     def step(self, actions: Rows) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        if meter.active:
+            meter.active.count(int(np.count_nonzero(self.lanes["ended"] == 0)))
         if self.room <= 0:
             self.__dict__ = self.copy().__dict__
         self.room -= 1  # First, so that Ctrl-C at any line leaves the next step in bounds.
@@ -135,6 +138,8 @@ class Records:
 
     def children(self) -> tuple["Records", Rows, Rows]:
         count, notes = bulk.count_children(self.lanes)
+        if meter.active:
+            meter.active.count(count)
         children = self.blank(count, notes, self.settings, self.names)
         children.room -= 1
         parents, actions = np.empty(count, np.int64), np.empty(count, np.int64)

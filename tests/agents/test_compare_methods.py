@@ -1,6 +1,5 @@
 import json
 import shutil
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,7 +25,8 @@ def write_runs(folder, seeds=(0, 1, 2), noise=0.02, done=1000, **settings):
             for name, array in shipped.arrays.items()
         }
         rows = [{"steps": done * n // 4, "games": 10, "wins": n + seed % 3} for n in range(1, 5)]
-        header = {"network": "cards", "settings": {"steps": 1000, "seed": seed} | settings}
+        usual = {"steps": 1000, "seed": seed, "rules": "standard"}
+        header = {"network": "cards", "settings": usual | settings}
         header |= {
             "steps": done,
             "seconds": 1.0,
@@ -88,7 +88,7 @@ def test_one_seed_and_unfinished_runs_are_pointed_out(run):
 
 
 def test_luck_adjusts_every_seed_as_a_review_does(run):
-    reports = [sampled(seed, "0-5") for seed in range(2)]
+    reports = [sampled(seed, "0-2") for seed in range(2)]
     save_reports("a.json", reports)
     found = json.loads(run("compare", "a.json", "--luck", "--json"))
     rates = [seed["win_rate"] for seed in found["methods"][0]["seeds"]]
@@ -105,19 +105,52 @@ def test_each_seed_may_start_from_weights_of_its_own(tmp_path):
         compare_methods([tmp_path], deals="0-1")
 
 
-def test_copied_reports_are_pointed_out():
-    assert "very same games" in str(compare_methods([[sampled(0), sampled(0)]]))
+def trained(folder, seed, name, **options):
+    write_runs(folder, seeds=[seed], noise=3)
+    return evaluate(load(folder / f"seed-{seed}", **options), DEALS, name=name)
 
 
-def test_runs_play_as_they_were_trained_unless_rules_are_named(tmp_path):
-    write_runs(tmp_path / "strict", seeds=[0], rules="strict")
-    write_runs(tmp_path / "mixed", seeds=[0], rules="mixed", reveal=True)
-    methods = [tmp_path / "strict", tmp_path / "mixed"]
-    for asked, rules in ((None, "strict"), ("kings", "kings")):
-        result = compare_methods(methods, deals=DEALS, rules=asked, reveal=True)
-        alone = evaluate(load(tmp_path / "mixed/seed-0"), DEALS, rules, reveal=True)
-        assert result.rules == rules and "cards revealed" in str(result)
-        assert result.methods[1].seeds[0].foundation_cards == alone.foundation_cards
+def test_what_a_report_is_comes_from_what_it_records(tmp_path):
+    greedy, mine = evaluate(load("greedy"), DEALS, name="mine"), trained(tmp_path, 0, "greedy")
+
+    def p_value(method):
+        return compare_methods({"a": method, "b": greedy}).differences[0].p_value
+
+    assert p_value(evaluate(load("random"), DEALS)) < 0.05
+    assert p_value([mine, trained(tmp_path, 1, "greedy")]) is not None
+    for name in "greedy", "ppo":
+        assert p_value(replace(mine, name=name)) is None
+        assert p_value(replace(mine, name=name, made_by=None)) is None
+    # Neither copies nor other samples of the same weights are more seeds.
+    assert p_value([replace(mine, made_by=None)] * 3) is None
+    assert p_value([mine, trained(tmp_path, 0, "greedy", sample=True)]) is None
+
+
+def test_runs_play_their_own_task_unless_another_is_named(run):
+    write_runs("own", seeds=[0], rules="kings", level=2, reveal=True, allow_repeats=True)
+    write_runs("plain", seeds=[0])
+
+    def cards(*methods, **named):
+        result = compare_methods(methods, deals=DEALS, **named)
+        return result.methods[0].seeds[0].foundation_cards
+
+    agent, named = load("own/seed-0"), {"level": 3, "reveal": True, "allow_repeats": False}
+    own = evaluate(agent, f"level2:{DEALS}", "kings", reveal=True, allow_repeats=True)
+    assert cards("own", "greedy") == cards("own", own) == own.foundation_cards
+    other = evaluate(agent, DEALS, "strict", **named).foundation_cards
+    assert cards("own", "plain", rules="strict", **named) == other != own.foundation_cards
+    tables = compare_methods(["own", "greedy"], deals=DEALS).tables()
+    played = "level2:validation[:40], kings rules, cards revealed, repeats allowed"
+    assert [table.title.endswith(played) for table in tables] == [True] * 3
+    words = ["--rules=kings", "--level=3", "--reveal", "--no-allow-repeats"]
+    for left_out in words:
+        rest = [word for word in words if word != left_out]
+        assert "say which all should play" in run("compare", "own", "plain", *rest, fails=True)
+    shown = run("compare", "own", "plain", *words, "--deals", DEALS)
+    assert (
+        "level3:validation[:40], kings rules, cards revealed\n" in shown
+        and "own was made for level=2" in shown
+    )
 
 
 def test_the_releases_run_folders_compare_and_plot(tmp_path):
@@ -187,23 +220,26 @@ def test_bad_methods_are_named(methods):
         compare_methods(methods)
 
 
-def test_differently_named_agents_in_one_file_are_different_methods():
-    names = "mine:policy", "lr0.1", "lr0.3", "runs/a/seed-0", "runs/a/seed-1", "b_1", "b_2"
-    names += "chat:model-4", "chat:model-5"
-    reports = [replace(sampled(n), name=name) for n, name in enumerate(names)]
-    with tempfile.TemporaryDirectory() as folder:
-        save_reports(path := Path(folder, "mix.json"), [evaluate(load("greedy"), DEALS), *reports])
-        found = compare_methods([path]).methods
-        assert [len(method.seeds) for method in found] == [1, 1, 1, 1, 2, 1, 1, 1, 1]
-        assert found[0].name.endswith("mix.json: greedy")
-        for methods in {"one": path}, [[path]]:
-            with pytest.raises(EasthavenError, match="not seeds of one method"):
-                compare_methods(methods)
+def test_names_that_differ_in_more_than_a_seed_are_different_methods(tmp_path):
+    names = "lr0.1", "lr0.3", "runs/a/seed-0", "runs/a/seed-1", "width_64", "width_128"
+    names += "seed0_lr_1e-3", "seed1_lr_1e-3", "seed0_lr_1e-4", "chat:model-4", "chat:model-5"
+    report = replace(sampled(0, "0-3"), made_by=None)
+    save_reports(path := tmp_path / "mix.json", [replace(report, name=name) for name in names])
+    found = compare_methods([path]).methods
+    assert [len(method.seeds) for method in found] == [1, 1, 2, 1, 1, 2, 1, 1, 1]
+    assert found[0].name.endswith("mix.json: lr0.1")
+    for methods in {"one": path}, [[path]]:
+        with pytest.raises(EasthavenError, match="not seeds of one method"):
+            compare_methods(methods)
+    for name in names[6:9]:  # One name inside, as a function's is.
+        report.save(tmp_path / "files" / f"{name}.json")
+    assert [len(m.seeds) for m in compare_methods([tmp_path / "files"]).methods] == [2, 1]
 
 
 def test_compare_takes_every_agent_that_evaluate_does(run):
     Path("first_move.py").write_text("def play(obs, masks): return masks.argmax(axis=1)")
-    shutil.copy(SHIPPED / "value.npz", "value.npz")
+    shipped = Checkpoint.load(SHIPPED / "value.npz")
+    Checkpoint(shipped.header, {n: 0.99 * a for n, a in shipped.arrays.items()}).save("value.npz")
     agents = "first_move:play", "expert,budget=0.001", "greedy", "value.npz,budget=0.001"
     found = json.loads(run("compare", *agents, "--deals", DEALS, "--json", "--plot", "scores.svg"))
     played = json.loads(run("evaluate", *agents, "--deals", DEALS, "--json"))["reports"]
@@ -218,5 +254,5 @@ def test_compare_takes_every_agent_that_evaluate_does(run):
 
 def test_a_method_is_tested_against_a_fixed_agent(tmp_path):
     write_runs(tmp_path, noise=3)
-    (difference,) = compare_methods([tmp_path, "planner"], deals="validation[:100]").differences
+    (difference,) = compare_methods([tmp_path, "planner"], deals="validation[:60]").differences
     assert difference.different and difference.difference > 0.3

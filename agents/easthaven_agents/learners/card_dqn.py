@@ -20,7 +20,6 @@ from easthaven_env import Policy, sample_actions
 GAMES, MINIBATCH, LOOK_AHEAD, WIDTH = 256, 256, 6, 16
 MEMORY, TARGET_EVERY = 200, 10  # In turns, each a move in every game.
 GAMMA, LEAST_EPSILON, REWARD_SCALE = 0.985, 0.08, 10
-CURVE_POINTS = 5
 
 
 def q_values(network: TorchNetwork, obs: Tensor, masks: Tensor) -> Tensor:
@@ -89,5 +88,6 @@ def learn(
         optimizer.zero_grad()
         torch.nn.functional.smooth_l1_loss(estimate, wanted).backward()
         optimizer.step()
-        if (turn + 1) * CURVE_POINTS % length < CURVE_POINTS:
-            yield (turn + 1) * GAMES, network.act
+        done = turn + 1
+        if done == length or (done >= 32 and done.bit_count() == 1):  # Each power of two.
+            yield done * GAMES, network.act

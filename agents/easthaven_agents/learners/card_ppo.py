@@ -14,7 +14,6 @@ from easthaven_env import Policy
 
 GAMES, HORIZON, MINIBATCH, WIDTH = 256, 16, 256, 16
 GAMMA, LAMBDA, CLIP, ENTROPY = 0.99, 0.8, 0.2, 0.01
-CURVE_POINTS = 5
 
 
 @torch.no_grad()
@@ -82,5 +81,5 @@ def learn(
         data, obs = roll_out(network, envs, obs)
         optimizer.param_groups[0]["lr"] = learning_rate * (1 - (done - 1) / updates)
         update(network, optimizer, data)
-        if done * CURVE_POINTS % updates < CURVE_POINTS:
+        if done == updates or (done > 1 and done.bit_count() == 1):  # Each power of two.
             yield done * GAMES * HORIZON, policy

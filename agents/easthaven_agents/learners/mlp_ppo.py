@@ -15,7 +15,6 @@ from easthaven_env import Policy
 from easthaven_env.sb3 import EasthavenVecEnv
 
 GAMES, HORIZON, MINIBATCH = 256, 16, 256
-CURVE_POINTS = 5
 
 
 def learn(
@@ -48,5 +47,5 @@ def learn(
     for update in range(1, updates + 1):
         left = 1 - (update - 1) / updates
         model.learn(GAMES * HORIZON, reset_num_timesteps=False)
-        if update * CURVE_POINTS % updates < CURVE_POINTS:
+        if update == updates or (update > 1 and update.bit_count() == 1):  # Each power of two.
             yield model.num_timesteps, policy

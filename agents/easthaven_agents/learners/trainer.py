@@ -13,8 +13,6 @@ from easthaven_agents.training.run import Trainer
 from easthaven_agents.training.settings import Settings
 from easthaven_env import Policy
 
-CURVE_POINTS = 5
-
 
 def learn(
     task: str, seed: int, steps: int, learning_rate: float = 0.01
@@ -26,5 +24,5 @@ def learn(
         yield 0, trainer.agent()
     for update in range(1, updates + 1):
         trainer.update()
-        if update * CURVE_POINTS % updates < CURVE_POINTS:
+        if update == updates or update.bit_count() == 1:  # The last, and each power of two.
             yield trainer.model.num_timesteps, trainer.agent()

@@ -16,10 +16,8 @@ from easthaven_agents.results.statistics import (
     Interval,
     Method,
     MethodResult,
-    Outcomes,
     SeedResult,
     differences_table,
-    mean_rate,
     over_tasks,
 )
 from easthaven_agents.tables import Table, page, rate, share
@@ -125,7 +123,7 @@ class Scoreboard:
             for d in own
             if (d.first, d.second) == (pair.first, pair.second)
         ]
-        mean = [(f", mean of {len(tasks)} tasks", pair)] * (len(tasks) > 1)
+        mean = [(f", {len(tasks)} tasks", pair)] * (len(tasks) > 1)
         return mean if len(tasks) == len(TASKS) else mean + tasks
 
     def plot(self, path: PathLike) -> None:
@@ -222,23 +220,25 @@ def tasks_of(*learners: Sequence[Run]) -> list[str]:
     return [t for t in TASKS if all(any(run.task == t for run in runs) for runs in learners)]
 
 
-def outcomes(runs: Sequence[Run], tasks: Sequence[str], games: int, trim: bool = False) -> Outcomes:
-    """A learner's first `games` deals of these tasks, as the outcomes of one method."""
+def method(
+    runs: Sequence[Run], tasks: Sequence[str], games: int, name: str = "", trim: bool = False
+) -> Method:
+    """A learner's first `games` deals of these tasks, as one method."""
     cards = [[run.foundation_cards[:games] for run in runs if run.task == task] for task in tasks]
     counted = [winnable(task, runs[0].terms.deals)[:games] for task in tasks]
-    return over_tasks([np.equal(own, 52).astype(float) for own in cards], counted, trim)
+    return over_tasks(name, [np.equal(own, 52).astype(float) for own in cards], counted, trim)
 
 
-def seed_results(runs: Sequence[Run], tasks: Sequence[str], games: int) -> list[SeedResult]:
-    """Each seed that ran all these tasks, as one result over them."""
-    found = []
+def method_result(name: str, runs: Sequence[Run], tasks: Sequence[str], games: int) -> MethodResult:
+    """The mean over these tasks, and that of each seed that ran them all."""
+    seeds = []
     for seed in dict.fromkeys(run.seed for run in runs):
         own = [run for run in runs if run.seed == seed and run.task in tasks]
         if len(own) == len(tasks):
             cards = fmean(fmean(run.foundation_cards[:games]) for run in own)
-            score, cut = mean_rate(outcomes(own, tasks, games)), sum(r.truncations for r in own)
-            found.append(SeedResult(f"seed {seed}", *score, cards, cut))
-    return found
+            score, cut = method(own, tasks, games).rate(), sum(run.truncations for run in own)
+            seeds.append(SeedResult(f"seed {seed}", *score, cards, cut))
+    return MethodResult(name, tuple(seeds), *method(runs, tasks, games).rate())
 
 
 def _result(name: str, runs: Sequence[Run]) -> LearnerResult:
@@ -252,17 +252,12 @@ def _result(name: str, runs: Sequence[Run]) -> LearnerResult:
         f"seeds {listed}, not {SEEDS[0]} to {SEEDS[-1]}": seeds != {tuple(SEEDS)},
         f"scored on {deals}, not benchmark": deals != "benchmark",
     }
-    iqm, interval = mean_rate(outcomes(runs, tasks, games, trim=True))
+    iqm, interval = method(runs, tasks, games, trim=True).rate()
     return LearnerResult(
         name,
         deals,
-        {
-            task: Method(name, outcomes(runs, [task], games)).result(
-                seed_results(runs, [task], games)
-            )
-            for task in tasks
-        },
-        *mean_rate(outcomes(runs, tasks, games)),
+        {task: method_result(name, runs, [task], games) for task in tasks},
+        *method(runs, tasks, games).rate(),
         iqm,
         interval if min(map(len, seeds)) > 1 else None,
         tuple(text for text, departs in departures.items() if departs),
@@ -295,7 +290,7 @@ def summarise(learners: Mapping[str, Sequence[Run]]) -> Scoreboard:
         if not tasks or ours[0].terms.deals != theirs[0].terms.deals:
             continue
         (first, second), *each = (
-            [Method(name, outcomes(runs, some, games)) for name, runs in pair[::-1]]
+            [method(runs, some, games, name) for name, runs in pair[::-1]]
             for some in (tasks, *([task] for task in tasks))
         )
         differences.append(first.minus(second))

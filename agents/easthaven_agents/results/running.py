@@ -21,6 +21,7 @@ from easthaven_env import TASKS, EasthavenError
 from easthaven_env._util.checks import brief, one_of, require, switch
 from easthaven_env._util.files import PathLike, as_path, check_writable, exclusively, writing
 from easthaven_env._util.workers import check_jobs, run_tasks
+from easthaven_env.evaluation.identity import identity
 
 _FAILURES_SHOWN = 5
 _Job = tuple[Entry, str, int]
@@ -81,7 +82,7 @@ def _entrant(
         raise EasthavenError(f"settings are saved with each run, as JSON: {error}") from None
     typed = {k: v if isinstance(v, str) else json.dumps(v) for k, v in stored.items()}
     name += "".join(f",{key}={value}" for key, value in typed.items())
-    entry = Entry(name, uses_knowledge or source == "trainer", stored, None)
+    entry = Entry(name, uses_knowledge or source == "trainer", stored, identity(learn))
     return partial(learn, **settings), entry
 
 
@@ -239,7 +240,7 @@ def scoreboard(
     if (tasks, sorted(seeds), steps) == ([*TASKS], [*SEEDS], STEPS) and games in (None, GAMES):
         terms = Terms(STEPS, GAMES, "benchmark")
     else:
-        trial = Terms(steps, runs.TRIAL_GAMES if games is None else games, "benchmark")
+        trial = Terms(steps, runs.TRIAL_GAMES if games is None else games, "validation")
         terms = runs.check_terms(trial, tasks)
     marked, workers = switch("uses_knowledge", uses_knowledge), (check_jobs(jobs, ray), ray)
     if progress is not None and not callable(progress):

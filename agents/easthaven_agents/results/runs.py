@@ -18,11 +18,11 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from easthaven_env import TASKS, EasthavenError, Policy, Report, __version__, evaluate, parse_deals
+from easthaven_env import TASKS, EasthavenError, Policy, Report, __version__, evaluate
 from easthaven_env._util import files
 from easthaven_env._util.checks import brief, whole_number
-from easthaven_env.game.deals import Deal
-from easthaven_env.game.meter import Meter, paused
+from easthaven_env.game.deals import deal_list
+from easthaven_env.game.meter import Meter, using
 from easthaven_env.game.tasks import TASK_ARGUMENTS, Task
 
 FORMAT, VERSION = "easthaven-scoreboard", 2
@@ -133,8 +133,7 @@ def deals_of(task: str, name: str, games: int) -> str:
 @cache
 def winnable(task: str, name: str) -> NDArray[np.bool_]:
     """Which of the first `GAMES` deals of a set can be won."""
-    deals = parse_deals(deals_of(task, name, GAMES))
-    return np.array([Deal.of(deal).verdict == "winnable" for deal in deals])
+    return np.array([deal.verdict == "winnable" for deal in deal_list(deals_of(task, name, GAMES))])
 
 
 def check_terms(terms: Terms, tasks: Iterable[str]) -> Terms:
@@ -157,17 +156,15 @@ def _random_state_kept() -> Iterator[None]:
 
 def play(policy: Policy, task: str, name: str, games: int) -> Report:
     with _random_state_kept():
-        deals, reveal = deals_of(task, name, games), TASK_OF[task].reveal
-        return evaluate(
-            policy, deals, "standard", reveal=reveal, allow_repeats=False, batch_size=games
-        )
+        arguments = TASK_OF[task].arguments()
+        return evaluate(policy, deals_of(task, name, games), batch_size=games, **arguments)
 
 
 def run_once(learn: Learner, entry: Entry, terms: Terms, task: str, seed: int) -> Run:
     """Train and score. Any policy may prove to be the last, so each is scored as it is yielded."""
     curve: dict[int, Point] = {}
     claimed, count, scoring, began = 0, 0, 0.0, time.process_time()
-    with Meter(terms.steps) as meter:
+    with using(meter := Meter(terms.steps)):
         items = learn(task, seed, terms.steps)
         if not isinstance(items, Iterable):
             raise EasthavenError(f"it must yield (steps, policy), but returned {brief(items)}")
@@ -181,12 +178,13 @@ def run_once(learn: Learner, entry: Entry, terms: Terms, task: str, seed: int) -
                 raise EasthavenError(f"it yielded over the limit of {MAX_POINTS:,} policies")
             meter.check(steps := max(claimed, meter.steps))
             scoring -= time.process_time()
-            with paused():
+            with using(None):
                 report = scored = play(item[1], task, "validation", terms.curve_games)
                 if terms.deals != "validation":
                     scored = play(item[1], task, terms.deals, terms.games)
             scoring += time.process_time()
             curve[steps] = Point(steps, report.wins, round(report.foundation_cards, 3))
+    meter.check(meter.steps)
     if not count:
         raise EasthavenError("it yielded nothing")
     loaded = {name: getattr(sys.modules.get(name), "__version__", None) for name in _LIBRARIES}

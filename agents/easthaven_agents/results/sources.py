@@ -5,19 +5,19 @@ import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from easthaven_agents.checkpoint import NAME, Checkpoint
-from easthaven_agents.players.catalogue import is_fixed, load, weights_file
+from easthaven_agents.players.catalogue import AGENTS, is_fixed, load
 from easthaven_agents.players.network import NetworkAgent
 from easthaven_agents.results.runs import Run, read_folder
 from easthaven_agents.training.folder import Standing, check_one_method, in_order, runs_in
 from easthaven_env import EasthavenError, Policy, Report, load_reports
 from easthaven_env._util.checks import brief
 from easthaven_env._util.files import PathLike
+from easthaven_env.evaluation.identity import identity
 from easthaven_env.game.tasks import task_of
 
 Source = PathLike | Report
@@ -40,23 +40,19 @@ class Seed:
     @property
     def task(self) -> dict[str, Any]:
         if not self.report:
-            keys = "level", "reveal", "allow_repeats", "rules"
-            own = {
-                k: v for k in keys if self.run and (v := getattr(self.run.settings, k)) != "mixed"
-            }
-            return task_of(self.policy) | task_of(SimpleNamespace(task=own))
+            return task_of(self.policy)
         keys = "rules", "level", "reveal", "allow_repeats"
         return {key: value for key in keys if (value := getattr(self.report, key)) is not None}
 
     @cached_property
     def made_by(self) -> dict[str, Any]:
-        return {"built_in": is_fixed(self.report.name if self.report else self.name)}
+        return (self.report.made_by or {}) if self.report else identity(self.policy)
 
     @property
     def fixed(self) -> bool:
         """Whether it is an agent that no seed of training made, and so needs no others."""
-        untrained = not (self.report or weights_file(self.name) or self.made_by.get("weights"))
-        return untrained or bool(self.made_by.get("built_in"))
+        has_no_weights = not (self.report or self.made_by.get("weights"))
+        return has_no_weights or _kind(self.made_by) in _built_in()
 
     @property
     def agent(self) -> str:
@@ -65,6 +61,16 @@ class Seed:
             return self.name if self.fixed else ""
         name, file = _without_seed(self.report.name), _without_seed(self.file)
         return f"{name} in {file}" if name == self.report.name and file != self.file else name
+
+
+def _kind(made_by: Mapping[str, Any]) -> str:
+    return str([made_by.get(key) for key in ("source", "code", "weights")])
+
+
+@cache
+def _built_in() -> set[str]:
+    """What the shipped agents record of themselves, whatever their options and names."""
+    return {_kind(identity(load(name))) for name in AGENTS}
 
 
 def _without_seed(name: str) -> str:

@@ -104,35 +104,58 @@ class Noise(NamedTuple):
         return math.erfc(z / math.sqrt(2))
 
 
+class Method(NamedTuple):
+    """A method's games: a row of outcomes for each seed that is a sample of its own."""
+
+    name: str
+    outcomes: Outcomes
+    fixed: bool = False
+    """Whether no seed of training made it, so that it needs no others."""
+    floor: float = 0.0
+    """The least that its seeds are known to add to the variance of its mean."""
+
+    def _seed_noise(self) -> tuple[float, float]:
+        """What the seeds add to the variance of the mean, and the part of it that is only play."""
+        seeds, deals = self.outcomes.shape
+        if seeds == 1:
+            return 0.0, 0.0
+        rates = self.outcomes.mean(axis=1)
+        left = self.outcomes - rates[:, None] - self.outcomes.mean(axis=0) + rates.mean()
+        play = float((left**2).sum()) / ((seeds - 1) * (deals - 1) * seeds * deals)
+        return max(_variance_of_mean(rates), play, self.floor), play
+
+    def noise(self, other: "Method") -> Noise:
+        """The noise in the difference of two means on the same deals, whose shared luck cancels."""
+        (a, a_play), (b, b_play) = self._seed_noise(), other._seed_noise()
+        a_degrees, b_degrees = (max(len(method.outcomes) - 1, 1) for method in (self, other))
+        welch = (a + b) ** 2 / (a**2 / a_degrees + b**2 / b_degrees) if a + b else 1
+        # Welch's rule is too sure when one method has far fewer seeds than the other.
+        degrees = min(welch, 2 * min(a_degrees, b_degrees)) if a and b else welch
+        by_deal = self.outcomes.mean(axis=0) - other.outcomes.mean(axis=0)
+        # The floor keeps an interval from vanishing when no deal is won, or none is won alone.
+        deals = max(_variance_of_mean(by_deal) - a_play - b_play, (Z / len(by_deal)) ** 2)
+        return Noise(a + b, degrees, deals)
+
+    def rate(self) -> tuple[float, Interval]:
+        """The mean, and its interval."""
+        rate, (seeds, deals) = float(self.outcomes.mean()), self.outcomes.shape
+        low, high = _around(rate, self.noise(Method("", np.zeros((1, deals)))).reach(), 0)
+        if not ((self.outcomes == 0) | (self.outcomes == 1)).all():
+            return rate, (low, high)
+        # Few wins or few losses are skewed, which Wilson's interval knows.
+        least, most = wilson(round(rate * deals), deals)
+        return rate, (least, most) if seeds == 1 else (min(low, least), max(high, most))
+
+    def minus(self, other: "Method") -> Difference:
+        ahead, noise = float(self.outcomes.mean() - other.outcomes.mean()), self.noise(other)
+        testable = all(len(method.outcomes) > 1 or method.fixed for method in (self, other))
+        p = noise.p_value(ahead) if testable else None
+        interval = _around(ahead, noise.reach(), -1)
+        return Difference(self.name, other.name, ahead, interval, p, p is not None and p < 0.05)
+
+
 def _variance_of_mean(values: Outcomes) -> float:
-    return float(values.var(ddof=1)) / len(values)
-
-
-def _seed_noise(outcomes: Outcomes) -> tuple[float, float]:
-    """What the seeds add to the variance of the mean, and the part of it that is only play."""
-    seeds, deals = outcomes.shape
-    if seeds == 1:
-        return 0.0, 0.0
-    rates = outcomes.mean(axis=1)
-    left = outcomes - rates[:, None] - outcomes.mean(axis=0) + rates.mean()
-    play = float((left**2).sum()) / ((seeds - 1) * (deals - 1) * seeds * deals)
-    return max(_variance_of_mean(rates), play), play
-
-
-def _deal_noise(by_deal: Outcomes, play: float) -> float:
-    # The floor keeps an interval from vanishing when no deal is won, or none is won alone.
-    return max(_variance_of_mean(by_deal) - play, (Z / len(by_deal)) ** 2)
-
-
-def difference_noise(first: Outcomes, second: Outcomes) -> Noise:
-    """The noise in the difference of two means on the same deals, whose shared luck cancels."""
-    (a, a_play), (b, b_play) = _seed_noise(first), _seed_noise(second)
-    a_degrees, b_degrees = max(len(first) - 1, 1), max(len(second) - 1, 1)
-    welch = (a + b) ** 2 / (a**2 / a_degrees + b**2 / b_degrees) if a + b else 1
-    # Welch's rule is too sure when one method has far fewer seeds than the other.
-    degrees = min(welch, 2 * min(a_degrees, b_degrees)) if a and b else welch
-    by_deal = first.mean(axis=0) - second.mean(axis=0)
-    return Noise(a + b, degrees, _deal_noise(by_deal, a_play + b_play))
+    return float(values.var(ddof=1)) / len(values) if len(values) > 1 else 0.0
 
 
 def _around(middle: float, reach: float, lowest: float) -> Interval:
@@ -140,22 +163,10 @@ def _around(middle: float, reach: float, lowest: float) -> Interval:
     return min(low, middle), max(high, middle)  # A rate adjusted for luck can be just below 0.
 
 
-def mean_rate(outcomes: Outcomes) -> tuple[float, Interval]:
-    """A method's mean, and its interval."""
-    rate, (seeds, deals) = float(outcomes.mean()), outcomes.shape
-    noise = difference_noise(outcomes, np.zeros((1, deals)))
-    low, high = _around(rate, noise.reach(), 0)
-    if not ((outcomes == 0) | (outcomes == 1)).all():
-        return rate, (low, high)
-    # Few wins or few losses are skewed, which Wilson's interval knows.
-    least, most = wilson(round(rate * deals), deals)
-    return rate, (least, most) if seeds == 1 else (min(low, least), max(high, most))
-
-
 def over_tasks(
-    won: Sequence[Outcomes], counted: Sequence[NDArray[np.bool_]], trim: bool = False
-) -> Outcomes:
-    """Outcomes whose mean is the mean over tasks of the share won of each task's counted deals.
+    name: str, won: Sequence[Outcomes], counted: Sequence[NDArray[np.bool_]], trim: bool = False
+) -> Method:
+    """A method whose mean is the mean over tasks of the share won of each task's counted deals.
 
     Tasks share their deals and their seeds, so their noise is not independent. Adding them seed by
     seed and deal by deal keeps that. With `trim`, the mean is that of the middle half of the runs.
@@ -165,39 +176,16 @@ def over_tasks(
     rates = np.array([own[:seeds] for own in scores])[..., None]
     scale = np.array([deals[any_task] / deals[any_task].mean() for deals in counted])[:, None]
     parts = rates + (np.array([own[:seeds, any_task] for own in won]) - rates) * scale
+    weights, mean = np.full(rates.shape, 1 / len(won)), np.mean([own.mean() for own in scores])
     if trim:
-        ranks = rates.argsort(axis=0).argsort(axis=0)
-        outcomes = (parts * _middle_half(len(won))[ranks]).sum(axis=0)
+        by_rank = 2 * np.diff(np.linspace(0, 1, len(won) + 1).clip(0.25, 0.75))
+        weights = by_rank[rates.argsort(axis=0).argsort(axis=0)]
         every = np.sort(np.concatenate(scores))
-        wanted = every[len(every) // 4 : len(every) - len(every) // 4].mean()
-    else:
-        outcomes, wanted = parts.mean(axis=0), np.mean([own.mean() for own in scores])
-    return (outcomes + wanted - outcomes.mean()).round(12)  # One task's stay 0 and 1.
-
-
-def _middle_half(count: int) -> Outcomes:
-    """Each rank's weight in an interquartile mean."""
-    return 2 * np.diff(np.linspace(0, 1, count + 1).clip(0.25, 0.75))
-
-
-class Method(NamedTuple):
-    """A method's games: a row of outcomes for each seed that is a sample of its own."""
-
-    name: str
-    outcomes: Outcomes
-    fixed: bool = False
-    """Whether no seed of training made it, so that it needs no others."""
-
-    def result(self, seeds: Sequence[SeedResult]) -> MethodResult:
-        return MethodResult(self.name, tuple(seeds), *mean_rate(self.outcomes))
-
-    def minus(self, other: "Method") -> Difference:
-        ahead = float(self.outcomes.mean() - other.outcomes.mean())
-        noise = difference_noise(self.outcomes, other.outcomes)
-        testable = all(len(method.outcomes) > 1 or method.fixed for method in (self, other))
-        p = noise.p_value(ahead) if testable else None
-        interval = _around(ahead, noise.reach(), -1)
-        return Difference(self.name, other.name, ahead, interval, p, p is not None and p < 0.05)
+        mean = every[len(every) // 4 : len(every) - len(every) // 4].mean()
+    outcomes = (parts * weights).sum(axis=0)
+    # Among few seeds, the tasks' errors can cancel by chance.
+    apart = sum(_variance_of_mean(w.mean() * own) for w, own in zip(weights, scores, strict=True))
+    return Method(name, (outcomes + mean - outcomes.mean()).round(12), floor=apart)
 
 
 def _verdict(difference: Difference) -> str:
@@ -209,6 +197,6 @@ def _verdict(difference: Difference) -> str:
 
 
 def differences_table(played: str, named: Sequence[tuple[str, Difference]]) -> Table:
-    header = ["Methods", "Points ahead (95% interval)", "p", "Verdict"]
-    rows = [[name, points(vars(d)), p_value(vars(d)), _verdict(d)] for name, d in named]
+    header = ["Methods", "Points ahead (95% interval)", "Verdict", "p"]
+    rows = [[name, points(vars(d)), _verdict(d), p_value(vars(d))] for name, d in named]
     return Table(f"Paired differences. {played}", header, rows)

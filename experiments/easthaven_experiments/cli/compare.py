@@ -18,10 +18,12 @@ def _check_plot(plot: Path, overwrite: bool) -> None:
 
 
 def _show(result: Any, json: bool, plot: Path | None) -> None:
+    from easthaven_agents.tables import page
+
     if json:
         common.print_json(result.summary())
     else:
-        common.show(*result.tables(), *result.notes)
+        common.show(*result.tables(), page([], result.notes))
     if plot:
         result.plot(plot)
         common.note(f"The plot is in {plot}")
