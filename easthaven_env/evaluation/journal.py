@@ -1,7 +1,7 @@
 """Finished games that are kept while an evaluation goes on, and who may go on from them."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -34,15 +34,19 @@ class Kept:
     seconds: float = 0.0
     log: Log | None = None
     agent: int = 0
+    _unlogged: Data = field(default_factory=dict)
 
     def add(self, rows: Sequence[Row], seconds: float) -> None:
         if self.log and rows:
-            self.log.add({"agent": self.agent, "seconds": seconds, "rows": [*map(row_data, rows)]})
+            entry = {"agent": self.agent, "seconds": seconds, "rows": [*map(row_data, rows)]}
+            self.log.add(entry | self._unlogged)
+            self._unlogged = {}
         self.rows += rows
         self.seconds += seconds
 
     def check_player(self, name: str, now: Data, play: Callable[[list[Deal]], set[Row]]) -> None:
         """Refuse a policy that is not shown to be the one that played these games."""
+        self._unlogged = {"made_by": now}  # With its games, since until then it may change freely.
         before, is_users = self.made_by or {}, "code" in now
         if not self.rows or (now == before and not is_users):
             return
@@ -68,11 +72,12 @@ class _Entry:
     agent: int
     seconds: float
     rows: list[Data]
+    made_by: Data | None = None
 
 
 @contextmanager
 def kept_games(
-    resume: Any, players: Mapping[str, Data], deals: Sequence[Deal], settings: Data
+    resume: Any, players: Collection[str], deals: Sequence[Deal], settings: Data
 ) -> Iterator[list[Kept]]:
     """Each player's games in `resume`: None, a report for each, or the path of a journal."""
     if resume is None:
@@ -84,7 +89,7 @@ def kept_games(
         digest = hashlib.sha256("\n".join(sorted(str(d.name) for d in deals)).encode()).hexdigest()
         plan = settings | {"deals": f"{len(deals)}, hash {digest[:16]}"}
         header = {"format": FORMAT, "version": VERSION, "agents": [*players]}
-        with appending(resume, header | {"made_by": [*players.values()]} | plan) as log:
+        with appending(resume, header | plan) as log:
             if log.header["version"] == 1:  # It hashed the deals as they were spelt.
                 del plan["deals"]
             _check_count(resume, checked(log.header.get("agents"), list[str], resume), players)
@@ -92,7 +97,7 @@ def kept_games(
             yield _from_log(log, resume, len(players), deals, settings)
 
 
-def _check_count(source: object, found: list[str], players: Mapping[str, Data]) -> None:
+def _check_count(source: object, found: list[str], players: Collection[str]) -> None:
     """A name is only a label: what an agent is, its identity says."""
     if len(found) != len(players):
         check_same(source, {"agents": found}, {"agents": [*players]}, _WAY_ON)
@@ -113,16 +118,16 @@ def _from_report(report: Report, deals: Sequence[Deal], settings: Data) -> Kept:
 def _from_log(
     log: Log, path: PathLike, count: int, deals: Sequence[Deal], settings: Data
 ) -> list[Kept]:
-    makers = checked(log.header.get("made_by", [None] * count), list[Data | None], path)
     entries = [checked(entry, _Entry, f"{path}, line {n},") for n, entry in log.entries.items()]
-    if len(makers) != count or not all(0 <= entry.agent < count for entry in entries):
+    if not all(0 <= entry.agent < count for entry in entries):
         raise EasthavenError(f"{path} is damaged: its agents do not match its games")
     kept = []
-    for agent, made_by in enumerate(makers):
+    for agent in range(count):
         own = [entry for entry in entries if entry.agent == agent]
         with located(f"{path} is damaged"):
             stored = [row for entry in own for row in entry.rows]
             rows = read_rows(stored, Rules.of(settings["rules"]), settings["max_episode_steps"])
+        made_by = next((entry.made_by for entry in reversed(own) if entry.made_by), None)
         seconds = sum(entry.seconds for entry in own)
         kept.append(_check_deals(Kept(made_by, path, [*rows], seconds, log, agent), deals))
     return kept

@@ -1,7 +1,6 @@
 """A policy plays its own task, and saved games are continued only by the one that played them."""
 
 import importlib
-import json
 import sys
 from functools import partial
 
@@ -92,9 +91,8 @@ def test_a_file_that_the_policy_reads_as_it_plays_is_covered_by_a_replay(tmp_pat
 
 
 def test_a_journal_without_an_identity_goes_on_only_if_a_replay_agrees(tmp_path):
-    header, *games = stop_early(load("greedy"), path := tmp_path / "journal").splitlines()
-    old = {key: value for key, value in json.loads(header).items() if key != "made_by"}
-    path.write_bytes(b"\n".join([json.dumps(old | {"version": 1}).encode(), *games, b""]))
+    text = stop_early(load("greedy"), path := tmp_path / "journal").decode()
+    path.write_text(text.replace('"made_by"', '"other"').replace('"version": 2', '"version": 1'))
     with pytest.raises(EasthavenError, match="does not play"):
         evaluate(load("random"), DEALS, resume=path, name="greedy")
     assert evaluate(load("greedy"), DEALS, resume=path).rows == evaluate(load("greedy"), DEALS).rows
@@ -179,3 +177,21 @@ def test_memory_is_reset_through_a_method_and_never_hidden_by_a_function():
     assert inner.begun == 3
     with pytest.raises(EasthavenError, match="hides the begin_games of inner"):
         evaluate(lambda obs, masks: inner(obs, masks), "0-2")
+
+
+def test_an_agent_may_change_until_it_has_played(tmp_path):
+    def stop_after(games, second):
+        ended, players = [], {"a": load("greedy"), "b": load("random", seed=second)}
+
+        def stop(count):
+            ended.append(count)
+            assert sum(ended) < games, "stopped"
+
+        evaluate_all(players, DEALS, resume=tmp_path / "journal", progress=stop)
+
+    for games, seed in (20, 0), (60, 1):
+        with pytest.raises(AssertionError, match="stopped"):
+            stop_after(games, seed)
+    with pytest.raises(EasthavenError, match="seed 1, not 0"):
+        stop_after(99, 0)
+    stop_after(99, 1)
