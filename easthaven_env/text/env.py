@@ -19,6 +19,7 @@ from easthaven_env.game.settings import RewardLike, reward_weights
 from easthaven_env.text.prompts import Scene
 from easthaven_env.text.replies import RefusedError, read_reply
 
+_OF_THE_GAME = "level", "reveal", "rules", "deals", "deal_order", "reward"
 _CHARACTERS = string.digits + string.ascii_letters + string.punctuation + " \n"
 
 
@@ -70,13 +71,15 @@ class EasthavenTextEnv(gymnasium.Env[str, str]):
 
     The first observation holds the rules and the table, and later ones the table. An action is a
     model's whole reply. One that gives no allowed move changes no card, and the next observation
-    says why. `info` has `legal_moves`, `illegal_action` and `is_success`.
+    says why. The last one says how the game ended. The arguments are attributes, as in
+    `EasthavenEnv`. `info` has `legal_moves`, `illegal_action` and `is_success`.
 
     Args:
         level: From 1, the easiest, to 5, the whole game, for deals whose names have no level.
         reveal: Whether the text names the face-down and stock cards.
         rules: A preset's name or a `Rules`.
         deals: `"train"`, or a set such as `"validation"`. With `None`, seed `n` is deal `n`.
+        deal_order: A set is played as `"listed"`, or sampled at `"random"`.
         reward: `"shaped"`, `"sparse"`, or weights. A refused reply earns the weight `step`.
         show_moves: Whether observations list the allowed moves.
         max_refusals: So many refused replies in a row truncate the game.
@@ -102,20 +105,33 @@ class EasthavenTextEnv(gymnasium.Env[str, str]):
         reveal: bool = False,
         rules: RulesLike = "standard",
         deals: DealsLike | None = None,
+        deal_order: str = "listed",
         reward: RewardLike = "shaped",
         show_moves: bool = True,
         max_refusals: int = 3,
         render_mode: str | None = None,
     ) -> None:
-        self._env = EasthavenEnv(rules, reveal=reveal, reward=reward, deals=deals, level=level)
-        self._refusal_reward = float(reward_weights(reward).step)
-        self._show_moves = switch("show_moves", show_moves)
-        self._max_refusals = check_refusals(max_refusals)
+        self._env = EasthavenEnv(
+            rules, reveal=reveal, reward=reward, deals=deals, deal_order=deal_order, level=level
+        )
+        self.show_moves = switch("show_moves", show_moves)
+        self.max_refusals = check_refusals(max_refusals)
         self.render_mode = render_mode and one_of("render_mode", render_mode, ["ansi"])
         self.metadata = dict(self.metadata)  # Gymnasium 1.2's vector envs write into it.
         self.observation_space, self.action_space = Prompts(), Replies()
         self._scene: Scene | None = None
         self._refusals, self._ended = 0, True
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _OF_THE_GAME:
+            raise AttributeError(f"the environment has no attribute {name!r}")
+        return getattr(self._env, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _OF_THE_GAME:
+            setattr(self._env, name, value)
+        else:
+            super().__setattr__(name, value)
 
     def _info(self, scene: Scene) -> dict[str, Any]:
         won, refused = sum(scene.position.foundations) == 52, self._refusals > 0
@@ -129,7 +145,7 @@ class EasthavenTextEnv(gymnasium.Env[str, str]):
         super().reset(seed=None if seed is None else int(seed))
         self._scene = scene = Scene.of(obs, info["action_mask"])
         self._refusals, self._ended = 0, False
-        return scene.text(True, self._show_moves), self._info(scene)
+        return scene.text(True, self.show_moves), self._info(scene)
 
     def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
         """Play the move in a reply, which may be any string.
@@ -149,15 +165,19 @@ class EasthavenTextEnv(gymnasium.Env[str, str]):
             move, refusal = read_reply(action, scene), None
         except RefusedError as error:
             refusal, self._refusals = str(error), self._refusals + 1
-            reward, terminated = self._refusal_reward, scene.moves == ["resign"]
+            reward, terminated = reward_weights(self._env.reward).step, scene.moves == ["resign"]
         else:
             obs, reward, terminated, _, info = self._env.step(text_to_action(move))
             self._scene = scene = Scene.of(obs, info["action_mask"])
             self._refusals = 0
-        truncated = self._refusals >= self._max_refusals
+        truncated = self._refusals >= self.max_refusals
         self._ended = terminated or truncated
-        text = scene.text(False, self._show_moves, refusal)
-        return text, reward, terminated, truncated, self._info(scene)
+        text, info = scene.text(False, self.show_moves, refusal), self._info(scene)
+        if self._ended:
+            lost = "no move is left" if scene.moves == ["resign"] else "you resigned"
+            lost = lost if terminated else "too many replies were refused"
+            text += "\nThe game is " + ("won." if info["is_success"] else f"lost: {lost}.")
+        return text, reward, terminated, truncated, info
 
     def render(self) -> Any:
         """The table under `render_mode="ansi"`, and otherwise `None`."""

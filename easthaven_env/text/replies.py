@@ -1,8 +1,8 @@
-"""Find the move in what a language model wrote. Every pattern takes time linear in its text."""
+"""Read the move that a language model gave as its answer. Nothing is guessed from its prose."""
 
 import re
 from contextlib import suppress
-from itertools import pairwise
+from itertools import accumulate
 
 from easthaven_env.engine.table import COLUMNS
 from easthaven_env.errors import EasthavenError
@@ -17,101 +17,63 @@ class RefusedError(EasthavenError):
 
 
 class CutOff(str):
-    """A reply that was stopped before its end. Only a box or answer tags in it count."""
+    """A reply that was stopped before its end, and so has no final answer."""
 
 
 _RANK_NAMES = "ace two three four five six seven eight nine ten jack queen king".split()  # noqa: SIM905
-_NOISE = re.compile(r"\\(?:text\w{0,2}|math\w{2,3}|left|right)\b|\\[ ,;!()]|[$`\ufe0e\ufe0f\u200b]")
-_ARROW = re.compile(
-    r"\\(?:to|gt|textgreater|(?:long)?rightarrow|mapsto)\b|\\?(?:[-=]{1,2}>|[→⇒➔➜➡⟶\uff1e])|\\>",
+_REASONING = r"(?:\w+:)?(?:think(?:ing)?|thoughts?|reason(?:ing)?|analysis|scratch_?pad)"
+_THOUGHT_START = re.compile(
+    rf"[<\[◁]{_REASONING}[>\]▷]|<\|(?:begin_of_thought|start_thinking)\|>|<\|channel\|>analysis",
     re.I,
+)
+_THOUGHT_END = re.compile(
+    rf"[<\[◁]/{_REASONING}[>\]▷]|<\|end_(?:of_thought|thinking)\|>|<\|channel\|>final<\|message\|>",
+    re.I,
+)
+_MARK = re.compile(r'boxed ?\{|<answer>|"move" ?:', re.I)
+_NOISE = re.compile(
+    r"\\(?:text\w{0,2}|math\w{2,3}|left|right)\b|\\[ ,;!()\[\]]|[$`*{}\ufe0e\ufe0f\u200b]|__"
+)
+_ARROW = re.compile(
+    r"\\(?:to|gt|textgreater|(?:long)?rightarrow|mapsto)\b|\\?(?:[-=]{1,2}>|[→⇒➔➜➡⟶\uff1e])|\\>"
+    r"|&gt;"
 )
 _SUIT = re.compile(r"\\(club|diamond|heart|spade)suit")
 _SPELLED = re.compile(
-    rf"\b({'|'.join(_RANK_NAMES)}|10|[2-9ATJQK]) (?:of )?(club|diamond|heart|spade)s?\b", re.I
+    rf"\b({'|'.join(_RANK_NAMES)}|10|[2-9ATJQK]) (?:of )?(club|diamond|heart|spade)s?\b",
+    re.I | re.A,
 )
 _CARD = r"(?:10|[2-9ATJQK])(?: ?[♣♦♥♠♧♢♡♤]|[CDHS](?!\w))"
 _COLUMN = r"(?:tableau )?(?:column|col\.?|pile|tableau) ?#?"
 _MOVE = re.compile(
-    rf"(?<!\w)(?:(?P<card>{_CARD})(?: \([^()\n]{{0,30}}\))?"
+    r"(?:i(?: will|['\u2019]ll)? )?(?:(?:move|put|play|place) )?(?:the )?"
+    rf"(?:(?P<card>{_CARD})(?: \({_COLUMN}[1-7]\))?"
     rf"(?: (?:from|in|on) (?:the )?(?:{_COLUMN}[1-7]|[1-7]|foundations?))?"
-    rf"(?: ?> ?|-| (?:(?:goes|moves|back|up|over|across) )?(?P<word>to|onto|on top of|on|into) )"
+    r"(?: ?> ?|-| (?:(?:goes|moves|back|up|over|across) )?(?:to|onto|on top of|on|into) )"
     r"(?:(?:the|its|an) )?(?:(?:club|diamond|heart|spade)s? )?"
-    rf"(?:(?P<onto>{_CARD})|(?P<home>f|foundations?)"
-    rf"|(?:empty )?(?:{_COLUMN}|c)?(?P<column>[0-9]{{1,3}})(?! onto\b)(?:st|nd|rd|th column)?"
+    rf"(?:(?P<onto>{_CARD})|f|foundations?"
+    rf"|(?:empty )?(?:{_COLUMN}|c)?(?P<column>[0-9]{{1,3}})(?:(?:st|nd|rd|th) column)?"
     r"|(?P<empty>empty column))"
-    r"|(?P<deal>deal|draw from the stock)(?! with)|(?P<resign>resign|give up))(?!\w)",
-    re.I,
+    r"|(?P<deal>deal|draw from the stock)|resign|give up)",
+    re.I | re.A,
 )
-# "A good deal" and "the next deal" name no move.
-_NOUN = re.compile(
-    r"\b(?:a|the|this|that|next|last|first|good|great|big|each|every|per|another"
-    r"|new|final|second) $",
-    re.I,
-)
-_NEGATED = re.compile(
-    r"(?:\bnot|\bno|n['\u2019]t|\bcannot|\bnever|\bavoid|\bthan|\binstead of"
-    r"|\bbefore|\bwithout)"
-    r"(?: (?:i|we|to|want|need|reason|having|play|playing|move|moving|do|the)){0,3} \**$",
-    re.I,
-)
-_DISMISSED = re.compile(
-    r"\** (?:is|would be|seems)(?:n['\u2019]t| not| (?:il|im|un)(?:legal|possible|available|wise)"
-    r"| bad| worse| a mistake)\b",
-    re.I,
-)
-_LISTED = re.compile(r"[ ,;/]*(?:(?:or|and|then|and then|followed by)(?: play| move)? )?", re.I)
-_STRONG = re.compile(
-    r"\\?boxed ?\{((?:[^{}]|\{[^{}]{0,40}\}){0,200})\}"
-    r"|<answer>((?:(?!</?answer>).){0,400})(?:</answer>|$)",
-    re.I | re.S,
-)
-_WEAK = re.compile(r"\*\*([^*\n]{1,60})\*\*|__([^_\n]{1,60})__|\[([^\[\]\n]{1,60})\]")
 _LABEL = re.compile(
-    r"(?:\b(?:answer|(?:final|my|chosen|best) (?:move|choice))(?: is)?[*\"]*(?::|\n)"
-    r"|(?:^[ *]{0,4}|\")(?:move|action)[*\"]*:)[\s*]{0,5}\"?([^\n.\"]{1,80})",
-    re.I | re.M,
+    r"(?:(?:my|the) )?(?:(?:final|best|chosen) )?(?:answer|move|action|choice)(?: is:?| ?:) ?", re.I
 )
-# A sentence that settles on a move, as against one that plans or supposes.
-_CHOSEN = re.compile(
-    r"(?:^|[.!:\n] ?)(?:(?:so|therefore|thus|overall),? )?(?:(?:i|we)(?: will|['\u2019]ll)? )?"
-    r"(?:choose|pick|play|go with) (?:to )?(?:the )?\Z",
-    re.I,
-)
-_FILLER = re.compile(r"\b(?:final|my|answer|move|play|action|is|the)\b|[\s.:!'\"*]", re.I)
-_SECOND_THOUGHTS = re.compile(r"\b(?:wait[,.!]|actually\b|instead[,.]|correction\b|no[,:.!])", re.I)
-_ONE_MOVE = "write exactly one, as in \\boxed{9H>4}, \\boxed{AS>F} or \\boxed{deal}"
+_LONGEST_ANSWER = 400
+_ONE_MOVE = "end with exactly one, as in \\boxed{9H>4}, \\boxed{AS>F} or \\boxed{deal}"
 
 
 def _standard_card(match: re.Match[str]) -> str:
-    rank = match[1].lower()
-    return (RANKS[_RANK_NAMES.index(rank)] if rank in _RANK_NAMES else rank.upper()) + match[2][
-        0
-    ].upper()
+    rank, suit = match[1].lower(), match[2][0]
+    return (RANKS[_RANK_NAMES.index(rank)] if rank in _RANK_NAMES else rank) + suit
 
 
-def _tidy(reply: str) -> str:
-    """The reply after its reasoning, with one spelling for arrows and cards."""
-    text = re.split(r"</think(?:ing)?>", reply)[-1]
-    text = re.split(r"<think(?:ing)?>", text, maxsplit=1)[0]
-    text = _ARROW.sub(">", re.sub("&gt;", ">", text))
-    text = _NOISE.sub("", _SUIT.sub(lambda suit: suit[1][0].upper(), text))
-    return _SPELLED.sub(_standard_card, re.sub(r"[^\S\n]+", " ", text))
-
-
-def _moves_in(text: str) -> list[re.Match[str]]:
-    def is_move(match: re.Match[str]) -> bool:
-        if match["deal"]:
-            return not _NOUN.search(_words_before(text, match))
-        # In "as to 4 of them", the first word is no ace of spades.
-        return not (
-            match["word"]
-            and match["card"] in ("as", "As", "ah", "Ah", "ad")
-            and match["column"]
-            and "col" not in match[0]
-        )
-
-    return list(filter(is_move, _MOVE.finditer(text)))
+def _plain(text: str) -> str:
+    """Without markup, and with one spelling for arrows and cards."""
+    text = _SUIT.sub(lambda suit: suit[1][0], _ARROW.sub(">", text))
+    text = _SPELLED.sub(_standard_card, " ".join(_NOISE.sub("", text).split()))
+    return text.strip(" .!'\"[]")
 
 
 def _named(match: re.Match[str], position: Position) -> str:
@@ -134,79 +96,54 @@ def _named(match: re.Match[str], position: Position) -> str:
     return f"{CARD_NAMES[card]}>{target.lstrip('0')}"
 
 
-def _bare_move(text: str) -> str | None:
-    """Forms such as `9h 4`, which are safe only with nothing around them."""
-    with suppress(EasthavenError):
-        return MOVE_NAMES[text_to_action(text.strip(" \n.!'\""))] if len(text) < 40 else None
+def _only_move(text: str, position: Position) -> str | None:
+    """The move that some plain text is, with or without a label. None if it is anything more."""
+    label = _LABEL.match(text)
+    if move := _MOVE.fullmatch(text[label.end() :].strip("'\"[]") if label else text):
+        return _named(move, position)
+    with suppress(EasthavenError):  # Forms such as `9h 4` need to stand quite alone.
+        return MOVE_NAMES[text_to_action(text)]
     return None
 
 
-def _words_before(text: str, match: re.Match[str]) -> str:
-    return text[max(match.start() - 50, 0) : match.start()]
+def _marked(mark: str, rest: str) -> str:
+    """What a mark holds, given the text after it. Empty if it is never closed."""
+    if mark.lower() == "<answer>":
+        return re.split("</answer>", rest, maxsplit=1, flags=re.I)[0]
+    if mark.endswith(":"):
+        return quoted[1] if (quoted := re.match(r'\s*"([^"]*)"', rest)) else ""
+    depths = accumulate((character == "{") - (character == "}") for character in rest)
+    return rest[: next((place for place, depth in enumerate(depths) if depth < 0), 0)]
 
 
-def _is_ruled_out(text: str, match: re.Match[str]) -> bool:
-    return bool(_NEGATED.search(_words_before(text, match)) or _DISMISSED.match(text, match.end()))
-
-
-def _last_move(text: str, position: Position, only: bool) -> str:
-    """With `only`, the text is a marked answer, and may name no other move."""
-    if move := _bare_move(text):
-        return move
-    if not (matches := _moves_in(text)):
-        raise RefusedError(f"{'the answer' if only else 'it'} holds no move; {_ONE_MOVE}")
-    last = matches[-1]
-    if _is_ruled_out(text, last):
-        raise RefusedError(f"its last move is one that it rules out; {_ONE_MOVE}")
-    move = _named(last, position)
-    for one, other in pairwise(matches if only else matches[-2:]):
-        gap = text[one.end() : other.start()]
-        if (only or (len(gap) < 30 and _LISTED.fullmatch(gap))) and _named(one, position) != move:
-            raise RefusedError(f"it gives several moves; {_ONE_MOVE}")
+def _answer(reply: str, position: Position) -> str:
+    text = _THOUGHT_START.split(_THOUGHT_END.split(reply)[-1], maxsplit=1)[0]
+    lines = text.rstrip("`$ \t\r\n").splitlines() or [""]
+    last_line = _plain(lines[-1]) if len(lines[-1]) <= _LONGEST_ANSWER else ""
+    if not (marks := list(_MARK.finditer(text))):
+        if move := _only_move(last_line, position):
+            return move
+        raise RefusedError(f"it gives no move as its answer; {_ONE_MOVE}")
+    last = marks[-1]
+    marked = _marked(last[0], text[last.end() :])
+    move = _only_move(_plain(marked), position) if len(marked) <= _LONGEST_ANSWER else None
+    if not move:
+        raise RefusedError(f"its answer is not one move; {_ONE_MOVE}")
+    is_either = re.search(r"[}>]\W{0,6}or\W{0,6}$", text[: last.start()][-20:]) and len(marks) > 1
+    is_overruled = _LABEL.match(last_line) and _only_move(last_line, position) not in (None, move)
+    if is_either or is_overruled:
+        raise RefusedError(f"it gives several answers; {_ONE_MOVE}")
     return move
 
 
-def _is_only_moves(text: str) -> bool:
-    """Bold type and brackets also mark headings, emphasis and face-down cards."""
-    rest = _FILLER.sub("", _MOVE.sub(" ", text))
-    return bool(_bare_move(text) or (_moves_in(text) and rest.lower() in ("", ",", "or", "/")))
-
-
-def _last_mark(text: str, marks: list[re.Match[str]]) -> tuple[int, str] | None:
-    """Where the last mark ends, and its words. Two with `or` between them are one answer."""
-    if not (marks := [mark for mark in marks if not _is_ruled_out(text, mark)]):
-        return None
-    words = [mark[mark.lastindex or 0] for mark in marks[-2:]]
-    is_pair = len(words) == 2 and text[marks[-2].end() : marks[-1].start()].strip(" ,") == "or"
-    return marks[-1].end(), " or ".join(words) if is_pair else words[-1]
-
-
-def _marked_answer(text: str, is_whole: bool) -> str | None:
-    """Reasoning uses bold type and labels too, so those yield to a box and to a later decision."""
-    boxed = _last_mark(text, list(_STRONG.finditer(text)))
-    if not is_whole or (boxed and not _SECOND_THOUGHTS.search(text, boxed[0])):
-        return boxed and boxed[1]
-    stressed = [mark for mark in _WEAK.finditer(text) if _is_only_moves(mark[mark.lastindex or 0])]
-    answers = [answer for answer in (boxed, _last_mark(text, stressed)) if answer]
-    for label in [label for label in _LABEL.finditer(text) if _moves_in(label[1])][-1:]:
-        is_marked = any(label.start() < end <= label.end() for end, _ in answers)
-        if not is_marked and not _SECOND_THOUGHTS.search(text, label.end()):
-            answers.append((label.end(), label[1]))
-    if not answers:
-        return None
-    end, answer = max(answers)
-    later = _moves_in(rest := text[end:])
-    return None if later and _CHOSEN.search(_words_before(rest, later[-1])) else answer
-
-
 def read_reply(reply: str, scene: Scene) -> str:
-    """The allowed move that a reply gives. Raises `RefusedError`."""
-    text = _tidy(reply)
-    answer = _marked_answer(text, not isinstance(reply, CutOff))
-    if answer is None and isinstance(reply, CutOff):
-        raise RefusedError(f"it was cut off before its answer; be brief, and {_ONE_MOVE}")
-    plain = re.sub(r"\\?boxed|[*{}]", "", text if answer is None else answer)
-    move = _last_move(re.sub(" +", " ", plain), scene.position, answer is not None)
+    """The allowed move that a reply gives as its answer. Raises `RefusedError`.
+
+    Outside any reasoning, that is its last marked answer, or else a last line that is only a move.
+    """
+    if isinstance(reply, CutOff):
+        raise RefusedError(f"it was cut off before its end; be brief, and {_ONE_MOVE}")
+    move = _answer(reply, scene.position)
     if move not in scene.moves:
         reason = why_forbidden(scene.position, scene.rules, move, bans_repeats=True)
         raise RefusedError(f"{move} is not allowed: {reason}")

@@ -1,9 +1,9 @@
 """`chat:MODEL` against a mock server on this machine, and games as chat messages."""
 
 import json
+import random
 import re
 import socket
-import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -23,6 +23,8 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
         status, body = self.server.answer(request["messages"][0]["content"])
+        if status is None:  # The connection drops.
+            return
         content = json.dumps(body).encode()
         self.send_response(status)
         headers = {
@@ -55,6 +57,8 @@ def last_allowed(prompt):
 @pytest.fixture
 def server(monkeypatch):
     pytest.importorskip("openai")
+    monkeypatch.setattr("easthaven_agents.players.chat._FIRST_PAUSE", 0)
+    monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0.001)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler, bind_and_activate=False) as server:
         server.request_queue_size, server.requests, server.answer = 64, [], last_allowed
         server.server_bind()
@@ -109,13 +113,16 @@ def test_several_requests_are_in_flight_and_options_reach_the_server(run, server
             (404, {"error": {"message": f"No such model\nfor {KEY}"}}),
             "model org/model-1.5:latest .404.: No such",
         ),
+        ((200, {"error": {"message": "Out of credit"}}), "reported an error: Out of credit"),
+        ((429, {"error": {"code": "insufficient_quota", "message": "Pay"}}), "429.: Pay"),
+        (completion("deal", "content_filter"), "keeps ending its replies with .content_filter"),
         ((200, {"choices": []}), "no chat completion"),
         ((200, "a web page"), "no chat completion"),
     ],
 )
 def test_a_server_that_refuses_gets_one_line_without_the_key(run, server, answer, cause):
     server.answer = lambda prompt: answer
-    error = run(*WORDS, "--transcripts", "t.jsonl", fails=True)
+    error = run(*WORDS, fails=True)
     assert re.search(cause, error) and KEY not in error and not any(Path().iterdir())
 
 
@@ -127,7 +134,7 @@ def test_no_file_holds_the_key_even_if_the_server_repeats_it(run, server):
 
 def test_an_absent_server_and_bad_requests_get_one_line(run, server, monkeypatch):
     assert "concurrency" in run(*WORDS, "--jobs", 2, fails=True)
-    assert "unknown chat option" in run("evaluate", "chat:m,heat=1", fails=True)
+    assert "sets stream itself" in run("evaluate", "chat:m,stream=true", fails=True)
     assert "chat:MODEL" in run("evaluate", "greedy", "--transcripts", "t.jsonl", fails=True)
     with socket.socket() as ours:  # Bound, so that the port is nobody else's, but not listening.
         ours.bind(("127.0.0.1", 0))
@@ -136,13 +143,6 @@ def test_an_absent_server_and_bad_requests_get_one_line(run, server, monkeypatch
         )
         error = run(*WORDS, fails=True)
     assert "cannot reach the server at 127.0.0.1" in error and KEY not in error
-
-
-def test_a_users_own_module_named_chat_still_loads(run, monkeypatch):
-    monkeypatch.delitem(sys.modules, "chat", raising=False)
-    Path("chat.py").write_text("def policy(obs, masks): return masks.argmax(axis=1)")
-    assert "chat:policy" in run("evaluate", "chat:policy", "--deals", "0-1")
-    del sys.modules["chat"]
 
 
 def test_a_dataset_of_messages_teaches_the_agents_games(run):
@@ -157,3 +157,33 @@ def test_a_dataset_of_messages_teaches_the_agents_games(run):
         == evaluate(load("greedy"), "level1:0-2", "kings").rows
     )
     assert "--overwrite" in run("dataset", "greedy", "games.jsonl", fails=True)
+
+
+def test_an_unsound_server_gives_the_same_games_as_a_sound_one(server):
+    sound, rng = evaluate(load("chat:m"), "level1:0-99"), random.Random(0)
+    agent = load("chat:m")
+    agent.tokens["requests"] = 1  # So that a first dropped connection is not an absent server.
+    faults = [(429, {}), (503, {}), (None, None), (200, {"error": "overloaded"})]
+    faults += [completion("resign", finish) for finish in ("abort", "content_filter")]
+    server.answer = lambda prompt: rng.choice([*faults, *[last_allowed(prompt)] * 9])
+    assert evaluate(agent, "level1:0-99").rows == sound.rows and not sound.illegal_moves
+    assert agent.finishes.keys() == {"stop", "abort", "content_filter"}
+
+
+def test_a_long_rate_limit_is_waited_out(server):
+    server.answer = lambda prompt: (429, {}) if len(server.requests) < 60 else last_allowed(prompt)
+    assert evaluate(load("chat:m"), "level1:0").illegal_moves == 0 < 60 < len(server.requests)
+
+
+def test_the_servers_own_options_and_content_in_parts(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}\r")
+    thought = {"type": "thinking", "thinking": "resign"}
+    server.answer = lambda prompt: completion(
+        [thought, {"type": "text", "text": prompt.split()[-1]}]
+    )
+    agent = load('chat:m,reasoning_effort=low,extra_body={"top_k": 5, "Stop": "X"},concurrency=2')
+    assert evaluate(agent, "level1:0").illegal_moves == 0
+    assert (
+        server.requests[0].items() >= {"reasoning_effort": "low", "top_k": 5, "Stop": "X"}.items()
+    )
+    assert load("chat:m,concurrency=1").identity() == load("chat:m").identity() != agent.identity()

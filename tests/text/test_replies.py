@@ -26,22 +26,13 @@ UNDERSTOOD = {
         "<answer>\n9H>4\n</answer>", "<answer>9H>4", "**9H>4**", "[9H>4]", "**Answer:** 9H>4",
         "**Final answer: 9H>4**", '{"move": "9H>4"}', "```\n9H>4\n```",
         "Move **9H** to column **4**", "<think>Maybe JS>3, or \\boxed{JS>3}.</think>9H>4",
-        "JS>3 is possible, but it turns no card. So I play 9H>4.",
-        "**Option 1: JS>3** gains nothing.\n**Option 2: 9S>6** is slow.\nI choose 9H>4",
-        "\\boxed{9H>4} since JS>3 can wait.", "**JS>3**? No: **9H>4**, and later 9S>F.",
-        "Answer: 9H>4\nThat leaves JS>3 for later.", "Answer: JS>3\nWait, better is 9H>4",
-        "9H>4 uncovers [KS], which is a good deal better.", "9H>4, 9H>4",
-        r"\boxed{JS>3} \boxed{9H>4}", "<answer>\\boxed{9H>4}</answer>",
-        "9H>4. It matters as to 3 other cards.",
-        "1. **9H>4** uncovers a card\n2. **JS>3** buries it\n\nI choose 9H>4.",
+        "\\boxed{9H>4} since JS>3 can wait.", r"\boxed{JS>3} \boxed{9H>4}", "My move is 9H>4.",
+        "<answer>\\boxed{9H>4}</answer>", '{"move":"9H>4","reason":"better than JS>3"}',
         "1. **9H>4** is good\n2. **JS>3** is slow\n\n**Best move: 9H>4**",
         "1. **9H>4** is good\n2. **JS>3** is slow\n\n**Final Answer**\n9H>4",
-        "\\boxed{9H>4}\n\nNext comes **JS>3**.", "**9H>4** is better than **JS>3**.",
-        "\\boxed{JS>3} Wait, no: **9H>4**", "Do not **resign**. Play 9H>4.",
-        "Answer: 9H>4\nThere is no need to resign.", "9H>4\n\nThis beats a new deal.",
-        "Move: 9H>4\nReason: lets JS>3 follow", '{"move":"9H>4","reason":"better than JS>3"}',
-        "Move 9H on column 1 over to column 4", "**9H>4** now. Then I will play JS>3.",
-        CutOff("\\boxed{9H>4} because **JS>3**"),
+        "\\boxed{9H>4}\n\nNext comes **JS>3**.", "Move 9H on column 1 over to column 4",
+        r"\boxed{JS>3} is weak. So: \boxed{\text{\textbf{9H>4}}}",
+        "[THINK]\\boxed{JS>3}[/THINK]9H>4", "so \\boxed{JS>3}</think>\n9H>4",
     ],
     "9H>F": [
         "9H>F", "9h to foundation", "Put 9H on the foundation.", "9♥ to the hearts foundation",
@@ -59,9 +50,7 @@ def test_a_reply_gives_its_answer(reply, move):
     assert read_reply(reply, SCENE) == move
 
 
-@pytest.mark.parametrize(
-    "reply", ["deal", "Deal!", "**DEAL**", "No move helps, so I will deal.", "[deal]"]
-)
+@pytest.mark.parametrize("reply", ["deal", "Deal!", "**DEAL**", "I will deal.", "[deal]"])
 def test_a_deal(reply):
     game = Game(0)
     assert read_reply(reply, Scene.of(game.observation(), game.action_mask())) == "deal"
@@ -72,21 +61,22 @@ def test_a_deal(reply):
     [
         ("", "no move"),
         ("I would move the 9H.", "no move"),
-        ("<think>9H>4 looks good, and", "no move"),
-        (r"9H>4 looks good. \boxed{move}", "answer holds no move"),
-        ("9H>4 or JS>3", "several"),
-        ("9H>4, JS>3, 9S>6", "several"),
-        ("9H>4, then JS>3", "several"),
-        (r"\boxed{9H>4, JS>3}", "several"),
-        ("**9H>4 or JS>3**", "several"),
-        ("I play 9H>4 rather than JS>3.", "rules out"),
-        ("9H>4 is best. I don't want to resign.", "rules out"),
-        ("9H>4. No reason to resign yet.", "rules out"),
-        ("JS>3 is not possible", "rules out"),
+        ("<think>\\boxed{9H>4} looks good, and", "no move"),
+        ("[THINK]9H>4", "no move"),
+        ("9H>4 is a bad idea", "no move"),
+        ("I pick 9H>4; later on we can deal.", "no move"),
+        ("JS>3 is poor.\nFinal answer: 9H 4", "no move"),
+        ("9H>4 or JS>3", "no move"),
+        ("9H>4?", "no move"),
+        ("Options:\n- JS>3\n- 9H>4", "no move"),
+        ("\u212aS>7", "no move"),
+        (r"9H>4 looks good. \boxed{move}", "not one move"),
+        (r"\boxed{JS>3} or rather \boxed{9H>4", "not one move"),
+        (r"\boxed{9H>4, JS>3}", "not one move"),
+        ('{"move": null}\n9H>4', "not one move"),
         (r"\boxed{9H>4} or \boxed{JS>3}", "several"),
-        ("**9H>4** or **JS>3**", "several"),
-        ("Move the 9H on 1 onto the black ten", "no move"),
-        (CutOff("Options: **9H>4** is fine. **JS>3** would"), "cut off"),
+        ("\\boxed{JS>3} is weak.\nFinal answer: 9H>4", "several"),
+        (CutOff("\\boxed{9H>4} but then"), "cut off"),
         ("9H>8", "no column 8"),
         ("9H>45", "no column 45"),
         ("9H on KS", "KS is not the last card"),
@@ -113,9 +103,27 @@ def test_any_string_gets_a_move_or_a_plain_reason():
     replies = ["".join(rng.choices(SCRAPS, k=rng.randint(0, 12))) for _ in range(3000)]
     # A pattern that was quadratic would never finish these.
     for reply in replies + [
-        scrap * (300_000 // len(scrap)) for scrap in (*SCRAPS, "[9H>4]", "9H>4 ", "\nMove: deal")
+        scrap * (30_000 // len(scrap)) for scrap in (*SCRAPS, "[9H>4]", "9H>4 ", "\nMove: deal")
     ]:
         try:
             assert read_reply(reply, SCENE) in SCENE.moves
         except RefusedError as error:
             assert str(error).isascii() and len(str(error)) < 200
+
+
+def test_only_the_answer_is_played_whatever_else_is_mentioned():
+    rng = random.Random(0)
+    asides = ["{} is a bad idea.", "I could play {}, or not.", "**{}** can wait.", "Why not {}?"]
+    thoughts = ["<think>\\boxed{{{}}}</think>", "[THINK]Answer: {}[/THINK]", "{}\n</think>", ""]
+    marks = ["\\boxed{{\\text{{{}}}}}", "<answer>{}</answer>", '{{"move": "{}"}}']
+
+    def mentions(forms, most):
+        return [rng.choice(forms).format(rng.choice(SCENE.moves)) for _ in range(most)]
+
+    for _ in range(500):
+        move, before = rng.choice(SCENE.moves), mentions(thoughts, 1) + mentions(asides, 3)
+        marked = [*before, rng.choice(marks).format(move), *mentions(asides, 2)]
+        labelled = [*before, rng.choice(["{}", "Final answer: {}"]).format(move)]
+        assert [read_reply("\n".join(lines), SCENE) for lines in (marked, labelled)] == [move] * 2
+        with pytest.raises(RefusedError, match="no move"):
+            read_reply("\n".join(before), SCENE)

@@ -13,10 +13,12 @@ from easthaven_agents import load
 from easthaven_env import EasthavenError, Game, Rules, action_to_text, evaluate, load_reports
 from easthaven_env.errors import ResetNeededError
 from easthaven_env.game.position_text import parse_position
-from easthaven_env.text import as_policy
+from easthaven_env.text import EasthavenTextEnv, as_policy
 from helpers import (
     ALL_RULES,
+    DEAD_END,
     ENV,
+    ONE_FROM_WINNING,
     ROOT,
     WON,
     assert_same,
@@ -145,7 +147,7 @@ def first_allowed(prompt):
 def test_a_refused_reply_is_asked_for_again_with_the_reason_and_is_counted(tmp_path):
     def slips_once(prompts):
         assert len({prompt.partition("\n\n")[0] for prompt in prompts}) == 1
-        return [first_allowed(p) if "refused: it holds no move" in p else "Hmm." for p in prompts]
+        return [first_allowed(p) if "refused: it gives no move" in p else "Hmm." for p in prompts]
 
     plain = evaluate(lambda obs, masks: masks.argmax(axis=1), "level1:0-5")
     report = evaluate(as_policy(slips_once), "level1:0-5", max_episode_steps=1000)
@@ -165,3 +167,27 @@ def test_a_model_that_never_answers_is_asked_only_so_often():
     game = Game(0)
     with pytest.raises(EasthavenError, match="list of 1 strings"):
         as_policy(lambda prompts: "deal")(game.observation()[None], np.ones((1, 418), bool))
+
+
+@pytest.mark.parametrize(
+    ("start", "replies", "ending"),
+    [
+        (ONE_FROM_WINNING, ["KS>F"], "won."),
+        (ONE_FROM_WINNING, ["resign"], "lost: you resigned."),
+        (ONE_FROM_WINNING, ["?"] * 3, "lost: too many replies were refused."),
+        (DEAD_END, ["resign"], "lost: no move is left."),
+    ],
+)
+def test_the_last_observation_says_how_the_game_ended(start, replies, ending):
+    env = EasthavenTextEnv()
+    env.reset(options={"position": start})
+    *earlier, last = (env.step(reply)[0] for reply in replies)
+    assert last.endswith(f"\nThe game is {ending}") and "The game is" not in "".join(earlier)
+
+
+def test_its_arguments_are_attributes_that_take_effect():
+    env = EasthavenTextEnv(deals="0-99", deal_order="random")
+    assert env.deal_order == "random" and env.reset(seed=0) != EasthavenTextEnv().reset(seed=0)
+    env.reward, env.deals = {"step": -1}, [8]
+    assert env.reset() == EasthavenTextEnv().reset(seed=8)
+    assert [env.step(reply)[1] for reply in ("deal", "?")] == [-1, -1]

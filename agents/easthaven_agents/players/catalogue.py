@@ -52,7 +52,7 @@ def _split_options(text: str) -> tuple[str, dict[str, Any]]:
     options: dict[str, Any] = {}
     named = text.partition(",")[0] in _CLASSES  # Then no file of that name counts.
     while (named or not os.path.exists(text)) and (
-        match := re.fullmatch(r"(.+),\s*(\w+)=([^,]*)", text)
+        match := re.fullmatch(r"(.+),\s*(\w+)=(\{.*\}|[^,]*)", text)
     ):
         text, name, value = match.groups()
         if name in options:
@@ -64,14 +64,15 @@ def _split_options(text: str) -> tuple[str, dict[str, Any]]:
 def read_value(text: str) -> Any:
     """A number or a switch as typed on the command line; anything else stays text."""
     try:
-        return json.loads(text.lower())
+        return json.loads(text if text.startswith("{") else text.lower())
     except (ValueError, RecursionError):
         return text
 
 
 def _build(name: str, make: Callable[..., Policy], options: dict[str, Any]) -> Policy:
-    for option in options:
-        one_of(f"{name} option", option, inspect.signature(make).parameters)
+    known = inspect.signature(make).parameters
+    for option in options if "options" not in known else ():  # Those go to a server, which judges.
+        one_of(f"{name} option", option, known)
     if not isinstance(options.get("path", ""), str | os.PathLike):
         raise EasthavenError(f"path must name a file or folder, not {brief(options['path'])}")
     return make(**options)

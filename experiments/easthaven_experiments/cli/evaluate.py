@@ -89,7 +89,7 @@ def evaluate(
             save_reports(path, reports)
     data = reports_data(reports, rows=False)
     for name, chat in chats.items():
-        data["reports"][agents.index(name)]["tokens"] = dict(chat.tokens)
+        data["reports"][agents.index(name)] |= {"tokens": chat.tokens, "finishes": chat.finishes}
     if luck:
         options = {"budget": budget, "seed": seed, "jobs": jobs, "ray": ray, "mistakes": False}
         reviews = [review_with_progress(report, **options) for report in reports]
@@ -172,8 +172,15 @@ def _print_tables(data: dict[str, Any]) -> None:
     entries = data["reports"]
     shown, games = [tables.results_table(entries)], tables.played(entries[0])
     if chats := [entry for entry in entries if "tokens" in entry]:
-        header = "Agent", "Requests", "Prompt tokens", "Reply tokens"
-        rows = [[e["name"], *(f"{n:,}" for n in e["tokens"].values())] for e in chats]
+        header = "Agent", "Requests", "Prompt tokens", "Reply tokens", "Finish reasons"
+        rows = [
+            [
+                entry["name"],
+                *(f"{count:,}" for count in entry["tokens"].values()),
+                ", ".join(f"{reason} {count:,}" for reason, count in entry["finishes"].items()),
+            ]
+            for entry in chats
+        ]
         shown.append(Table(f"Used by this command: {games}", header, rows))
     if "adjusted" in entries[0]:
         shown.append(tables.adjusted_table(entries))
