@@ -7,12 +7,15 @@ import pytest
 pytest.importorskip("sb3_contrib")
 
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.vec_env import VecNormalize
 
 from easthaven_agents import load
 from easthaven_agents.torch_network import TorchNetwork
+from easthaven_agents.training.policy import CardPolicy
 from easthaven_agents.training.run import Trainer
 from easthaven_agents.training.settings import Settings
-from easthaven_env import evaluate
+from easthaven_agents.training.torch_policy import TorchPolicy
+from easthaven_env import EasthavenError, evaluate
 from easthaven_env.evaluation.identity import identity
 from easthaven_env.sb3 import EasthavenVecEnv
 from runs_helpers import SMALL
@@ -86,3 +89,10 @@ def test_an_identity_follows_the_weights():
     assert identity(trainer.agent()) == before
     trainer.update()
     assert identity(trainer.agent()) != before and identity(live) != live_before
+
+
+@pytest.mark.parametrize("network", [CardPolicy, TorchPolicy])
+def test_our_networks_refuse_normalised_observations(network):
+    model = MaskablePPO(network, VecNormalize(EasthavenVecEnv(4)), n_steps=4, batch_size=16)
+    with pytest.raises(EasthavenError, match="observations"):
+        model.learn(16)

@@ -35,6 +35,9 @@ SURVEY = np.dtype(
 )
 SurveyArray = Annotated[Any, SURVEY, 1]
 _TABLE_BYTES = np.dtype((np.void, TABLE.itemsize))
+_STRIDE = 2**40 - 87  # A prime above any number of rounds, so that it steps through them all.
+
+Seeds = NDArray[np.uint64]
 
 
 @inline
@@ -128,11 +131,6 @@ def pick(tables: Tables, rows: Any) -> Tables:
 def joined(parts: Sequence[Tables]) -> Tables:
     """As `np.concatenate`, which would drop the records' padding."""
     return np.concatenate([part.view(_TABLE_BYTES) for part in parts]).view(TABLE)
-
-
-_STRIDE = 2**40 - 87  # A prime above any number of rounds, so that it steps through them all.
-
-Seeds = NDArray[np.uint64]
 
 
 @inline

@@ -25,35 +25,15 @@ from easthaven_env.engine.machine import (
 )
 from easthaven_env.engine.table import ACTIONS, BASE, CARDS, COLUMNS, TABLE, Table
 
-# What a move costs in log-odds where columns must be filled. There each search finds other ways to
-# fill them, all about as good, and without a price the player goes from one to the next for ever.
-FILLING_MOVE = 0.008
-
-
-@inline
-def strands_the_stock(table: Table, action: int) -> bool:
-    """Whether a move leaves too few cards to fill the columns for that deal."""
-    spare = CARDS - count_bits(table.foundation) - as_int(table.stock) - COLUMNS
-    return t.must_fill(table) and spare <= 0 and t.destination_of(action) == t.TO_FOUNDATION
-
-
-@inline
-def filler_worth(table: Table, action: int) -> int:
-    """How well a move fills an empty column: best if it untangles a card, 0 if it fills none."""
-    card, destination = t.card_of(action), t.destination_of(action)
-    if action >= t.DEAL or destination == t.TO_FOUNDATION or table.run[destination]:
-        return 0
-    under = as_int(table.support[card])
-    if BASE <= under < t.ON_FACE_DOWN:
-        return 0
-    return 1 + card + CARDS * (under != t.FOUNDATION and not t.fits(card, under))
-
-
 MAX_NODES = 8192
 NETWORK_WORK = 40  # A position costs 1 to reach, and this much more to show the network.
 NO_EXIT = -1e9
 # Log-odds of 99.97%. Above it the nearest exit is taken: chasing the last digits never ends.
 _SURE = 8.0
+# What a move costs in log-odds where columns must be filled. There each search finds other ways to
+# fill them, all about as good, and without a price the player goes from one to the next for ever.
+FILLING_MOVE = 0.008
+_LONGEST = 40  # A longer line is played as it was found.
 _SLOTS = 4 * MAX_NODES
 _PRUNING = p.SYMMETRY | p.SETTLED
 
@@ -96,6 +76,25 @@ def workspace() -> Array:
     if not hasattr(_local, "exits"):
         _local.exits = aligned(1, EXITS)
     return _local.exits
+
+
+@inline
+def strands_the_stock(table: Table, action: int) -> bool:
+    """Whether a move leaves too few cards to fill the columns for that deal."""
+    spare = CARDS - count_bits(table.foundation) - as_int(table.stock) - COLUMNS
+    return t.must_fill(table) and spare <= 0 and t.destination_of(action) == t.TO_FOUNDATION
+
+
+@inline
+def filler_worth(table: Table, action: int) -> int:
+    """How well a move fills an empty column: best if it untangles a card, 0 if it fills none."""
+    card, destination = t.card_of(action), t.destination_of(action)
+    if action >= t.DEAL or destination == t.TO_FOUNDATION or table.run[destination]:
+        return 0
+    under = as_int(table.support[card])
+    if BASE <= under < t.ON_FACE_DOWN:
+        return 0
+    return 1 + card + CARDS * (under != t.FOUNDATION and not t.fits(card, under))
 
 
 @routine
@@ -297,9 +296,6 @@ def search(exits: Exits, table: Table, mask: Array, budget: int, weights: Weight
         if worth > most:
             best, most = node, worth
     return best
-
-
-_LONGEST = 40  # A longer line is played as it was found.
 
 
 @routine

@@ -45,6 +45,19 @@ from easthaven_env.game.observation import Observation
 from easthaven_env.game.position import Tables
 
 PLANNER_POSITIONS = 1000
+DECIDED = 0.003
+_MAX_RIVALS, _MAX_DRAWS, _FIRST_LAP = 128, 1024, 6
+# By the deals left, as measured on validation deals. The network errs most late in a game.
+_ERROR = np.array([0.12, 0.06, 0.03, 0.016, 0.014, 0.01])  # In the gap between two even exits.
+_FIELD = np.array([1, 0.75, 0.25, 0.1, 0.07, 0.07])  # The share of `rivals` that may start.
+_DEAL_PRIOR = np.array([0, 8, 32, 48, 48, 96.0])  # The network's opinion is worth so many draws,
+_FLIP_PRIOR = 1.5  # or so many of a flip,
+_LEAST_TRUST = 0.1  # and keeps this share even when every outcome has been tried.
+_MARGIN = 3.0  # How many errors below the best a rival may start.
+_GAMES_AT_ONCE = 64  # At a budget of 1. Memory grows with both.
+_FURTHER_DRAWS = 4
+_LOOK = np.dtype([("key", np.uint64), ("chance", np.float64)])
+_local = threading.local()
 
 
 @kernel
@@ -100,18 +113,7 @@ class PlannerAgent(Agent):
         return {"positions": self._positions}
 
 
-DECIDED = 0.003
-_MAX_RIVALS, _MAX_DRAWS, _FIRST_LAP = 128, 1024, 6
-# By the deals left, as measured on validation deals. The network errs most late in a game.
-_ERROR = np.array([0.12, 0.06, 0.03, 0.016, 0.014, 0.01])  # In the gap between two even exits.
-_FIELD = np.array([1, 0.75, 0.25, 0.1, 0.07, 0.07])  # The share of `rivals` that may start.
-_DEAL_PRIOR = np.array([0, 8, 32, 48, 48, 96.0])  # The network's opinion is worth so many draws,
-_FLIP_PRIOR = 1.5  # or so many of a flip,
-_LEAST_TRUST = 0.1  # and keeps this share even when every outcome has been tried.
-_MARGIN = 3.0  # How many errors below the best a rival may start.
-
-
-def field(starts: Tables, rivals: int) -> tuple[Counts, Floats]:
+def _field(starts: Tables, rivals: int) -> tuple[Counts, Floats]:
     """How many exits may race from each table, and how far they may trail the best."""
     stage = survey(starts)["deals_left"]
     most = np.minimum(np.ceil(rivals * _FIELD[stage]), _MAX_RIVALS)
@@ -141,7 +143,7 @@ def _gains(
     return 0.4 * doubt / np.square(np.square(1 + 0.45 * (chances[leaders] - chances) / doubt))
 
 
-def race(
+def _race(
     starts: Tables,
     found: Appraisal,
     seed: np.uint64,
@@ -200,12 +202,6 @@ def race(
         lap *= 2
 
 
-_GAMES_AT_ONCE = 64  # At a budget of 1. Memory grows with both.
-_FURTHER_DRAWS = 4
-_LOOK = np.dtype([("key", np.uint64), ("chance", np.float64)])
-_local = threading.local()
-
-
 class ExpertAgent(Agent):
     """`budget` multiplies the time spent."""
 
@@ -232,12 +228,12 @@ class ExpertAgent(Agent):
         for first in range(0, len(games), size):
             few = games[first : first + size]
             starts = pick(tables, few)
-            most, margin = field(starts, self._rivals)
+            most, margin = _field(starts, self._rivals)
             work = late_work(starts, self._work)
             found = appraise(
                 starts, self._weights, work, masks=masks[few], choices=most, margin=margin
             )
-            winners = race(starts, found, self.seed, self._look, 2e-5 / self._budget)
+            winners = _race(starts, found, self.seed, self._look, 2e-5 / self._budget)
             out[few[winners["row"]]] = winners["step"]
 
     def identity(self) -> dict[str, Any]:

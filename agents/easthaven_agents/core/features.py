@@ -30,11 +30,9 @@ matter to it, so one set of weights serves all 52. `outlook` adds what could com
      6     it leaves a foundation; then 7-12 are that card's bits 41-46
 """
 
-from typing import Any
-
 import numpy as np
 
-from easthaven_agents.core.outlook import at_least, describe_outlook
+from easthaven_agents.core.outlook import Facts, at_least, describe_outlook
 from easthaven_env.engine import observe as o
 from easthaven_env.engine import table as t
 from easthaven_env.engine.jit import Array, inline, routine
@@ -63,18 +61,15 @@ FACTS = np.dtype(
     ],
     align=True,
 )
-Facts = Any
 
 # A card's standing. A column is a stack of runs; the *second* is the one under the open run.
-UNSEEN, HOME, HOME_TOP, OPEN, IN_OPEN_RUN, SECOND_END, IN_SECOND, DEEP_END, IN_DEEP, NOBODY = range(
-    10
-)
+UNSEEN, HOME, HOME_TOP, OPEN, IN_OPEN_RUN = range(5)
+SECOND_END, IN_SECOND, DEEP_END, IN_DEEP, NOBODY = range(5, 10)
 HEAD = 16  # Added for the first card of a run, which lies on nothing that it fits.
 
 # The first bit of each group of card facts.
-_RANK, _STANDING, _SUPPORT, _GAP, _PARENTS, _BUILDERS, _LOWER, _HIGHER, _TWIN, _OTHER = (
-    0, 13, 19, 24, 29, 41, 47, 54, 56, 59,
-)  # fmt: skip
+_RANK, _STANDING, _SUPPORT, _GAP, _PARENTS = 0, 13, 19, 24, 29
+_BUILDERS, _LOWER, _HIGHER, _TWIN, _OTHER = 41, 47, 54, 56, 59
 
 
 def _facts_by_standing(first: int, *groups: tuple[int, ...], heads: bool | None = None) -> Array:

@@ -58,6 +58,12 @@ WEIGHTS = np.dtype(
         ("reads_outlook", np.int64),  # If its weights are all zero, it is not worked out.
     ]
 )
+# The matrices between layers, as the way back reads them.
+_LINKED = (
+    "column_cards whole_columns value_whole move_card move_uncovered move_landing move_source "
+    "move_destination move_whole score_move"
+)
+TRANSPOSED = np.dtype([(name, np.float32, SHAPES[name][::-1]) for name in _LINKED.split()])
 Weights = Any
 WeightsArray = Annotated[Any, WEIGHTS, 1]
 

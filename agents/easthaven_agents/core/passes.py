@@ -2,7 +2,8 @@
 
 Positions go through in blocks, one matrix at a time, so that the matrix stays in the nearest
 cache. Only face-up cards and allowed moves get a row. A *link* names the row of one layer that
-feeds a row of the next, with -1 for none.
+feeds a row of the next, with -1 for none. `_encode` gives the values and `_score` the logits; each
+has a `_back` twin that takes the same steps in reverse, into the gradients `d` and `g`.
 """
 
 import weakref
@@ -20,6 +21,7 @@ from easthaven_agents.core.network import (
     LAST,
     MOVE,
     SHAPES,
+    TRANSPOSED,
     WEIGHTS,
     WHOLE,
     Weights,
@@ -47,6 +49,9 @@ from easthaven_env.game.position import Tables
 BLOCK_GAMES, BLOCK_MOVES = 16, 512
 _CARDS, _COLUMNS = BLOCK_GAMES * CARDS, BLOCK_GAMES * COLUMNS
 
+# A move's links: three cards, two columns, its game, and its place among that game's logits.
+MOVED, UNCOVERED, LANDING, SOURCE, DESTINATION, GAME, PLACE = range(7)
+
 # Each layer's outputs or, on the way back, their gradients.
 UNITS = np.dtype(
     [
@@ -69,7 +74,6 @@ BLOCK = whole_lines(
         ("table_facts", np.int64, (2, BLOCK_GAMES)),
         ("move_facts", np.int64, BLOCK_MOVES),
         ("card_columns", np.int16, _CARDS),
-        # The cards moved, uncovered and landed on; both columns; the game; the place in its logits.
         ("links", np.int16, (7, BLOCK_MOVES)),
         ("parts", np.int64, 5),
         ("cards", np.int64),
@@ -81,14 +85,17 @@ BLOCK = whole_lines(
 Block = Any
 _ITSELF = np.arange(BLOCK_MOVES, dtype=np.int16)  # The links between layers with the same rows.
 
-_LINKED = (
-    "column_cards whole_columns value_whole move_card move_uncovered move_landing move_source "
-    "move_destination move_whole score_move"
-)
-TRANSPOSED = np.dtype([(name, np.float32, SHAPES[name][::-1]) for name in _LINKED.split()])
 BlockArray = Annotated[Any, BLOCK, 1]
 UnitsArray = Annotated[Any, UNITS, 1]
 TransposedArray = Annotated[Any, TRANSPOSED, 1]
+MASKED = -1e8
+_NOTHING_REVEALED = np.zeros((0, OBSERVATION_SIZE), np.uint8)
+_NO_MASKS = np.zeros((0, ACTIONS), np.uint8)
+# Of a batch's largest gradient. Most moves are so unlikely that the way back can skip them.
+_NEGLIGIBLE = 1e-5
+_spare_blocks: deque[NDArray[np.void]] = deque(maxlen=2)
+
+Floats = NDArray[np.float32]
 
 
 @routine
@@ -112,20 +119,15 @@ def _link(out: Array, count: int, inputs: Array, links: Array, matrix: Array) ->
 
 @routine
 def _link_back(
-    d_out: Array,
-    count: int,
-    inputs: Array,
-    d_inputs: Array,
-    links: Array,
-    transposed: Array,
-    d_matrix: Array,
+    d_out: Array, count: int, inputs: Array, d_inputs: Array, links: Array, back: Array, g: Array
 ) -> None:
+    """`back` is the matrix transposed, and `g` its gradient."""
     for row in range(count):
         if links[row] >= 0 and not v.is_zero(d_out, row):
-            v.add_outer(d_matrix, inputs[links[row]], d_out[row])
+            v.add_outer(g, inputs[links[row]], d_out[row])
     for row in range(count):
         if links[row] >= 0:
-            v.add_product(d_inputs[links[row]], d_out[row], transposed)
+            v.add_product(d_inputs[links[row]], d_out[row], back)
 
 
 @inline
@@ -170,11 +172,11 @@ def _list_moves(block: Block, game: int, table: Any, mask: Array, actions: Array
     for place in range(count if count > 1 else 0):  # An only move needs no score.
         row, parts = block.moves, block.parts
         block.move_facts[row] = f.describe_move(table, block.facts, actions[place], parts)
-        for part in range(3):
+        for part in range(MOVED, SOURCE):
             block.links[part, row] = block.cards + parts[part] if parts[part] < CARDS else -1
-        for part in range(3, 5):
+        for part in range(SOURCE, GAME):
             block.links[part, row] = COLUMNS * game + parts[part] if parts[part] < COLUMNS else -1
-        block.links[5, row], block.links[6, row] = game, place
+        block.links[GAME, row], block.links[PLACE, row] = game, place
         block.moves += 1
 
 
@@ -250,13 +252,13 @@ def _score(b: Block, games: int, w: Weights) -> None:
     _link(u.contexts, games, u.wholes, _ITSELF, w.move_whole)
     for row in range(count):
         v.zero_row(u.moves, row)
-        v.add_row(u.moves, row, u.contexts[b.links[5, row]])
+        v.add_row(u.moves, row, u.contexts[b.links[GAME, row]])
     _embed(u.moves, count, b.move_facts, w.move_facts)
-    _link(u.moves, count, u.cards, b.links[0], w.move_card)
-    _link(u.moves, count, u.cards, b.links[1], w.move_uncovered)
-    _link(u.moves, count, u.cards, b.links[2], w.move_landing)
-    _link(u.moves, count, u.columns, b.links[3], w.move_source)
-    _link(u.moves, count, u.columns, b.links[4], w.move_destination)
+    _link(u.moves, count, u.cards, b.links[MOVED], w.move_card)
+    _link(u.moves, count, u.cards, b.links[UNCOVERED], w.move_uncovered)
+    _link(u.moves, count, u.cards, b.links[LANDING], w.move_landing)
+    _link(u.moves, count, u.columns, b.links[SOURCE], w.move_source)
+    _link(u.moves, count, u.columns, b.links[DESTINATION], w.move_destination)
     _gate(u.moves, count, u.moves)
     _head(u.score_lasts, count, u.moves, w.score_bias, w.score_move)
 
@@ -268,16 +270,23 @@ def _score_back(b: Block, games: int, d: Any, back: Any, g: Weights) -> None:
     _link_back(d.score_lasts, count, u.moves, d.moves, _ITSELF, back.score_move, g.score_move)
     _gate(d.moves, count, u.moves)
     _embed_back(d.moves, count, b.move_facts, g.move_facts)
-    _link_back(d.moves, count, u.cards, d.cards, links[0], back.move_card, g.move_card)
-    _link_back(d.moves, count, u.cards, d.cards, links[1], back.move_uncovered, g.move_uncovered)
-    _link_back(d.moves, count, u.cards, d.cards, links[2], back.move_landing, g.move_landing)
-    _link_back(d.moves, count, u.columns, d.columns, links[3], back.move_source, g.move_source)
+    m = d.moves
+    _link_back(m, count, u.cards, d.cards, links[MOVED], back.move_card, g.move_card)
+    _link_back(m, count, u.cards, d.cards, links[UNCOVERED], back.move_uncovered, g.move_uncovered)
+    _link_back(m, count, u.cards, d.cards, links[LANDING], back.move_landing, g.move_landing)
+    _link_back(m, count, u.columns, d.columns, links[SOURCE], back.move_source, g.move_source)
     _link_back(
-        d.moves, count, u.columns, d.columns, links[4], back.move_destination, g.move_destination
+        m,
+        count,
+        u.columns,
+        d.columns,
+        links[DESTINATION],
+        back.move_destination,
+        g.move_destination,
     )
     _zero(d.contexts, games)
     for row in range(count):
-        v.add_row(d.contexts, links[5, row], d.moves[row])
+        v.add_row(d.contexts, links[GAME, row], d.moves[row])
     _link_back(d.contexts, games, u.wholes, d.wholes, _ITSELF, back.move_whole, g.move_whole)
 
 
@@ -327,7 +336,7 @@ def forward(
             _score(block, games, w)
         for move in range(block.moves):
             score = v.dot(block.units.score_lasts[move], w.score_out)
-            logits[first + block.links[5, move], block.links[6, move]] = score
+            logits[first + block.links[GAME, move], block.links[PLACE, move]] = score
 
 
 @kernel
@@ -350,7 +359,7 @@ def backward(
         _zero(d.columns, COLUMNS * games)
         _zero(d.wholes, games)
         for move in range(block.moves):
-            slope = d_logits[first + block.links[5, move], block.links[6, move]]
+            slope = d_logits[first + block.links[GAME, move], block.links[PLACE, move]]
             _output_back(
                 slope, move, u.score_lasts, d.score_lasts, w.score_out, g.score_out, g.score_bias
             )
@@ -362,16 +371,6 @@ def backward(
                 g.value_out, g.value_bias,
             )  # fmt: skip
         _encode_back(block, games, d, back, g)
-
-
-MASKED = -1e8
-_NOTHING_REVEALED = np.zeros((0, OBSERVATION_SIZE), np.uint8)
-_NO_MASKS = np.zeros((0, ACTIONS), np.uint8)
-# Of a batch's largest gradient. Most moves are so unlikely that the way back can skip them.
-_NEGLIGIBLE = 1e-5
-_spare_blocks: deque[NDArray[np.void]] = deque(maxlen=2)
-
-Floats = NDArray[np.float32]
 
 
 def _borrow_blocks(owner: object, count: int) -> NDArray[np.void]:

@@ -67,7 +67,7 @@ def cut(game: Game, moves: Sequence[str]) -> Lines:
     positions = joined(tables)
     gambles = np.flatnonzero(np.diff(survey(positions)["unseen"]))
     exits, firsts = pick(positions, gambles), [0, *(gambles + 1).tolist()]
-    go_to_exits(exits, np.array([text_to_action(moves[n]) for n in gambles], np.int64))
+    go_to_exits(exits, np.array([text_to_action(moves[n]) for n in gambles.tolist()], np.int64))
     ends = joined([exits, tables[-1]])
     return Lines(positions, pick(positions, firsts), ends, [*firsts, len(moves)])
 

@@ -26,6 +26,9 @@ from easthaven_env.game.replay import replay_lines
 
 STAGES = range(5, -1, -1)  # The deals left.
 _GAMES_A_TASK = 16  # At a budget of 1. Memory grows with both.
+_SHORTEST_RANGE = 10
+_SUSPECT_ERRORS, _SUSPECT_GAMES = 4.0, 30
+_PRIOR = 1.0  # Pulls a slope towards 1, as about four more games would.
 
 
 @dataclass(frozen=True)
@@ -240,10 +243,6 @@ def _review_games(
     return reviewed, cpu_seconds() - start
 
 
-_SHORTEST_RANGE = 10
-_SUSPECT_ERRORS, _SUSPECT_GAMES = 4.0, 30
-
-
 def check_reviewable(deals: Sequence[Deal | Name], reveal: bool) -> None:
     """Refuse games in which what came may not have been a fair draw from the unseen cards."""
     if reveal:
@@ -284,9 +283,6 @@ def warn_of_odd_luck(name: str, luck: Floats) -> None:
             "from 0. If the policy knows the hidden cards, the adjusted rate is wrong.",
             stacklevel=3,
         )
-
-
-_PRIOR = 1.0  # Pulls a slope towards 1, as about four more games would.
 
 
 def adjusted(won: Floats, luck: Floats) -> Floats:

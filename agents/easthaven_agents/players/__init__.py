@@ -1,1 +1,1 @@
-"""The built-in agents, and other libraries' models as policies."""
+"""Agents by name, and those that need no engine: networks, open games, SB3 models and chat."""

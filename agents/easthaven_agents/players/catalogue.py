@@ -111,14 +111,9 @@ def _from_file(path: str, seed: int, trust_pickle: bool, options: dict[str, Any]
             "and name the policy there as module:callable"
         )
     if os.path.isdir(path) and not Path(path, NAME).exists():
-        inside = sorted(
-            [*(run.parent for run in Path(path).glob(f"*/{NAME}")), *Path(path).glob("*.zip")]
-        )
-        advice = (
-            f"; name one agent in it, such as {inside[0]}, or use easthaven compare"
-            if inside
-            else ""
-        )
+        runs = [run.parent for run in Path(path).glob(f"*/{NAME}")]
+        first = min([*runs, *Path(path).glob("*.zip")], default=None)
+        advice = f"; name one agent in it, such as {first}, or use easthaven compare" * bool(first)
         raise EasthavenError(f"{path} is not a run folder: it has no {NAME}{advice}")
     is_value = Checkpoint.load(path).header.get("network") == "value"
     return _built_in("expert" if is_value else "network", seed, options | {"path": path})
@@ -138,13 +133,7 @@ def weights_file(name: str) -> Path | None:
     return path if path.is_file() and not is_fixed(name) else None
 
 
-def load(
-    name_or_path: Any,
-    seed: int = 0,
-    *,
-    trust_pickle: bool = False,
-    **options: Any,
-) -> Policy:
+def load(name_or_path: Any, seed: int = 0, *, trust_pickle: bool = False, **options: Any) -> Policy:
     """Load a policy.
 
     Args:

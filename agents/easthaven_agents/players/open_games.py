@@ -18,6 +18,8 @@ from easthaven_env.game.position import Tables
 from easthaven_env.solver.solving import Limits, search
 
 _RETRY_SHARE = 0.1  # Of the effort, after each later flip or deal of a game still undecided.
+_WIDEST, _WIDENING = 96, 6  # Of the beam of `open`.
+_POSITIONS = 1_000_000  # The limit of `solver`.
 
 
 @dataclass
@@ -100,9 +102,6 @@ def _after(obs: Observation, action: int) -> bytes:
     return game.observations().tobytes()
 
 
-_WIDEST, _WIDENING = 96, 6
-
-
 class OpenAgent(LineFollower):
     """Most wins need only a narrow beam, so it tries those first. `budget` scales the widest."""
 
@@ -125,12 +124,9 @@ class OpenAgent(LineFollower):
         return next(filter(None, lines), []), True
 
 
-POSITIONS = 1_000_000
-
-
 class SolverAgent(LineFollower):
     name = "solver"
 
     def find_line(self, table: Tables, effort: float) -> tuple[Sequence[int], bool]:
-        verdict, actions, _ = search(table, Limits(nodes=round(POSITIONS * effort)))
+        verdict, actions, _ = search(table, Limits(nodes=round(_POSITIONS * effort)))
         return actions, verdict == "unwinnable"

@@ -64,7 +64,7 @@ def _stored_task(model: dict[str, Any]) -> dict[str, Any]:
     Earlier releases put none there, and a model that is loaded with another env keeps its space.
     """
     task = dict(getattr(model["observation_space"], "easthaven_task", {}))
-    last = model.get("_last_original_obs")
+    last: Any = model.get("_last_original_obs")
     last = model.get("_last_obs") if last is None else last
     for obs in last.values() if isinstance(last, dict) else [last]:
         if np.shape(obs)[1:] == (OBSERVATION_SIZE,):

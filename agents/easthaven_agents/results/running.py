@@ -16,7 +16,7 @@ from easthaven_agents.players.catalogue import users_code
 from easthaven_agents.results import runs
 from easthaven_agents.results.board import Scoreboard, summarise
 from easthaven_agents.results.runs import GAMES, SEEDS, STEPS, Entry, Learner, Run, Terms
-from easthaven_agents.training.seed_lists import SeedsLike, parse_seeds
+from easthaven_agents.training.settings import SeedsLike, parse_seeds
 from easthaven_env import TASKS, EasthavenError
 from easthaven_env._util.checks import brief, one_of, require, switch
 from easthaven_env._util.files import PathLike, as_path, check_writable, exclusively, writing

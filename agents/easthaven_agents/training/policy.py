@@ -1,4 +1,4 @@
-"""The card network as a MaskablePPO policy, and a rollout buffer with small masks."""
+"""The card network as torch parameters and as a MaskablePPO policy. Kernels do its arithmetic."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -19,6 +19,8 @@ from easthaven_env import ACTIONS, OBSERVATION_SIZE, EasthavenError
 from easthaven_env._util.checks import switch, whole_number
 from easthaven_env.game.observation import Observation, byte_rows, read_tables
 from easthaven_env.game.position import Tables
+
+__all__ = ["CardPolicy", "SmallMaskBuffer"]
 
 
 class _Differentiable(torch.autograd.Function):
@@ -77,9 +79,6 @@ class CardNetwork(nn.ParameterDict):
         for name, shape in OUTLOOK_SHAPES.items():  # A model from 0.1.0 has none.
             state.setdefault(prefix + name, torch.zeros(shape))
         super()._load_from_state_dict(state, prefix, *rest)
-
-
-__all__ = ["CardPolicy", "SmallMaskBuffer"]
 
 
 def _numpy(values: Any) -> Any:

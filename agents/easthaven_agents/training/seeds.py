@@ -8,8 +8,7 @@ from easthaven_agents.checkpoint import NAME, Checkpoint
 from easthaven_agents.training import run
 from easthaven_agents.training.folder import Standing, check_one_method, runs_in
 from easthaven_agents.training.run import LENGTHS, Progress, Trainer
-from easthaven_agents.training.seed_lists import SeedsLike, parse_seeds
-from easthaven_agents.training.settings import Settings
+from easthaven_agents.training.settings import SeedsLike, Settings, parse_seeds
 from easthaven_env import EasthavenError
 from easthaven_env._util.checks import warn
 from easthaven_env._util.files import PathLike, as_path

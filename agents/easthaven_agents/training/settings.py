@@ -2,8 +2,10 @@
 
 import math
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
+from itertools import islice
 from typing import Any
 
 from easthaven_agents.checkpoint import MIXED
@@ -27,6 +29,8 @@ _WHOLE_NUMBERS = {
 }
 _HIGHEST = dict.fromkeys(("step_cost", "learning_rate", "entropy", "gamma", "gae_lambda"), 1)
 _HIGHEST |= {"value_weight": 100, "minutes": 10**6}
+MAX_SEEDS = 200
+SeedsLike = str | Iterable[int]
 
 
 @dataclass(frozen=True)
@@ -143,3 +147,23 @@ def resolved(settings: Settings) -> Settings:
 def _optimizer(settings: Settings) -> str:
     best = "soap" if settings.network == "cards" else "adam"
     return best if settings.optimizer == "auto" else settings.optimizer
+
+
+def _typed_seeds(text: str) -> Iterable[int]:
+    for word in re.sub(r"\s*-\s*", "-", text).replace(",", " ").split():
+        match = re.fullmatch(r"(0|[1-9][0-9]{0,19})(?:-(0|[1-9][0-9]{0,19}))?", word)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise EasthavenError(f"{brief(text)} is not a list of seeds; write 0-4, or 0,1,7")
+        yield from range(int(match[1]), int(match[2] or match[1]) + 1)
+
+
+def parse_seeds(seeds: SeedsLike) -> list[int]:
+    if not isinstance(seeds, Iterable):
+        raise EasthavenError(f"seeds are a list, or text such as '0-4', not {brief(seeds)}")
+    listed = islice(_typed_seeds(seeds) if isinstance(seeds, str) else seeds, MAX_SEEDS + 1)
+    numbers = [whole_number("a seed", seed, 0, 2**64 - 1) for seed in listed]
+    if not 1 <= len(numbers) <= MAX_SEEDS:
+        raise EasthavenError(f"give from 1 to {MAX_SEEDS} seeds")
+    if len(set(numbers)) < len(numbers):
+        raise EasthavenError(f"seed {max(numbers, key=numbers.count)} is listed twice")
+    return numbers

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from easthaven_agents.players.portable import WIDTH
 from easthaven_agents.torch_network import TorchNetwork, draw
-from easthaven_env import ACTIONS
+from easthaven_env import ACTIONS, EasthavenError
 from easthaven_env._util.checks import one_of, require
 
 if TYPE_CHECKING:
@@ -91,6 +91,8 @@ class TorchPolicy(policies.MaskableActorCriticPolicy):
 
     def predict_values(self, obs: Any) -> Tensor:
         """The values `(batch, 1)` of observations `(batch, 438)`."""
+        if (obs % 1).any():  # Here once a rollout, since `forward` must stay traceable.
+            raise EasthavenError("TorchPolicy needs raw observations; give norm_obs=False")
         return self._score(obs)[1]
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:

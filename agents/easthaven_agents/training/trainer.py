@@ -37,9 +37,8 @@ _OPTIMIZERS: dict[str, dict[str, Any]] = {
 
 def training_seed(seed: int, progress: int) -> int:
     """A seed for each point of a run. As a deal number it is far from any that people use."""
-    return (
-        int(np.random.SeedSequence([seed, progress]).generate_state(1, np.uint64)[0]) >> 2 | 2**62
-    )
+    (bits,) = np.random.SeedSequence([seed, progress]).generate_state(1, np.uint64)
+    return int(bits) >> 2 | 2**62
 
 
 @dataclass
@@ -97,10 +96,6 @@ class Trainer:
                 policy_kwargs=options | _OPTIMIZERS[s.optimizer],
                 seed=s.seed if s.seed < 2**32 else training_seed(s.seed, 0) % 2**32,
                 device=device,
-            )
-        if self.model.device.type != device.type:
-            raise EasthavenError(
-                f"torch cannot train on {s.device}, and would use {self.model.device}"
             )
         flush_denormals_in(self.model.policy.optimizer)
         self.model.set_logger(Logger(None, []))
@@ -204,16 +199,10 @@ def check_device(name: str, network: str) -> torch.device:
         raise EasthavenError(
             f"network=cards (CardPolicy) trains on the CPU only; for {device}, set network=torch"
         )
-    backend = getattr(torch, device.type, None)
-    count = backend.device_count() if hasattr(backend, "device_count") else 0  # type: ignore[union-attr]
+    backend: Any = getattr(torch, device.type, None)
+    count = backend.device_count() if hasattr(backend, "device_count") else 0
     if not 0 <= (device.index or 0) < count:
-        raise EasthavenError(
-            f"this machine has no device {name}: torch {torch.__version__} finds {count} of the "
-            f"type {device.type}"
-        )
-    if not backend.is_available():  # type: ignore[union-attr]
-        raise EasthavenError(
-            f"torch {torch.__version__} counts the device {name} but cannot use it; "
-            "its driver may be too old for this torch"
-        )
+        raise EasthavenError(f"this machine has no device {name}: torch finds {count} of its type")
+    if not backend.is_available():  # Stable-Baselines3 would use the CPU without a word.
+        raise EasthavenError(f"torch counts {name} but cannot use it; its driver may be too old")
     return device
