@@ -7,6 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from easthaven_agents import load
+from easthaven_env import compare, evaluate
+
 
 def run_page(name: str, learn: bool) -> dict:
     """Run a page's Python blocks in order, and return the names that they leave."""
@@ -48,16 +51,15 @@ def test_the_jax_page() -> None:
     assert names["rewards"].shape == (100, 1024, 1) and names["obs"][434] == 24
 
 
-def test_the_readmes_stock_learner_wins_three_games_in_four_on_level_1() -> None:
+def test_the_readmes_first_learner_beats_foundation(learn: bool) -> None:
+    pytest.importorskip("torch").set_num_threads(1)
     page = (Path(__file__).parent.parent / "README.md").read_text("utf-8")
-    (code,) = [
-        block
-        for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-        if "MlpPolicy" in block
-    ]
-    names: dict = {}
-    exec(code, names)
-    assert names["model"].num_timesteps <= 100_000 and names["report"].win_rate >= 0.75
+    (code,) = [b for b in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if ".learn(" in b]
+    floor = evaluate(load("foundation"), "level1:validation[:1000]")
+    for seed in range(5 if learn else 1):
+        names: dict = {}
+        exec(code.replace("seed=0", f"seed={seed}"), names)
+        assert compare(names["report"], floor).interval[0] > 0
 
 
 def test_the_tutorials_notebook_beats_the_floor_and_joins_the_scoreboard(

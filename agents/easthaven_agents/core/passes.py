@@ -95,8 +95,6 @@ _NO_MASKS = np.zeros((0, ACTIONS), np.uint8)
 _NEGLIGIBLE = 1e-5
 _spare_blocks: deque[NDArray[np.void]] = deque(maxlen=2)
 
-Floats = NDArray[np.float32]
-
 
 @routine
 def _embed(out: Array, count: int, facts: Array, matrix: Array) -> None:
@@ -385,7 +383,7 @@ def _borrow_blocks(owner: object, count: int) -> NDArray[np.void]:
     return blocks[:count]
 
 
-def _without_negligible(slopes: Any) -> Floats:
+def _without_negligible(slopes: Any) -> NDArray[np.float32]:
     sizes = abs(slopes)
     least = _NEGLIGIBLE * sizes.max(initial=0)
     return np.where(sizes < least, 0, slopes).astype(np.float32, order="C")
@@ -419,8 +417,8 @@ class CardPass:
         self.values = np.empty(count, np.float32)
         self.actions = np.full((count, most), -1, np.int64)
         self.logits = np.full((count, most), MASKED, np.float32)
-        self._weights, self._threads = weights, threads
-        self._size = size = min(BLOCK_GAMES, BLOCK_MOVES // most)
+        size = min(BLOCK_GAMES, BLOCK_MOVES // most)
+        self._weights, self._threads, self._size = weights, threads, size
         blocks = 2 * (count // 2 // size + 1)
         room = _borrow_blocks(self, blocks) if keep else aligned(2, BLOCK, np.empty)
         self._blocks = room.reshape(2, -1)
@@ -433,7 +431,7 @@ class CardPass:
 
         in_halves(work, count, threads)
 
-    def gradients(self, d_values: Any, d_logits: Any) -> dict[str, Floats]:
+    def gradients(self, d_values: Any, d_logits: Any) -> dict[str, NDArray[np.float32]]:
         """Each matrix's gradient, given those of `values` and `logits`."""
         d_values, d_logits = _without_negligible(d_values), _without_negligible(d_logits)
         transposed = aligned(1, TRANSPOSED, np.empty)
