@@ -47,12 +47,13 @@ record-release: $(VENV)/.extras
 wheel-check: $(VENV)/.dev
 	$(BIN)/pytest integration/test_wheel.py $(PYTEST_ARGS)
 
+# `make integration` has the slow tests that these two leave out.
 jax-check: $(VENV)/.extras
 	$(BIN)/python -c 'import jax'
-	$(BIN)/pytest tests/jax_env tests/test_public.py $(PYTEST_ARGS)
+	$(BIN)/pytest tests/jax_env tests/test_public.py -k 'not (jax_modes or examples or benchmark)' $(PYTEST_ARGS)
 
 examples-check: $(VENV)/.extras
-	$(BIN)/pytest integration/test_pages.py integration/test_minari.py -k 'not tutorial' $(PYTEST_ARGS)
+	$(BIN)/pytest integration/test_pages.py integration/test_minari.py -k 'not (tutorial or cloning)' $(PYTEST_ARGS)
 
 # Other Pythons and systems. It takes about an hour; PYTEST_ARGS='-k windows' runs one of them.
 platforms: $(VENV)/.dev
@@ -64,7 +65,8 @@ integration: integration-libraries integration-lowest integration-newest integra
 
 integration-libraries: .venv-libraries/.ready
 	.venv-libraries/bin/pytest integration/test_ray*.py $(PYTEST_ARGS)
-	.venv-libraries/bin/pytest integration/test_examples.py integration/test_pages.py $(PYTEST_ARGS)
+	.venv-libraries/bin/pytest integration/test_examples.py integration/test_pages.py \
+		integration/test_minari.py $(PYTEST_ARGS)
 	.venv-libraries/bin/pytest tests/jax_env $(PYTEST_ARGS)
 
 integration-lowest: .venv-lowest/.ready
