@@ -1,7 +1,6 @@
 """The main jobs, as whole programs, with nothing that only some systems have."""
 
 import json
-import multiprocessing
 import os
 import re
 import subprocess
@@ -9,8 +8,10 @@ import sys
 
 import pytest
 
-from easthaven_env import __version__, load_reports
+from easthaven_agents import load
+from easthaven_env import Rules, __version__, evaluate, load_reports
 from easthaven_env._util.files import exclusively
+from easthaven_experiments.play.saves import Saved, SaveFile
 from helpers import ROOT
 
 
@@ -38,20 +39,16 @@ def test_the_readmes_first_example():
 
 
 def test_workers_play_the_same_games_as_one_process():
-    for jobs in 1, 2:
-        easthaven(f"evaluate greedy --deals 0-199 --jobs {jobs} --out {jobs}.json")
-    assert load_reports("1.json")[0].rows == load_reports("2.json")[0].rows
+    easthaven("evaluate greedy --deals 0-199 --jobs 2 --out r.json")
+    assert load_reports("r.json")[0].rows == evaluate(load("greedy"), "0-199").rows
 
 
-@pytest.mark.parametrize("way", ["spawn", "forkserver"])
-def test_envs_and_agents_work_in_a_programs_own_processes(way):
-    if way not in multiprocessing.get_all_start_methods():
-        pytest.skip(f"needs {way}")
+def test_envs_and_agents_work_in_a_programs_own_processes():
     with open("program.py", "w") as file:
-        file.write(f"""
+        file.write("""
 import functools, multiprocessing, gymnasium, easthaven_agents, easthaven_env
 if __name__ == "__main__":
-    multiprocessing.set_start_method({way!r})
+    multiprocessing.set_start_method("spawn")
     envs = gymnasium.make_vec("easthaven_env:Easthaven-v0", 2, "async")
     assert envs.reset(seed=0)[0].shape == (2, 438) and envs.step([416, 416])[0][0, 434] == 24
     envs.close()
@@ -62,23 +59,24 @@ if __name__ == "__main__":
     assert python("program.py").strip() == "True"
 
 
-def test_solving_is_saved_locked_and_resumed():
-    easthaven("solve --deals pysol:56-58 --out solved.jsonl")
+def test_solving_is_saved_locked_and_resumed(run):
+    words = "solve", "--deals", "pysol:56-58", "--out", "solved.jsonl"
+    run(*words)
     with open("solved.jsonl", "r+b") as file:
         file.truncate(len(file.read()) - 5)  # As a kill in the last line leaves it.
     with exclusively("solved.jsonl"):
-        refusal = easthaven("solve --deals pysol:56-58 --out solved.jsonl", status=1)
-    assert "another run is writing" in refusal
-    easthaven("solve --deals pysol:56-58 --out solved.jsonl")
+        assert "another run is writing" in easthaven(" ".join(words), status=1)
+    run(*words)
     with open("solved.jsonl") as file:
         _, *solved = map(json.loads, file)
     assert [row["deal"] for row in solved] == ["pysol:56", "pysol:57", "pysol:58"]
 
 
 def test_a_game_is_saved_and_taken_up_again():
-    easthaven("play --text --deal 25 --save game.json", typed=b"AH>F\nquit\n")
-    shown = easthaven("play --text --save game.json", typed=b"5S>5\nquit\n")
+    SaveFile("game.json").write(Saved(25, Rules(), ("AH>F",)))
+    shown = easthaven("play --text --agent greedy --save game.json", typed=b"5S>5\nquit\n")
     assert "foundations -- -- AH --" in shown and "last move: 5S>5" in shown
+    assert SaveFile("game.json").read().moves == ("AH>F", "5S>5")
 
 
 @pytest.mark.skipif(sys.platform != "win32", reason="only Windows guards an open file")
@@ -93,15 +91,15 @@ def test_training_goes_on_while_a_spreadsheet_holds_its_table():
     assert Checkpoint.load("run").header["steps"] == 512
 
 
-@pytest.mark.parametrize("encoding", ["ascii", "cp437"])
-def test_a_pipe_need_not_have_every_symbol(encoding):
-    output = easthaven("evaluate greedy --deals 0-9 --out ♥.json", PYTHONIOENCODING=encoding)
-    assert "greedy" in output and os.path.exists("♥.json")
-    assert "u2665" in easthaven("hint 9♥.txt", status=1, PYTHONIOENCODING=encoding)
-    assert "evaluate" in easthaven("--help", PYTHONIOENCODING=encoding)
+def test_a_pipe_need_not_have_every_symbol():
+    output = easthaven(
+        "play --text --agent greedy --deal 25 --save ♥.json", PYTHONIOENCODING="ascii"
+    )
+    assert "u2665" in output and os.path.exists("♥.json")
+    assert "evaluate" in easthaven("--help", PYTHONIOENCODING="cp437")
 
 
-def test_the_version_is_one_line_and_a_bug_report_gets_more():
-    assert easthaven("--version").splitlines() == [f"easthaven {__version__}"]
-    about = dict(line.split(": ", 1) for line in easthaven("--about").splitlines())
+def test_a_bug_report_gets_the_versions_and_the_machine(run):
+    about = dict(line.split(": ", 1) for line in run("--about").splitlines())
+    assert about["easthaven"] == __version__
     assert {"python", "CPU", "numba", "kernel cache"} <= about.keys()

@@ -107,7 +107,8 @@ def _names_file(text: str) -> bool:
     if exists and count_deals(text):
         raise EasthavenError(f"{text} is both a deal and a file; write ./{text} or rename the file")
     # A missing file is reported as one, not as a mistyped deal.
-    return exists or bool(re.search(r"^(?:[A-Za-z]:)?[^:]*[/\\]|\.[A-Za-z]{1,5}$", text))
+    looks_like_one = re.search(r"^(?:[A-Za-z]:)?[^:]*[/\\]|\.[A-Za-z]{1,5}$", text)
+    return exists or bool(looks_like_one and not count_deals(text))
 
 
 def check_output(path: Path, overwrite: bool) -> None:

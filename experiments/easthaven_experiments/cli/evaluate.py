@@ -143,23 +143,25 @@ def _transcript(
     from easthaven_env._util.log import Log
     from easthaven_env.text.prompts import FORMAT, VERSION
 
-    def add(line: bytes) -> None:
-        nonlocal log
-        if log:
-            log.add(json_text.loads(line))
-        elif path:
-            write_atomically(path, line)
-            log = Log(path, FORMAT, VERSION)
-
     if path is None:
         yield
         return
     if not chats:
         raise EasthavenError("--transcripts needs an agent such as chat:MODEL")
     common.check_output(path, resume or overwrite)
+    log: Log | None = None
+
+    def add(line: bytes) -> None:
+        nonlocal log
+        if log:
+            log.add(json_text.loads(line))
+        else:
+            write_atomically(path, line)
+            log = Log(path, FORMAT, VERSION)
+
     with exclusively(path):
-        goes_on = resume and path.exists() and path.stat().st_size
-        log = Log(path, FORMAT, VERSION) if goes_on else None
+        if resume and path.exists() and path.stat().st_size:
+            log = Log(path, FORMAT, VERSION)
         for chat in chats:
             chat.transcript = add
         yield
