@@ -17,8 +17,9 @@ from easthaven_agents.plots import picture
 from easthaven_agents.results.board import MARKS
 from easthaven_agents.results.runs import CURVE_GAMES, REFERENCES, deals_of, play, read_folder
 from easthaven_agents.tables import Table, points, rate
-from easthaven_env import TASKS, parse_deals, solve
+from easthaven_env import TASKS, parse_deals
 from easthaven_env._util.files import write_atomically
+from easthaven_env.game.deals import Deal
 from tools.studies import Parts
 
 RATES = 0.0003, 0.001, 0.003, 0.01
@@ -36,7 +37,7 @@ def _marks(jobs: int) -> dict[str, Any]:
     marks: dict[str, Any] = {}
     for task in TASKS:
         deals = parse_deals(deals_of(task, "validation", CURVE_GAMES))
-        won = [solve(deal).verdict == "winnable" for deal in deals]
+        won = [Deal.of(deal).verdict == "winnable" for deal in deals]
         marks[task] = {"winnable": {"win_rate": fmean(won)}}
         for agent in "planner", "foundation":
             report = play(easthaven_agents.load(agent), task, "validation", CURVE_GAMES)

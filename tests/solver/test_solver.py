@@ -191,7 +191,7 @@ def test_the_command(run, tmp_path):
 def test_the_shipped_verdicts():
     verdicts = {deal: Deal.of(deal).verdict for deal in parse_deals("benchmark")}
     counts = Counter(verdicts.values())
-    assert counts.keys() <= set(solving.VERDICTS) and counts["unknown"] <= 50
+    assert counts == {"winnable": 8277, "unwinnable": 1723}
     assert parse_deals("benchmark-winnable") == [d for d, v in verdicts.items() if v == "winnable"]
     for solution in solve_many(list(verdicts)[99::100], nodes=20_000):
         assert solution.verdict in ("unknown", verdicts[solution.deal])
