@@ -104,7 +104,7 @@ def test_the_scoreboards_runs_are_shipped(wheel: Path) -> None:
         ("train --minutes 0.1 --out run", "train"),
         ("dataset greedy greedy-v0", "minari"),
         ("evaluate greedy --ray auto", "ray"),
-        ("scoreboard", "plot"),
+        ("scoreboard --plot curves.png", "plot"),
     ],
 )
 def test_a_missing_extra_is_named_in_one_line(bare: CleanInstall, command: str, extra: str) -> None:

@@ -96,14 +96,6 @@ def panels(
     return figure, made
 
 
-def add_legend(figure: Any, lines: Mapping[str, Any], title: str, **place: Any) -> None:
-    """A legend whose labels stay as users wrote them."""
-    labels = [f" {name}" for name in lines]  # Matplotlib hides a label that starts with _.
-    legend = figure.legend(lines.values(), labels, title=title, frameon=False, **place)
-    for label in [*legend.get_texts(), legend.get_title()]:
-        label.set_parse_math(False)
-
-
 def curves_figure(rows: Sequence[Sequence[Panel]], caption: str) -> Any:
     """Rows of panels, each row on one scale, over a captioned legend. A name has one colour."""
     flat, across = [panel for row in rows for panel in row], len(rows[0])
@@ -135,7 +127,11 @@ def curves_figure(rows: Sequence[Sequence[Panel]], caption: str) -> Any:
     for axes in every[::across]:
         axes.set_ylim(0, 1.03 * axes.get_ylim()[1])  # A level line gets no margin of its own.
     lines = {name: drawn[name] for name in names} | grey
-    add_legend(figure, lines, caption, loc="outside lower center", ncols=min(4, 1 + across // 2))
+    labels = [f" {name}" for name in lines]  # Matplotlib hides a label that starts with _.
+    place = {"loc": "outside lower center", "ncols": min(4, 1 + across // 2)}
+    legend = figure.legend(lines.values(), labels, title=caption, frameon=False, **place)
+    for label in [*legend.get_texts(), legend.get_title()]:
+        label.set_parse_math(False)  # Names stay as users wrote them.
     return figure
 
 

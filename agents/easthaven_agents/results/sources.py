@@ -198,6 +198,8 @@ def find_learners(methods: MethodsLike) -> dict[str, list[Run]]:
     others = []
     for given, method in _named(methods):
         learners = isinstance(method, str | os.PathLike) and method and read_folder(Path(method))
+        if learners and len(learners) > 1 and len(methods) == 1:
+            return learners
         _add(found, given, learners or {})
         others += [given] * (not learners)
     if found and others:

@@ -23,7 +23,7 @@ def _show(result: Any, json: bool, plot: Path | None) -> None:
     if json:
         common.print_json(result.summary())
     else:
-        common.show(*result.tables(), page([], result.notes))
+        common.show(*result.tables(), *[page([], result.notes)] * bool(result.notes))
     if plot:
         result.plot(plot)
         common.note(f"The plot is in {plot}")
