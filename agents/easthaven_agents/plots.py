@@ -128,8 +128,8 @@ def curves_figure(rows: Sequence[Sequence[Panel]], caption: str) -> Any:
         axes.set_ylim(0, 1.03 * axes.get_ylim()[1])  # A level line gets no margin of its own.
     lines = {name: drawn[name] for name in names} | grey
     labels = [f" {name}" for name in lines]  # Matplotlib hides a label that starts with _.
-    place = {"loc": "outside lower center", "ncols": min(4, 1 + across // 2)}
-    legend = figure.legend(lines.values(), labels, title=caption, frameon=False, **place)
+    layout = {"loc": "outside lower center", "ncols": min(4, 1 + across // 2)}
+    legend = figure.legend(lines.values(), labels, title=caption, frameon=False, **layout)
     for label in [*legend.get_texts(), legend.get_title()]:
         label.set_parse_math(False)  # Names stay as users wrote them.
     return figure
