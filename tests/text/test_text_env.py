@@ -175,11 +175,11 @@ def test_a_model_that_never_answers_is_asked_only_so_often():
         (ONE_FROM_WINNING, ["KS>F"], "won."),
         (ONE_FROM_WINNING, ["resign"], "lost: you resigned."),
         (ONE_FROM_WINNING, ["?"] * 3, "lost: too many replies were refused."),
-        (DEAD_END, ["resign"], "lost: no move is left."),
+        (DEAD_END, ["KH>F"], "lost: no move is left."),
     ],
 )
 def test_the_last_observation_says_how_the_game_ended(start, replies, ending):
-    env = EasthavenTextEnv()
+    env = EasthavenTextEnv(rules="strict")
     env.reset(options={"position": start})
     *earlier, last = (env.step(reply)[0] for reply in replies)
     assert last.endswith(f"\nThe game is {ending}") and "The game is" not in "".join(earlier)
