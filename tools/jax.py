@@ -102,17 +102,13 @@ PARTS: Parts = {
 
 
 def tables(results: dict[str, Any]) -> dict[str, Table]:
-    def parts(name: str) -> list[Any]:
-        return [result for part, result in results.items() if part.endswith(name)]
-
     speed, ppo = [], []
-    for part in parts("speed"):
-        for batch, cases in groupby(part["cases"], itemgetter("batch")):
+    for part in results.values():
+        for batch, cases in groupby(part.get("cases", ()), itemgetter("batch")):
             rates = (f"{case['steps_per_second'] / 1e6:.3g}M" for case in cases)
             random, greedy, pgx, sampled = rates
             speed.append([part["device"], f"{batch:,}", random, greedy, sampled, pgx])
-    for part in parts("ppo"):
-        for run in part["runs"]:
+        for run in part.get("runs", ()):
             costs = run["training"]
             row = [part["device"], f"{costs['steps']:,}"]
             row += [f"{costs[name]:.0f}" for name in ("compile_seconds", "train_seconds")]

@@ -98,15 +98,11 @@ def _coverage_table(results: dict[str, Any]) -> Table:
 
 def tables(results: dict[str, Any]) -> dict[str, Table]:
     entries = [results[f"review/{agent}"] for agent in AGENTS]
-    checks = [
-        [
-            entry["name"],
-            f"{check['favoured']} of {check['decisions']}",
-            *(f"{100 * check[cost]:.0f}" for cost in ("estimated", "played_out")),
-        ]
-        for entry in entries
-        for check in [entry["checks"]["any"]]
-    ]
+    checks = []
+    for entry in entries:
+        check = entry["checks"]["any"]
+        costs = (f"{100 * check[cost]:.0f}" for cost in ("estimated", "played_out"))
+        checks.append([entry["name"], f"{check['favoured']} of {check['decisions']}", *costs])
     header = ["Agent", "Suggested line won more", "Estimated cost", "Cost played out"]
     return {
         "luck-variance": adjusted_table(entries),

@@ -8,7 +8,6 @@ from typing import Any
 
 import easthaven_agents
 from easthaven_agents.players.catalogue import BUILT_IN, OPEN_GAMES_ONLY
-from easthaven_agents.results.runs import deals_of
 from easthaven_agents.tables import Table, duration, points, rate
 from easthaven_env import ENV_ID, TASKS, evaluate
 from tools.studies import Parts
@@ -18,13 +17,8 @@ AGENTS = [name + ",budget=0.02" * (name == "expert") for name in BUILT_IN]
 FRESH = "3000000-3001999"
 
 
-def _play(task: str, agent: str, jobs: int) -> dict[str, Any]:
-    deals = deals_of(task, "benchmark", GAMES)
+def _play(agent: str, deals: str, jobs: int) -> dict[str, Any]:
     return evaluate(easthaven_agents.load(agent), deals, jobs=jobs).summary()
-
-
-def _open(agent: str, deals: str, jobs: int) -> dict[str, Any]:
-    return evaluate(easthaven_agents.load(agent), deals, reveal=True, jobs=jobs).summary()
 
 
 def _curriculum(jobs: int) -> dict[str, Any]:
@@ -33,9 +27,13 @@ def _curriculum(jobs: int) -> dict[str, Any]:
 
 
 PARTS: Parts = {
-    **{f"{t}/{agent}": partial(_play, t, agent) for t in TASKS[:-1] for agent in AGENTS},
-    **{agent: partial(_open, agent, FRESH) for agent in OPEN_GAMES_ONLY},
-    "open/benchmark": partial(_open, "open", "benchmark"),
+    **{
+        f"{task}/{agent}": partial(_play, agent, f"level{level}:benchmark[:{GAMES}]")
+        for level, task in enumerate(TASKS[:-1], 1)
+        for agent in AGENTS
+    },
+    **{agent: partial(_play, agent, FRESH) for agent in OPEN_GAMES_ONLY},
+    "open/benchmark": partial(_play, "open", "benchmark"),
     "curriculum": _curriculum,
 }
 

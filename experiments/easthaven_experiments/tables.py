@@ -59,7 +59,7 @@ def comparison_table(pairs: Entries, adjusted: Entries = (), games: str = "") ->
     }
     if adjusted:  # There is no room for it.
         del columns["Won by one only"]
-    return _table(f"Single policies, deal by deal: {games}", columns)
+    return _table(f"Single policies, paired on {games}", columns)
 
 
 def adjusted_table(entries: Entries) -> Table:

@@ -111,11 +111,13 @@ def _names_file(text: str) -> bool:
     return exists or bool(looks_like_one and not count_deals(text))
 
 
-def check_output(path: Path, overwrite: bool) -> None:
+def check_output(path: Path, overwrite: bool, suffix: str = "") -> None:
     """Refuse an unusable output file before the work starts, not after."""
     from easthaven_env import EasthavenError
     from easthaven_env._util.files import check_writable
 
+    if suffix and path.suffix.lower() != suffix:
+        raise EasthavenError(f"the name {path} must end in {suffix}")
     check_writable(path)
     if path.exists() and not overwrite:
         raise EasthavenError(f"{path} exists; pass --overwrite to replace it")

@@ -1,14 +1,11 @@
 """`easthaven replay` and `easthaven watch`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from easthaven_experiments.cli import common
-
-if TYPE_CHECKING:
-    from easthaven_experiments.play.playback import Playback
 
 Gif = Annotated[Path | None, typer.Option(help="Write the game to this .gif file instead.")]
 InWindow = Annotated[bool, typer.Option("--window", help="Show it in a window instead.")]
@@ -24,18 +21,7 @@ def _check(gif: Path | None, window: bool, delay: float, overwrite: bool) -> Non
     if gif is not None:
         if window:
             raise EasthavenError("give --gif or --window, not both")
-        if gif.suffix.lower() != ".gif":
-            raise EasthavenError(f"the name after --gif must end in .gif, not {gif}")
-        common.check_output(gif, overwrite)
-
-
-def _show(playback: "Playback", gif: Path | None, window: bool) -> None:
-    if gif is not None:
-        playback.to_gif(gif)
-    elif window:
-        playback.to_window()
-    else:
-        playback.to_terminal()
+        common.check_output(gif, overwrite, ".gif")
 
 
 def replay(
@@ -71,13 +57,11 @@ def replay(
     elif agent is not None:
         raise EasthavenError("--agent picks a game from a report; to see one play, use watch")
     elif start is not None:
-        found = recordings.from_solver(start, "standard" if rules is None else rules, seconds)
+        found = recordings.from_solver(start, rules, seconds)
     else:
         raise EasthavenError("give a file to replay, or a --deal to solve")
     game = Game(found.deal, found.rules)
-    _show(
-        Playback(found.player, Deal.of(found.deal), game, found.moves, delay, reveal), gif, window
-    )
+    Playback(found.player, Deal.of(found.deal), game, found.moves, delay, reveal).show(gif, window)
 
 
 def watch(
@@ -106,4 +90,4 @@ def watch(
     game = Game(start, task.rules, allow_repeats=task.allow_repeats)
     player = agent + ", seeing all" * task.reveal + ", with repeats" * task.allow_repeats
     moves = agent_moves(policy, game, task.reveal)
-    _show(Playback(player, start, game, moves, delay, reveal), gif, window)
+    Playback(player, start, game, moves, delay, reveal).show(gif, window)

@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from easthaven_agents import Review
     from easthaven_env import Report
 
-MAX_TOP = 1000
-
 
 def review(
     file: Annotated[
@@ -26,10 +24,10 @@ def review(
     ] = None,
     agent: Annotated[str | None, typer.Option(help="Whose games, in a report of several.")] = None,
     rules: common.FileRules = None,
-    top: Annotated[int, typer.Option(help="How many of the costliest decisions to show.")] = 5,
+    top: Annotated[int, typer.Option(min=0, max=1000, help="The costliest decisions to show.")] = 5,
     redraws: Annotated[
         int,
-        typer.Option(help="Games played from each of a report's top mistakes. 0 for none."),
+        typer.Option(min=0, max=10**6, help="Games played from each of a report's top mistakes."),
     ] = 400,
     budget: Annotated[float, typer.Option(help="Scales the time spent on each game.")] = 1.0,
     plot: Annotated[Path | None, typer.Option(help="Also draw it in this .png file.")] = None,
@@ -40,17 +38,12 @@ def review(
     json: common.Json = False,
 ) -> None:
     """Tell luck from mistakes, in a whole report or in one game."""
-    from easthaven_env import EasthavenError
-    from easthaven_env._util.checks import require, whole_number
+    from easthaven_env._util.checks import require
     from easthaven_env._util.files import write_atomically
     from easthaven_experiments.play import findings, recordings
 
-    whole_number("--top", top, 0, MAX_TOP)
-    whole_number("--redraws", redraws, 0, 10**6)
     if plot is not None:
-        if plot.suffix.lower() != ".png":
-            raise EasthavenError(f"the name after --plot must end in .png, not {plot}")
-        common.check_output(plot, overwrite)
+        common.check_output(plot, overwrite, ".png")
         require("matplotlib", "plot")
     start = None if deal is None else common.read_deal(deal)
     if start is None and (reports := _reports(file, agent, rules)):

@@ -34,6 +34,7 @@ def _given(options: dict[str, Any], words: list[str]) -> dict[str, Any]:
 
 def _summary(folder: Path) -> dict[str, Any]:
     from easthaven_agents.checkpoint import Checkpoint
+    from easthaven_agents.training.settings import Settings
 
     header = Checkpoint.load(folder).header
     summary = {"folder": str(folder), "steps": header["steps"], "seconds": header["seconds"]}
@@ -41,6 +42,8 @@ def _summary(folder: Path) -> dict[str, Any]:
         return summary | {"held_out": None}
     last = header["held_out"][-1]
     held_out = {name: last[name] for name in ("games", "wins", "win_rate")}
+    run = Settings.from_dict(header["settings"])
+    held_out |= {"deals": f"{run.scored_deals}[:{last['games']}]", "rules": run.scored_rules}
     return summary | {"held_out": held_out | {"interval": [last["low"], last["high"]]}}
 
 
@@ -49,7 +52,7 @@ def _outcome(summary: dict[str, Any]) -> str:
 
     text = f"{summary['steps']:,} steps in {summary['seconds']:.0f} s"
     if held_out := summary["held_out"]:
-        text += f", and wins {rate(held_out)} of {held_out['games']:,} held-out deals"
+        text += f", and wins {rate(held_out)} of {held_out['deals']} ({held_out['rules']} rules)"
     return text
 
 

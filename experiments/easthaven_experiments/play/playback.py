@@ -62,7 +62,15 @@ class Playback:
         ending = "Lost" if game.over else "Stopped"
         return f"{ending} after {count}, with {home} of 52 cards on the foundations."
 
-    def to_terminal(self) -> None:
+    def show(self, gif: Path | None, window: bool) -> None:
+        if gif is not None:
+            self._to_gif(gif)
+        elif window:
+            self._to_window()
+        else:
+            self._to_terminal()
+
+    def _to_terminal(self) -> None:
         """Animated on a terminal. Into a pipe, or with no delay, every position is printed."""
         console = Console()
         animated = console.is_terminal and self.delay > 0
@@ -74,7 +82,7 @@ class Playback:
             show_table(console, heading, self.game.position(self.reveal), move)
         say(console, self.outcome())
 
-    def to_window(self) -> None:
+    def _to_window(self) -> None:
         """The last position stays up until the window is closed."""
         from easthaven_env.rendering.screen import NoDisplayError, Screen
 
@@ -91,7 +99,7 @@ class Playback:
                 screen.hold(math.inf)
         print(self.outcome())
 
-    def to_gif(self, path: Path) -> None:
+    def _to_gif(self, path: Path) -> None:
         from easthaven_env.rendering.picture import write_gif
 
         moves = len(self.moves) if isinstance(self.moves, Sized) else 0

@@ -30,8 +30,8 @@ class Recording(NamedTuple):
     """The report that it is a row of."""
 
 
-def from_solver(deal: Deal, rules: str, seconds: float | None) -> Recording:
-    found = solve(Deal.of(deal), rules=rules, seconds=seconds)
+def from_solver(deal: Deal, rules: str | None, seconds: float | None) -> Recording:
+    found = solve(deal, rules, seconds)
     return _showable(Recording("solver", found.deal, found.rules, found.moves, found.verdict))
 
 
