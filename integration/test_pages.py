@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from easthaven_agents import load
-from easthaven_env import compare, evaluate
+from easthaven_env import Games, compare, evaluate
 
 
 def run_page(name: str, learn: bool) -> dict:
@@ -43,7 +43,17 @@ def test_the_network_page(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> No
     pytest.importorskip("onnxruntime")
     monkeypatch.chdir(tmp_path)
     names = run_page("network.md", True)
-    assert np.array_equal(names["actions"], names["network"].act(*names["inputs"].values()))
+    network, session = names["network"], names["session"]
+    assert np.array_equal(names["actions"], network.act(*names["inputs"].values()))
+    assert [path.name for path in tmp_path.iterdir()] == ["easthaven.onnx"] and network.training
+    assert b".py" not in Path("easthaven.onnx").read_bytes()  # No path of this machine.
+    for games in Games(0), Games("0-2999"):
+        for _ in range(12):
+            obs, masks = games.observations(), games.masks()
+            logits, values = session.run(None, {"observations": obs, "masks": masks})
+            assert np.array_equal(logits.argmax(1), network.act(obs, masks))
+            games.step(load("greedy")(obs, masks))
+        assert np.allclose(values, network(names["torch"].tensor(obs))[1].detach(), atol=1e-4)
 
 
 def test_the_jax_page() -> None:

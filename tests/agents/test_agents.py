@@ -191,7 +191,7 @@ def test_bad_batches_are_refused(name):
     [
         ("genius", "unknown agent"),
         ("", "unknown agent"),
-        (7, "a name or a path"),
+        (7, "a name, a path"),
         ("expert,budget=0", "budget"),
         ("expert,budget=lots", "budget"),
         ("greedy,budget=2", "unknown greedy option"),

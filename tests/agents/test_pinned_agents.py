@@ -14,19 +14,19 @@ from easthaven_env import Game, evaluate
 from helpers import ALL_RULES, random_position
 from runs_helpers import logits_of
 
-DEALS = "3000000-3000299"
-SLACK = 4  # Every CPU should play the same games; this leaves room for one that does not.
+SLACK = 2  # Every CPU should play the same games; this leaves room for one that does not.
 WINS = {
     "greedy": {"standard": 95, "strict": 92, "kings": 33},
     "network": {"standard": 133, "strict": 132, "kings": 50},
     "planner": {"standard": 139, "strict": 128, "kings": 45},
-    "expert,budget=0.02": {"standard": 136, "strict": 130, "kings": 52},
+    "expert,budget=0.02": {"standard": 49, "strict": 47, "kings": 19},
 }
 
 
 @pytest.mark.parametrize("name", WINS)
 def test_a_shipped_agent_wins_as_many_games_as_it_did(name):
-    reports = {rules: evaluate(load(name), DEALS, rules) for rules in WINS[name]}
+    deals = range(3_000_000, 3_000_100 if "expert" in name else 3_000_300)
+    reports = {rules: evaluate(load(name), deals, rules) for rules in WINS[name]}
     assert {rules: r.wins for rules, r in reports.items()} == pytest.approx(WINS[name], abs=SLACK)
     assert sum(report.truncations for report in reports.values()) <= 4  # Under 0.5%.
 

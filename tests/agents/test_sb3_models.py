@@ -64,7 +64,7 @@ def test_a_recurrent_model_keeps_each_games_memory(tmp_path):
     assert evaluate(policy, "0-4", max_episode_steps=30, batch_size=1).rows == together
 
     with pytest.raises(EasthavenError, match="needs begin_games"):
-        evaluate(lambda obs, masks: policy(obs, masks), "0-4")
+        load(path, trust_pickle=True)(Game(1).observation()[None], Game(1).action_mask()[None])
 
     def forgetful(observations, masks):
         policy.begin_games(len(masks))
@@ -75,7 +75,7 @@ def test_a_recurrent_model_keeps_each_games_memory(tmp_path):
 
 def test_the_commands_take_a_model_only_on_trust(run, tmp_path):
     model, _ = saved("MaskablePPO", tmp_path)
-    game = Game("pysol:1")
+    game = Game(2_000_000)
     first, _ = model.predict(game.observation(), None, None, True, game.action_mask())
     assert f"last move: {action_to_text(first)}" in run("watch", "model.zip", "--trust-pickle")
     summary = run("evaluate", "model.zip", "--deals", "0-1", "--trust-pickle", "--json")

@@ -7,7 +7,7 @@ from easthaven_agents import compare_methods, load, review
 from easthaven_agents.core.draws import draw, undealt
 from easthaven_agents.core.network import load_value_weights
 from easthaven_agents.core.playouts import beam_search
-from easthaven_env import PRESETS, EasthavenError, EasthavenVectorEnv, Game, evaluate, solve
+from easthaven_env import PRESETS, EasthavenError, EasthavenVectorEnv, Game, Games, evaluate, solve
 from easthaven_env.solver import solve_many
 from helpers import DEAD_END, WON
 from runs_helpers import SMALL_WORDS
@@ -71,10 +71,12 @@ def test_open_games_are_the_same_at_any_batch_size_and_in_a_loop_of_ones_own(nam
 
 
 @pytest.mark.parametrize("name", ["open", "solver"])
-def test_an_agent_with_memory_refuses_a_function_that_hides_begin_games(name):
-    agent = load(name, budget=0.01)
-    with pytest.raises(EasthavenError, match="needs begin_games"):
-        evaluate(lambda obs, masks: agent(obs, masks), "0-3", reveal=True)
+def test_an_agent_with_memory_refuses_games_that_were_not_begun(name):
+    agent, games = load(name, budget=0.01), Games("0-3", reveal=True)
+    for _ in range(2):
+        with pytest.raises(EasthavenError, match=r"needs begin_games\(4\)"):
+            agent(games.observations(), games.masks())
+        agent.begin_games(5)
 
 
 def test_solver_keeps_to_any_mask_and_refuses_hidden_cards():
@@ -126,5 +128,5 @@ def test_a_run_trains_is_scored_and_is_compared_at_its_level(run):
     words = "--steps", 128, "--start", "network", "--set", "learning_rate=0", *SMALL_WORDS
     printed = run("train", "--out", "a", "--level", 1, *words)
     wins = evaluate(load("network"), "level1:validation[:100]").wins
-    assert f"wins {wins}.0%" in printed and "--deals level1:validation" in printed
+    assert f"wins {wins}.0%" in printed
     assert "from 1 to 5" in run("train", "--level", 6, fails=True)

@@ -132,21 +132,6 @@ def test_only_weights_trained_with_reveal_read_hidden_cards(network):
         assert np.array_equal(player.logits(hidden), player.logits(shown)) != reveal
 
 
-def test_onnxruntime_picks_the_same_actions_at_another_batch_size(network, seen, tmp_path):
-    runtime = pytest.importorskip("onnxruntime")
-    network.export_onnx(tmp_path / "network.onnx")
-    assert [path.name for path in tmp_path.iterdir()] == ["network.onnx"] and network.training
-    assert b".py" not in (tmp_path / "network.onnx").read_bytes()  # No path of this machine.
-    session = runtime.InferenceSession(tmp_path / "network.onnx")
-    obs, masks = seen
-    actions = network.act(obs, masks)
-    assert len(actions) == 3000 and len(set(actions)) > 100
-    for rows in slice(None), slice(77, 78):
-        logits, values = session.run(None, {"observations": obs[rows], "masks": masks[rows]})
-        assert np.array_equal(logits.argmax(1), actions[rows])
-        assert np.allclose(values, network(torch.from_numpy(obs[rows]))[1], atol=1e-4)
-
-
 @pytest.mark.filterwarnings("ignore")
 def test_a_trace_follows_its_input(network, seen):
     traced = torch.jit.trace(network, tensors(seen, slice(3)))
@@ -268,5 +253,5 @@ def test_a_device_that_is_there_is_taken(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     assert check_device("CUDA:1", "torch") == torch.device("cuda", 1)
     assert check_device("cpu", "cards") == torch.device("cpu")
-    with pytest.raises(EasthavenError, match="finds 2 of the type cuda"):
+    with pytest.raises(EasthavenError, match="finds 2 of its type"):
         check_device("cuda:2", "torch")

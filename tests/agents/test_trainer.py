@@ -211,7 +211,7 @@ def test_soap_is_refused_for_other_networks():
 
 def test_a_run_starts_from_given_weights_of_its_own_kind():
     trainer = Trainer(Settings(start="network", rules="kings", **SMALL))
-    assert evaluate(trainer.agent(), "0-9").rows == evaluate(load("network"), "0-9").rows
+    assert evaluate(trainer.agent(), "0-9").rows == evaluate(load("network"), "0-9", "kings").rows
     with pytest.raises(EasthavenError, match="'value' network"):
         Trainer(Settings(start=SHIPPED / "value.npz", **SMALL))
 

@@ -242,12 +242,9 @@ def test_training_meets_no_deal_that_people_evaluate_on_or_that_another_seed_mee
     assert len(set(openings)) == len(openings) == 11_500 + 3 * 2 * 10 * 16
 
 
-def test_the_last_value_of_a_setting_counts_and_the_slip_is_named(run):
-    words = "--set", "entropy=0.5", "--set", "Entropy=0.25", "--steps", 128
-    run("train", "--out", "a", *words, *SMALL_WORDS)
-    settings = Checkpoint.load("a").header["settings"]
-    assert (settings["entropy"], settings["steps"]) == (0.25, 128)
-    assert ["entropy" in note for note in run.notes] == [True]
+def test_a_setting_that_is_given_twice_is_refused(run):
+    words = "--set", "entropy=0.5", "--set", "Entropy=0.25"
+    assert "entropy is given as" in run("train", *words, fails=True)
 
 
 def test_every_seed_named_is_trained_and_none_is_left_behind(run):

@@ -125,14 +125,6 @@ def is_fixed(name: str) -> bool:
     return text in _CLASSES and "path" not in options
 
 
-def weights_file(name: str) -> Path | None:
-    """The user's file that an agent is loaded from, if any."""
-    text, options = _split_options(name)
-    path = Path(options.get("path", text))
-    path = path / NAME if path.is_dir() else path
-    return path if path.is_file() and not is_fixed(name) else None
-
-
 def load(name_or_path: Any, seed: int = 0, *, trust_pickle: bool = False, **options: Any) -> Policy:
     """Load a policy.
 
