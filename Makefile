@@ -53,7 +53,7 @@ jax-check: $(VENV)/.extras
 	$(BIN)/pytest tests/jax_env tests/test_public.py -k 'not (jax_modes or examples or benchmark)' $(PYTEST_ARGS)
 
 examples-check: $(VENV)/.extras
-	$(BIN)/pytest integration/test_pages.py integration/test_minari.py -k 'not (tutorial or cloning)' $(PYTEST_ARGS)
+	$(BIN)/pytest integration/test_pages.py integration/test_minari.py -k 'not (tutorial or cloning or jax)' $(PYTEST_ARGS)
 
 # Other Pythons and systems. It takes about an hour; PYTEST_ARGS='-k windows' runs one of them.
 platforms: $(VENV)/.dev

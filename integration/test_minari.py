@@ -45,7 +45,7 @@ def assert_equal_to_a_replay(dataset: minari.MinariDataset) -> None:
 
 
 def test_an_agents_games_load_back_unchanged() -> None:
-    deals = f"0-9,pysol:20001,{2**64 - 1}"
+    deals = f"0-9,{2**64 - 1},pysol:20001"
     options = f"--deals {deals} --rules kings --reveal --reward sparse"
     summary = easthaven(f"dataset greedy easthaven/greedy-v0 {options}")
     assert list(minari.list_local_datasets()) == ["easthaven/greedy-v0"]
