@@ -79,6 +79,8 @@ def _deals(level: int | None, text: str, is_csv: bool = False) -> list[Deal]:
 
 def _on_line(line: str, level: int | None, may_be_title: bool) -> list[Deal]:
     advice = "; if this is a title, start it with #" * (may_be_title and line[0].isalpha())
+    if "winnable" in line.lower():  # Which deals those are depends on the level.
+        level = level or LEVELS
     if not is_position(line):
         if _TABLE_HEAD.fullmatch(line):
             raise EasthavenError("this looks like a table; head its column of deals with `deal`")
