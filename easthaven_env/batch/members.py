@@ -41,6 +41,8 @@ def shows_win(obs: Observation) -> Any:
 class Members(Config):
     """Builds an env's batch from its arguments, and keeps the two the same."""
 
+    spec: Any = None
+    """Gymnasium's record of how it was made, if it was made by id."""
     _batch: Batch
     _viewer: Viewer
     _space: Box

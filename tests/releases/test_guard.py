@@ -14,7 +14,20 @@ from traces import TRACES, trace
 
 (LAST,) = (path.parent for path in Path(__file__).parent.glob("*/names.json"))
 HAS_JAX = importlib.util.find_spec("jaxlib")
-UPGRADE_STEPS = {}
+UPGRADE_STEPS = {
+    "easthaven bench lost --against",
+    "easthaven bench lost --cold",
+    "easthaven redraw is gone",
+    "easthaven study is gone",
+    "easthaven train-value is gone",
+    "easthaven_env.sb3:EasthavenVecEnv had the default share_deals=False",
+    "easthaven_env:EasthavenVectorEnv had the default share_deals=False",
+    "easthaven_env:evaluate had the default allow_repeats=False",
+    "easthaven_env:evaluate had the default reveal=False",
+    "easthaven_env:evaluate had the default rules='standard'",
+}
+# Users read these and never build them, so only their members are held.
+RESULTS = ":MethodComparison", ":LearnerResult", ":Scoreboard"
 
 
 def stored(name):
@@ -24,6 +37,7 @@ def stored(name):
 def test_every_name_argument_command_and_flag_remains():
     pytest.importorskip("sb3_contrib")
     names = {n: old for n, old in stored("names.json").items() if "jax" not in n or HAS_JAX}
+    names |= {name: None for name in names if name.endswith(RESULTS)}
     faults = [fault for name, old in names.items() for fault in name_faults(name, old)]
     old, new = stored("commands.json"), describe_commands()
     faults += [fault for name in old for fault in flag_faults(name, old[name], new.get(name))]
