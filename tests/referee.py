@@ -217,8 +217,6 @@ def _work_left(game: Referee) -> int:
 
 def read_reference(name: str) -> list[dict[str, Any]]:
     if not REFERENCE.is_dir():
-        pytest.skip(
-            "needs PySolFC's and Solvitaire's outputs, which are not part of the project"
-        )
+        pytest.skip("needs PySolFC's and Solvitaire's outputs, which are not part of the project")
     lines = (REFERENCE / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()
     return [json.loads(line) for line in lines]

@@ -14,8 +14,8 @@ This is what `env.step(363)` does in the opening of `pysol:1`, where it is the m
    to the fourth column.
 4. `table.move_cards` links `QD` to `KS`. That uncovers a face-down card, so `flip` takes `AD`
    from the deck. Only a flip or a stock deal reads the deck.
-5. The lane keeps its observation between steps, and `observe.show_move` rewrites only what
-   changed: here 13 of the 438 bytes.
+5. The lane keeps its observation between steps, and `episode.play_move` rewrites only what
+   changed: here 13 of the 438 bytes. It also adds up the reward, here for the flip.
 6. `masks.py` finds the legal moves, as one set of cards for each destination, and drops any that
    would repeat a position. If only `resign` is left, the game ends.
 7. The observation is copied out, and the sets are spread into the mask's 418 bytes.

@@ -88,7 +88,7 @@ SettingsArray = Annotated[Any, SETTINGS, 1]
 
 
 @inline
-def show_deal(lane: Lane) -> None:
+def play_deal(lane: Lane) -> None:
     """Deal, and bring the observation up to date."""
     table, obs = lane.table, lane.obs
     dealt = min(as_int(table.stock), COLUMNS)
@@ -102,7 +102,7 @@ def show_deal(lane: Lane) -> None:
 
 
 @inline
-def show_move(lane: Lane, action: int, history: Array, settings: Settings) -> float:
+def play_move(lane: Lane, action: int, history: Array, settings: Settings) -> float:
     """Move cards, and bring the observation up to date. Return the move's reward."""
     table, obs = lane.table, lane.obs
     card, destination = card_of(action), destination_of(action)
@@ -166,10 +166,10 @@ def advance(
     else:
         lane.last_move = action
         if action == DEAL:
-            show_deal(lane)
+            play_deal(lane)
             lane.remembered = 0
         else:
-            reward += show_move(lane, action, history, settings)
+            reward += play_move(lane, action, history, settings)
         if settings.allow_repeats:
             lane.remembered = 0
         allow_card_moves(lane.table, lane.allowed)

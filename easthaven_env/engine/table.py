@@ -222,7 +222,7 @@ def cards_for_foundation(table: Table) -> int:
 
 @inline
 def is_legal(table: Table, action: int) -> bool:
-    """Whether the rules allow a card move or the deal."""
+    """Whether the rules allow one card move, or the deal. `masks.py` finds them all at once."""
     if action == DEAL:
         return can_deal(table)
     cards = cards_for_foundation(table)

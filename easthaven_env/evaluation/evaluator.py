@@ -65,7 +65,7 @@ def evaluate(
         name: The report's name. By default the policy's `name` or `__name__`.
         progress: Called with the number of games just finished.
         resume: Games that need not be played again: a report on some of the deals, or the path of
-            a journal. A journal is made if it is absent, and gains each game as it ends, so the
+            a journal. A journal is made if it is absent, and gains games as they end, so the
             same call goes on after a kill. The policy, the task and the deals must be the same. To
             show that, some of the kept games may be played again.
 

@@ -27,6 +27,7 @@ from easthaven_env.evaluation.policies import BuiltInPolicy, has_memory
 _MOST_OBJECTS, _MOST_VALUES = 50_000, 2**20  # A policy may hold a dataset or a replay buffer.
 _LIBRARY_DEPTH = 4  # How far into a library's objects weights are looked for.
 _CHANGES = "append", "add", "extend", "insert", "update", "setdefault", "pop", "clear"
+_OURS = "easthaven_env", "easthaven_agents", "easthaven_experiments"
 _LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 
 
@@ -58,7 +59,7 @@ def settings_of(function: Any) -> str:
 
 def states_identity(maker: Any) -> bool:
     """Whether it is an agent of ours, which knows all that can change its moves."""
-    is_ours = isinstance(maker, BuiltInPolicy) and type(maker).__module__.startswith("easthaven_")
+    is_ours = isinstance(maker, BuiltInPolicy) and _top(type(maker).__module__) in _OURS
     return is_ours and hasattr(maker, "identity")
 
 
@@ -75,11 +76,14 @@ def _hash(parts: Any) -> str:
     return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:16]
 
 
+def _top(module: str | None) -> str:
+    return (module or "").partition(".")[0]
+
+
 def _is_users(name: str | None) -> bool:
     """Whether a module is the user's own, as a notebook's is, and not a library's or ours."""
-    top = (name or "").partition(".")[0]
     path = getattr(sys.modules.get(name or ""), "__file__", None) or ""
-    is_library = top in sys.stdlib_module_names or top.startswith("easthaven_")
+    is_library = _top(name) in sys.stdlib_module_names or _top(name) in _OURS
     return not (is_library or path.startswith(_LIBRARIES))
 
 
@@ -111,7 +115,8 @@ class _Parts:
             self.weights.append(value.identity())
         elif "torch.nn.modules.module.Module" in kinds:
             self.weights.append(digest(value.state_dict()))
-            yield kind, depth
+            for part in filter(lambda part: _is_users(type(part).__module__), value.modules()):
+                yield from _attributes(part, 0, private=False)  # Torch keeps its own in those.
         elif "stable_baselines3.common.base_class.BaseAlgorithm" in kinds:
             yield value.policy, depth
         elif hasattr(kind, "__array__") and hasattr(kind, "dtype"):
@@ -133,10 +138,8 @@ class _Parts:
                 yield [item for name, item in vars(base).items() if name != "__doc__"], 0
         elif not isinstance(value, ModuleType) and hasattr(value, "__dict__"):
             is_plain = isinstance(value, SimpleNamespace | argparse.Namespace) or is_dataclass(kind)
-            yield kind, depth
-            yield from (
-                (item, 0 if _is_users(kind.__module__) else depth + (not is_plain))
-                for item in vars(value).values()
+            yield from _attributes(
+                value, 0 if _is_users(kind.__module__) else depth + (not is_plain)
             )
 
     def _function(self, function: FunctionType, depth: int) -> Iterator[tuple[Any, int]]:
@@ -156,6 +159,16 @@ class _Parts:
         for name, value in used.items():  # A count or a log of its own is no setting.
             yield value, 0 if is_own and name not in changed else depth + 1
         yield (function.__defaults__, function.__kwdefaults__), depth
+
+
+def _attributes(value: Any, depth: int, private: bool = True) -> Iterator[tuple[Any, int]]:
+    """An object's class and attributes. What it counts or records as it plays is no setting."""
+    call = getattr(value, "forward", None) or (value.__call__ if callable(value) else None)
+    changed = _changed_names(call.__code__) if hasattr(call, "__code__") else set()
+    yield type(value), depth
+    for name, item in vars(value).items():
+        if private or not name.startswith("_"):
+            yield item, depth + (name in changed)
 
 
 def _codes(code: CodeType) -> Iterator[CodeType]:
@@ -208,4 +221,4 @@ def _imports(source: bytes, package: str) -> set[str]:
             elif isinstance(node, ast.ImportFrom):
                 base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
                 names |= {base, *(f"{base}.{alias.name}" for alias in node.names)}
-    return {name for name in names if not name.startswith("easthaven_")}
+    return {name for name in names if _top(name) not in _OURS}

@@ -17,7 +17,7 @@ from easthaven_env.game.rules import Rules
 from easthaven_env.game.typed_text import located
 
 FORMAT, VERSION = "easthaven-journal", 2
-_WAY_ON = "so it cannot be resumed; start afresh, with --overwrite or another file"
+_WAY_ON = "so it cannot be resumed; start afresh, in another file or with --overwrite"
 _REPLAYED, _REPLAYED_IN_DOUBT = 16, 64
 
 Data = dict[str, Any]
@@ -59,8 +59,11 @@ class Kept:
         sample = self.rows[:: -(-len(self.rows) // count)]
         deals = [Deal.of(row.deal) for row in sample]
         again = play(deals)
-        # A policy that draws its moves at random agrees with no replay, not even its own.
-        if again != set(sample) and not (now == before and play(deals) != again):
+        if again == set(sample):
+            return
+        # One that draws its moves at random agrees with no replay, not even with its own.
+        is_the_same_sampler = now == before and play(deals) != again
+        if not is_the_same_sampler:
             other = next(row for row in sample if row not in again)
             raise EasthavenError(
                 f"{name} does not play {Deal.of(other.deal)} as {self.source} has it, {_WAY_ON}"
@@ -82,7 +85,7 @@ def kept_games(
     """Each player's games in `resume`: None, a report for each, or the path of a journal."""
     if resume is None:
         yield [Kept() for _ in players]
-    elif isinstance(resume, list):
+    elif isinstance(resume, list) and all(isinstance(report, Report) for report in resume):
         _check_count("the report", [report.name for report in resume], players)
         yield [_from_report(report, deals, settings) for report in resume]
     else:
@@ -100,7 +103,7 @@ def kept_games(
 def _check_count(source: object, found: list[str], players: Collection[str]) -> None:
     """A name is only a label: what an agent is, its identity says."""
     if len(found) != len(players):
-        check_same(source, {"agents": found}, {"agents": [*players]}, _WAY_ON)
+        raise EasthavenError(f"{source} has other agents, {brief(found)}, {_WAY_ON}")
 
 
 def _check_deals(kept: Kept, deals: Sequence[Deal]) -> Kept:

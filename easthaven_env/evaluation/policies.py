@@ -58,7 +58,7 @@ def check_policy(policy: Any, name: str | None = None) -> Policy:
     if inspect.isclass(policy):
         raise EasthavenError(f"{needed}; {name or policy.__name__} is a class, so give an instance")
     if not takes(policy, "observations", "masks"):
-        advice = "; for an SB3 model, pass easthaven_agents.load(model)" * hasattr(policy, "predict")
+        advice = "; easthaven_agents.load(model) makes one" * hasattr(policy, "predict")
         raise EasthavenError(f"{needed}; {name or brief(policy)} is not callable that way{advice}")
     for variable, part in used_by(policy).items() if not has_memory(policy) else ():
         is_hidden = callable(part) and not inspect.isclass(part) and has_memory(part)

@@ -153,6 +153,7 @@ def _cells(lines: list[str], place: int, delimiter: str) -> Iterator[tuple[int, 
     names = [name.strip("\ufeff'").lower() for name in header]
     found = [name for name in names if _HEADING.fullmatch(name)]
     found = [name for name in found if name.startswith("deal")] or found
+    found += ["seed"] * ("seed" in names and not "".join(found).startswith("deal"))
     if len(found) != 1:
         raise EasthavenError(f"the columns {brief(found or names)} could each be the deals")
     for number, cells in rows:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
 
-from easthaven_env._util.checks import brief, owner, switch, used_by
+from easthaven_env._util.checks import brief, one_of, owner, switch, used_by
 from easthaven_env.engine.table import LEVELS
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.deals import Deal, DealsLike, check_level, deal_list, deal_set
@@ -87,7 +87,8 @@ def choose_games(
 def task_of(policy: Any) -> dict[str, Any]:
     """The `task` of a policy, or of the object whose method it is."""
     task = getattr(owner(policy, "task"), "task", None)
-    task = TASK_ARGUMENTS.get(task) if isinstance(task, str) else task
+    if isinstance(task, str) and "easthaven" in task.lower():  # Other text is no task of ours.
+        task = TASK_ARGUMENTS[one_of("task", task.removeprefix("easthaven_env:"), TASKS)]
     return _checked(task) if isinstance(task, Mapping) else {}
 
 

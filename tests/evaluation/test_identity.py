@@ -146,7 +146,9 @@ def test_a_policy_plays_its_own_task_but_for_what_is_named():
         assert played(evaluate(way, "0-1")) == ("kings", 2, True, False)
     assert played(evaluate(policy, "level5:0-1", reveal=False)) == ("kings", 5, False, False)
     assert played(evaluate(policy, [0, 1], "strict", level=3)) == ("strict", 3, True, False)
-    assert played(evaluate(MadeFor("Easthaven-Level1-v0"), "0-1")) == ("standard", 1, False, False)
+    assert evaluate(MadeFor("easthaven_env:Easthaven-Level1-v0"), "0-1").level == 1
+    with pytest.raises(EasthavenError, match="unknown task"):
+        evaluate(MadeFor("Easthaven-Level1"), "0-1")
 
 
 def test_policies_of_different_tasks_are_refused_unless_one_is_named():
@@ -195,3 +197,23 @@ def test_an_agent_may_change_until_it_has_played(tmp_path):
     with pytest.raises(EasthavenError, match="seed 1, not 0"):
         stop_after(99, 0)
     stop_after(99, 1)
+
+
+def test_a_sampler_is_known_by_its_settings_and_not_by_what_it_counts(tmp_path):
+    torch = pytest.importorskip("torch")
+
+    class Sampler(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.temperature, self.calls = 100.0, 0
+
+        def forward(self, obs, masks):
+            self.calls += 1
+            return drawn_with(weights(0) / self.temperature)(obs, masks)
+
+    stop_early(policy := Sampler(), tmp_path / "journal")
+    policy.temperature = 0.01
+    with pytest.raises(EasthavenError, match="cannot be resumed"):
+        evaluate(policy, DEALS, resume=tmp_path / "journal")
+    policy.temperature = 100.0
+    assert evaluate(policy, DEALS, resume=tmp_path / "journal").games == 40

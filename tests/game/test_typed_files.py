@@ -196,6 +196,7 @@ def test_other_ways_to_write_deals():
         ("pysol:1-5; 12", "line 1: 12 could be meant to share the prefix"),
         ("0    7001\n1    7002", "printed table"),
         ("deal,won\n1 500,1", "line 2: its deal is '1 500'"),
+        ("game,seed\n1,507\n2,911", "could each be the deals"),
         ("17    7001", "printed table"),
         ("3,7001\n17,7002", "printed table"),
         ("0    7001\n1    7002\nName: deal, dtype: int64", "line 3"),

@@ -1,1 +1,1 @@
-"""Training, which needs the `train` extra."""
+"""Training, which needs the `train` extra. `run.py` has the loop, and `trainer.py` an update."""
