@@ -9,7 +9,7 @@ import typer.main
 from easthaven_env import __version__
 from easthaven_experiments.cli import app
 from helpers import ROOT
-from tools.pages import redrawn_pages
+from tools.studies import redrawn_pages
 
 PAGES = {page.name: page.read_text("utf-8") for page in ROOT.glob("docs/*.md")}
 README = (ROOT / "README.md").read_text("utf-8")

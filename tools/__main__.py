@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from easthaven_env import EasthavenError
-from tools import pages, studies
+from tools import studies
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -25,7 +25,7 @@ def study(
 @app.command()
 def redraw() -> None:
     """Rewrite the docs' tables and plots from tools/results, and the page of commands."""
-    pages.redraw(Path())
+    studies.redraw(Path())
 
 
 if __name__ == "__main__":

@@ -10,8 +10,7 @@ from easthaven_env._util.checks import require as _require
 
 _require("jax", "jax")
 
-from easthaven_env.jax.adapters import GymnaxEnv, as_policy  # noqa: E402
-from easthaven_env.jax.autoreset import Outcome, auto_reset, sample_actions  # noqa: E402
+from easthaven_env.jax.adapters import GymnaxEnv, Outcome, as_policy, auto_reset, sample_actions  # noqa: E402
 from easthaven_env.jax.env import Env, State, make  # noqa: E402
 
 __all__ = [

@@ -8,7 +8,7 @@ import gymnasium
 from gymnasium.spaces import Text
 from gymnasium.vector.utils import read_from_shared_memory
 
-from easthaven_env._util.checks import brief, one_of, switch, whole_number
+from easthaven_env._util.checks import brief, one_of, switch
 from easthaven_env.engine.table import LEVELS
 from easthaven_env.env import EasthavenEnv
 from easthaven_env.errors import EasthavenError, ResetNeededError
@@ -17,7 +17,7 @@ from easthaven_env.game.notation import text_to_action
 from easthaven_env.game.rules import RulesLike
 from easthaven_env.game.settings import RewardLike, reward_weights
 from easthaven_env.text.prompts import Scene
-from easthaven_env.text.replies import RefusedError, read_reply
+from easthaven_env.text.replies import RefusedError, check_refusals, read_reply
 
 _OF_THE_GAME = "level", "reveal", "rules", "deals", "deal_order", "reward"
 _CHARACTERS = string.digits + string.ascii_letters + string.punctuation + " \n"
@@ -60,10 +60,6 @@ class _SharedPrompts(Sequence[str]):
 @read_from_shared_memory.register(Prompts)
 def _read_prompts(space: Prompts, shared_memory: Any, n: int = 1) -> Any:
     return _SharedPrompts(space, shared_memory, n)
-
-
-def check_refusals(max_refusals: Any) -> int:
-    return whole_number("max_refusals", max_refusals, 1, 1000)
 
 
 class EasthavenTextEnv(gymnasium.Env[str, str]):

@@ -1,12 +1,19 @@
-"""Read the move that a language model gave as its answer. Nothing is guessed from its prose."""
+"""A language model as a policy: its move is the answer that it gives, never guessed from prose."""
 
 import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import accumulate
+from typing import Any
 
-from easthaven_env.engine.table import COLUMNS
+import numpy as np
+
+from easthaven_env._util.checks import brief, switch, whole_number
+from easthaven_env.engine.table import ACTIONS, COLUMNS
 from easthaven_env.errors import EasthavenError
+from easthaven_env.evaluation.policies import Answers, Policy
 from easthaven_env.game.notation import CARD_NAMES, MOVE_NAMES, RANKS, text_to_action, text_to_card
+from easthaven_env.game.observation import OBSERVATION_SIZE, byte_rows
 from easthaven_env.game.position import Position
 from easthaven_env.game.refusals import why_forbidden
 from easthaven_env.text.prompts import Scene
@@ -148,3 +155,75 @@ def read_reply(reply: str, scene: Scene) -> str:
         reason = why_forbidden(scene.position, scene.rules, move, bans_repeats=True)
         raise RefusedError(f"{move} is not allowed: {reason}")
     return move
+
+
+Complete = Callable[[list[str]], Sequence[str]]
+
+
+def check_refusals(max_refusals: Any) -> int:
+    return whole_number("max_refusals", max_refusals, 1, 1000)
+
+
+def _replies(complete: Complete, prompts: list[str]) -> Sequence[str]:
+    replies = complete(prompts)
+    is_list = isinstance(replies, list | tuple | np.ndarray) and len(replies) == len(prompts)
+    if not is_list or not all(isinstance(reply, str) for reply in replies):
+        raise EasthavenError(
+            f"complete must return a list of {len(prompts)} strings, one for each prompt, "
+            f"not {brief(replies)}"
+        )
+    return replies
+
+
+def as_policy(complete: Complete, *, show_moves: bool = True, max_refusals: int = 3) -> Policy:
+    """Make a policy of a function that answers prompts, for `evaluate` and the commands.
+
+    Each prompt stands alone: the rules, which a server can cache, and then one game's table. A
+    refused reply is asked for again, with the reason. The report counts refusals under
+    `illegal_moves`, and a game that ends for them under `truncations`.
+
+    Args:
+        complete: Takes a list of prompts, and returns a list with a reply to each.
+        show_moves: Whether prompts list the allowed moves.
+        max_refusals: After so many refused replies in a row, the policy gives a masked action, and
+            `evaluate` ends the game as lost.
+
+    Returns:
+        A callable `(observations, masks) -> actions`.
+
+    Raises:
+        EasthavenError: An argument is bad.
+
+    Example:
+        ```python
+        policy = as_policy(lambda prompts: [my_model(prompt) for prompt in prompts])
+        print(evaluate(policy, "level1:validation[:100]"))
+        ```
+    """
+    if not callable(complete):
+        raise EasthavenError(
+            f"as_policy needs a function of a list of prompts, not {brief(complete)}"
+        )
+    show_moves, max_refusals = switch("show_moves", show_moves), check_refusals(max_refusals)
+
+    def policy(observations: Any, masks: Any) -> Answers:
+        rows = byte_rows("observations", observations, OBSERVATION_SIZE)
+        masks = byte_rows("masks", masks, ACTIONS)
+        scenes = [Scene.of(obs, mask) for obs, mask in zip(rows, masks, strict=True)]
+        answers = masks.argmin(axis=1).view(Answers)
+        answers.refusals = refusals = np.zeros(len(scenes), np.int64)
+        waiting: dict[int, str | None] = dict.fromkeys(range(len(scenes)))
+        for _ in range(max_refusals):
+            prompts = [scenes[row].text(True, show_moves, why) for row, why in waiting.items()]
+            replies = _replies(complete, prompts) if prompts else ()
+            for row, reply in zip(list(waiting), replies, strict=True):
+                try:
+                    answers[row] = text_to_action(read_reply(reply, scenes[row]))
+                    del waiting[row]
+                except RefusedError as error:
+                    waiting[row] = str(error)
+                    refusals[row] += 1
+        return answers
+
+    policy.__name__ = getattr(complete, "__name__", "text")
+    return policy

@@ -9,7 +9,7 @@ from easthaven_agents.core.network import POLICY_SHAPES, stored_weights
 from easthaven_env import DEAL, evaluate
 
 torch = pytest.importorskip("torch")
-games = pytest.importorskip("easthaven_agents.training.games")
+trainer = pytest.importorskip("easthaven_agents.training.trainer")
 optimizer = pytest.importorskip("easthaven_agents.training.optimizer")
 
 
@@ -28,7 +28,7 @@ def test_taking_the_luck_out_makes_a_deals_value_less_noisy():
     critic = stored_weights(Checkpoint.load(SHIPPED / "network.npz"), POLICY_SHAPES)
     noise = []
     for weights in None, critic:
-        envs = games.TrainingGames(Settings(steps=1, num_envs=512))
+        envs = trainer.TrainingGames(Settings(steps=1, num_envs=512))
         envs.critic = weights
         envs.seed(0)
         before = values(read_tables(envs.reset()), critic)

@@ -24,12 +24,11 @@ from easthaven_agents.core.network import (
 )
 from easthaven_agents.core.passes import CardPass
 from easthaven_agents.core.playouts import OTHER_CARDS, SAME_CARDS, self_play
-from easthaven_agents.training.games import TrainingGames
 from easthaven_agents.training.optimizer import Soap
 from easthaven_agents.training.policy import CardNetwork, CardPolicy
 from easthaven_agents.training.recipe import ValueSettings, play_round, train_value
 from easthaven_agents.training.settings import Settings
-from easthaven_agents.training.trainer import Trainer
+from easthaven_agents.training.trainer import Trainer, TrainingGames
 from easthaven_env import PRESETS, EasthavenError, EasthavenVectorEnv, Rules, evaluate, views
 from easthaven_env._util.workers import in_halves
 from easthaven_env.game.observation import read_tables

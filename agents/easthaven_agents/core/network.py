@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_agents.core import features as f
-from easthaven_agents.core.outlook import CARD_OUTLOOK, TABLE_OUTLOOK
 from easthaven_agents.core.vectors import add_product, add_row, add_rows, dot, rectify, zero_row
 from easthaven_env import EasthavenError
 from easthaven_env._util.files import PathLike
@@ -27,7 +26,7 @@ from easthaven_env.game.position import Tables
 CARD, COLUMN, WHOLE, MOVE, LAST = 32, 48, 64, 64, 32  # Widths of the layers.
 
 # Weights from 0.1.0 lack these two, which is the same as their being zero.
-OUTLOOK_SHAPES = {"card_outlook": (CARD_OUTLOOK, CARD), "whole_outlook": (TABLE_OUTLOOK, WHOLE)}
+OUTLOOK_SHAPES = {"card_outlook": (f.CARD_OUTLOOK, CARD), "whole_outlook": (f.TABLE_OUTLOOK, WHOLE)}
 VALUE_SHAPES = {
     "card_facts": (f.CARD_FACTS, CARD),
     "column_facts": (f.COLUMN_FACTS, COLUMN),

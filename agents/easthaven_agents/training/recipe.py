@@ -38,7 +38,6 @@ from easthaven_agents.core.playouts import (
     mark,
     self_play,
 )
-from easthaven_agents.training.games import TrainingGames
 from easthaven_agents.training.optimizer import (
     OwnState,
     Soap,
@@ -48,7 +47,7 @@ from easthaven_agents.training.optimizer import (
 )
 from easthaven_agents.training.policy import CardNetwork
 from easthaven_agents.training.settings import Settings
-from easthaven_agents.training.trainer import Trainer, training_seed
+from easthaven_agents.training.trainer import Trainer, TrainingGames, training_seed
 from easthaven_env import PRESETS, EasthavenError, __version__
 from easthaven_env._util.checks import real_number, seed_number
 from easthaven_env._util.files import exclusively, writing
