@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_agents.core.draws import Seeds, draw, means, pick, survey
-from easthaven_agents.core.exits import NO_EXIT, Exits, ExitsArray, first_step, search, workspace
-from easthaven_agents.core.network import WeightsArray
+from easthaven_agents.core.exits import EXITS, NO_EXIT, Exits, ExitsArray, first_step, search
+from easthaven_agents.core.network import WeightsArray, workspace
 from easthaven_env.engine.compiler.notice import cpu_seconds as cpu_seconds
 from easthaven_env.engine.jit import Array, ByteRows, Doubles, Ints, inline, kernel, routine
 from easthaven_env.engine.machine import copy
@@ -126,14 +126,14 @@ def appraise(
     stride = max(1, _WORK_A_CALL // int(budgets.max(initial=1)))
     for first in range(0, count, stride):
         outputs = chances, best, found[listed:]
-        listed += _appraise(*inputs, workspace(), *outputs, first, min(first + stride, count))
+        listed += _appraise(*inputs, workspace(EXITS), *outputs, first, min(first + stride, count))
     return Appraisal(chances, best, found[:listed])
 
 
 def line_to(start: Tables, goal: Tables, weights: Any, work: int) -> list[int]:
     """The actions to and through an exit that `appraise` found with this much work."""
     appraise(start, weights, work)
-    tree = workspace()[0]
+    tree = workspace(EXITS)[0]
     node = np.flatnonzero(tree["tables"]["key"][: tree["count"]] == goal["key"])[0]
     (end,) = survey(goal)
     moves = [] if end["won"] or end["flip"] >= 0 else [DEAL]

@@ -3,7 +3,6 @@
 An exit is the position just before chance acts. No hidden card is read here.
 """
 
-import threading
 from typing import Annotated, Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from easthaven_env.engine import table as t
 from easthaven_env.engine.chance import GAMMA, list_allowed, mix
 from easthaven_env.engine.jit import Array, inline, routine
 from easthaven_env.engine.machine import (
-    aligned,
     as_int,
     copy,
     count_bits,
@@ -68,14 +66,6 @@ EXITS = whole_lines(
 )
 Exits = Any
 ExitsArray = Annotated[Any, EXITS, 1]
-_local = threading.local()
-
-
-def workspace() -> Array:
-    """Room for a search, made once for each thread."""
-    if not hasattr(_local, "exits"):
-        _local.exits = aligned(1, EXITS)
-    return _local.exits
 
 
 @inline

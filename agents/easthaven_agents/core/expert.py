@@ -5,7 +5,6 @@
 drops out once its chance of overtaking the leader is no longer worth the price of another lap.
 """
 
-import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -27,15 +26,15 @@ from easthaven_agents.core.appraise import (
 )
 from easthaven_agents.core.draws import draw, pick, survey
 from easthaven_agents.core.exits import (
+    EXITS,
     FILLING_MOVE,
     ExitsArray,
     first_step,
     forced_action,
     last_resort,
     search,
-    workspace,
 )
-from easthaven_agents.core.network import load_value_weights, stamp_of
+from easthaven_agents.core.network import load_value_weights, stamp_of, workspace
 from easthaven_agents.core.players import Actions, Agent, check_budget
 from easthaven_env._util.files import PathLike
 from easthaven_env.engine.jit import Bools, ByteRows, Ints, Shorts, kernel
@@ -57,7 +56,6 @@ _MARGIN = 3.0  # How many errors below the best a rival may start.
 _GAMES_AT_ONCE = 64  # At a budget of 1. Memory grows with both.
 _FURTHER_DRAWS = 4
 _LOOK = np.dtype([("key", np.uint64), ("chance", np.float64)])
-_local = threading.local()
 
 
 @kernel
@@ -94,7 +92,7 @@ def _plan(
 def plan_exits(tables: Tables, masks: Observation, budgets: Counts) -> NDArray[np.void]:
     """The planner's `CHOICE` for each table that has an exit."""
     choices = np.zeros(len(tables), CHOICE)
-    return choices[: _plan(tables, masks, budgets, workspace(), choices)]
+    return choices[: _plan(tables, masks, budgets, workspace(EXITS), choices)]
 
 
 class PlannerAgent(Agent):
@@ -241,12 +239,11 @@ class ExpertAgent(Agent):
 
     def _look(self, drawn: Tables, deals_before: Any) -> Floats:
         """The chance of winning from each drawn table. A line's every move meets the same ones."""
-        if not hasattr(_local, "looks"):
-            _local.looks = np.zeros(2**20, _LOOK)
+        looks = workspace(_LOOK, 2**20)
         further = (drawn["stock"] == 0) & (deals_before < self._further)
         keys = survey(drawn)["key"] + self._salts[further.view(np.uint8)]
         slots = keys >> np.uint64(44)
-        known = _local.looks[slots]
+        known = looks[slots]
         new = np.flatnonzero(known["key"] != keys)
         if len(new):
             _, firsts, twins = np.unique(keys[new], return_index=True, return_inverse=True)
@@ -255,5 +252,5 @@ class ExpertAgent(Agent):
             look = Look(3 * self._work_a_draw, 0.8, DECIDED)
             chances = look_further(tables, self._weights, work, draws, seeds, look)
             known["key"], known["chance"][new] = keys, chances[twins]
-            _local.looks[slots[new]] = known[new]
+            looks[slots[new]] = known[new]
         return known["chance"]

@@ -113,6 +113,13 @@ LayersArray = Annotated[Any, LAYERS, 1]
 _local = threading.local()
 
 
+def workspace(kind: np.dtype[np.void], count: int = 1) -> NDArray[np.void]:
+    """Records for kernels to work in, made once for each thread and kind."""
+    if kind not in (rooms := _local.__dict__.setdefault("rooms", {})):
+        rooms[kind] = aligned(count, kind)
+    return rooms[kind]
+
+
 @inline
 def _work_out_column(weights: Weights, layers: Layers, column: int, first: int, last: int) -> int:
     """Return the row of `layers.columns` that holds the column with these listed cards."""
@@ -170,8 +177,6 @@ def _write_values(
 
 def values(tables: Tables, weights: NDArray[np.void]) -> NDArray[np.float64]:
     """The network's output for each table, with no search."""
-    if not hasattr(_local, "layers"):
-        _local.layers = aligned(1, LAYERS)
     out = np.empty(len(tables))
-    _write_values(tables, weights, _local.layers, out)
+    _write_values(tables, weights, workspace(LAYERS), out)
     return out

@@ -268,20 +268,12 @@ def _score_back(b: Block, games: int, d: Any, back: Any, g: Weights) -> None:
     _link_back(d.score_lasts, count, u.moves, d.moves, _ITSELF, back.score_move, g.score_move)
     _gate(d.moves, count, u.moves)
     _embed_back(d.moves, count, b.move_facts, g.move_facts)
-    m = d.moves
+    m, to = d.moves, links[DESTINATION]
     _link_back(m, count, u.cards, d.cards, links[MOVED], back.move_card, g.move_card)
     _link_back(m, count, u.cards, d.cards, links[UNCOVERED], back.move_uncovered, g.move_uncovered)
     _link_back(m, count, u.cards, d.cards, links[LANDING], back.move_landing, g.move_landing)
     _link_back(m, count, u.columns, d.columns, links[SOURCE], back.move_source, g.move_source)
-    _link_back(
-        m,
-        count,
-        u.columns,
-        d.columns,
-        links[DESTINATION],
-        back.move_destination,
-        g.move_destination,
-    )
+    _link_back(m, count, u.columns, d.columns, to, back.move_destination, g.move_destination)
     _zero(d.contexts, games)
     for row in range(count):
         v.add_row(d.contexts, links[GAME, row], d.moves[row])

@@ -2,7 +2,6 @@
 
 import heapq
 import math
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +16,7 @@ from easthaven_agents.core.network import load_value_weights
 from easthaven_agents.luck.appraiser import Appraiser, check_budget, cut, measure_games, totals
 from easthaven_agents.luck.decisions import KINDS, Decision, judge
 from easthaven_env import Comparison, EasthavenError, Game, Report, Rules, compare
-from easthaven_env._util.checks import brief, seed_number, switch, whole_number
+from easthaven_env._util.checks import brief, seed_number, switch, warn, whole_number
 from easthaven_env._util.workers import run_tasks, task_size
 from easthaven_env.evaluation.intervals import Z
 from easthaven_env.evaluation.report import Row
@@ -278,10 +277,9 @@ def warn_of_odd_luck(name: str, luck: Floats) -> None:
     """A fair player's luck averages 0, and one who has memorised the deals picks lucky flips."""
     errors = abs(luck.sum()) / max(float(np.sqrt(luck @ luck)), 1e-9)
     if len(luck) >= _SUSPECT_GAMES and errors > _SUSPECT_ERRORS:
-        warnings.warn(
+        warn(
             f"{name}'s luck averages {100 * luck.mean():+.1f} points, {errors:.1f} standard errors "
-            "from 0. If the policy knows the hidden cards, the adjusted rate is wrong.",
-            stacklevel=3,
+            "from 0. If the policy knows the hidden cards, the adjusted rate is wrong."
         )
 
 

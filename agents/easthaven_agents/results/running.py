@@ -6,7 +6,6 @@ import os
 import re
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,10 +15,11 @@ from easthaven_agents.players.catalogue import users_code
 from easthaven_agents.results import runs
 from easthaven_agents.results.board import Scoreboard, summarise
 from easthaven_agents.results.runs import GAMES, SEEDS, STEPS, Entry, Learner, Run, Terms
+from easthaven_agents.training.folder import held
 from easthaven_agents.training.settings import SeedsLike, parse_seeds
 from easthaven_env import TASKS, EasthavenError
 from easthaven_env._util.checks import brief, one_of, require, switch
-from easthaven_env._util.files import PathLike, as_path, check_writable, exclusively, writing
+from easthaven_env._util.files import PathLike, as_path, check_writable
 from easthaven_env._util.workers import check_jobs, run_tasks
 from easthaven_env.evaluation.identity import identity
 
@@ -128,12 +128,9 @@ def _run(
     wanted = [(entry, *pair) for pair in pairs for _, entry in entrants]
     attempt = partial(_attempt, {entry.learner: learn for learn, entry in entrants}, terms)
     failures: dict[int, _Failure] = {}
-    with ExitStack() as stack:
-        for home in homes:
-            with writing(home):
-                home.mkdir(parents=True, exist_ok=True)
-            check_writable(home / "run.json")
-            stack.enter_context(exclusively(home))
+    for home in homes:
+        check_writable(home / "run.json")
+    with held(homes):
         jobs = _missing(out, wanted, terms)
         progress(1 - len(jobs) / len(wanted))
         for place, result in run_tasks(attempt, jobs, *workers):

@@ -6,8 +6,8 @@ import json
 import platform
 import re
 import shutil
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, astuple, dataclass, fields
 from importlib import metadata
 from itertools import pairwise
@@ -20,7 +20,7 @@ from easthaven_agents.checkpoint import NAME, Checkpoint
 from easthaven_agents.plots import Panel, curves_figure, held_out_curve, picture, training_curve
 from easthaven_agents.training.settings import Settings, resolved
 from easthaven_env import ENV_ID, EasthavenError
-from easthaven_env._util.files import checked, write_atomically, write_view, writing
+from easthaven_env._util.files import checked, exclusively, write_atomically, write_view, writing
 
 FORMAT, VERSION = "easthaven-run", 1
 BEST = "best.npz"
@@ -126,6 +126,19 @@ def in_order(paths: list[Path]) -> list[Path]:
 def runs_in(folder: Path) -> list[Path]:
     """The run folders directly inside a folder."""
     return in_order([path.parent for path in folder.glob(f"*/{NAME}")])
+
+
+@contextmanager
+def held(folders: Iterable[Path]) -> Iterator[None]:
+    """Be the only writer of these folders, making those that are missing."""
+    with ExitStack() as locks:
+        for folder in sorted(folders, key=Path.exists, reverse=True):  # Refusals come first.
+            if folder.is_file():
+                raise EasthavenError(f"{folder} is a file, not a folder")
+            with writing(folder):
+                folder.mkdir(parents=True, exist_ok=True)
+            locks.enter_context(exclusively(folder))
+        yield
 
 
 @contextmanager

@@ -38,6 +38,7 @@ from easthaven_agents.core.playouts import (
     mark,
     self_play,
 )
+from easthaven_agents.training.folder import held
 from easthaven_agents.training.optimizer import (
     OwnState,
     Soap,
@@ -50,7 +51,6 @@ from easthaven_agents.training.settings import Settings
 from easthaven_agents.training.trainer import Trainer, TrainingGames, training_seed
 from easthaven_env import PRESETS, EasthavenError, __version__
 from easthaven_env._util.checks import real_number, seed_number
-from easthaven_env._util.files import exclusively, writing
 from easthaven_env._util.workers import in_halves
 from easthaven_env.game.deals import deal_list, lay_out
 from easthaven_env.game.observation import Observation, read_tables
@@ -307,9 +307,7 @@ def follow_recipe(
     seed, scale = seed_number(seed), real_number("scale", scale, 1e-5, 100)
     command = f"easthaven train-baselines --seed {seed} --scale {scale:g}"
     origin = {"command": command, "seed": seed, "commit": _commit(), "release": __version__}
-    with writing(folder):
-        (folder / "stages").mkdir(parents=True, exist_ok=True)
-    with exclusively(folder):
+    with held([folder]):
         for phase in phases(folder, seed, scale):
             result = folder / f"{phase.name}.npz"
             stage_file = folder / "stages" / result.name

@@ -7,8 +7,7 @@ import math
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -20,6 +19,7 @@ from easthaven_agents.training.folder import (
     BEST,
     Standing,
     differences,
+    held,
     runs_in,
     tensorboard,
     write_plan,
@@ -29,15 +29,7 @@ from easthaven_agents.training.settings import Settings, resolved
 from easthaven_agents.training.trainer import Trainer
 from easthaven_env import EasthavenError, evaluate
 from easthaven_env._util.checks import brief
-from easthaven_env._util.files import (
-    LOCK,
-    PathLike,
-    as_path,
-    exclusively,
-    write_atomically,
-    write_view,
-    writing,
-)
+from easthaven_env._util.files import LOCK, PathLike, as_path, write_atomically, write_view
 from easthaven_env._util.workers import check_jobs, run_tasks
 
 __all__ = ["Trainer", "resume", "train"]
@@ -208,19 +200,6 @@ def check_workers(settings: Settings, jobs: int, ray: str | None) -> None:
         if settings.device != "cpu":
             raise EasthavenError("tasks on Ray get one CPU and no GPU, so device must be cpu")
         list(run_tasks(check_settings, [settings], ray=ray))  # A trial task.
-
-
-@contextmanager
-def held(folders: Iterable[Path]) -> Iterator[None]:
-    """Be the only writer of these folders, making those that are missing."""
-    with ExitStack() as locks:
-        for folder in sorted(folders, key=Path.exists, reverse=True):  # Refusals come first.
-            if folder.is_file():
-                raise EasthavenError(f"{folder} is a file, not a folder")
-            with writing(folder):
-                folder.mkdir(parents=True, exist_ok=True)
-            locks.enter_context(exclusively(folder))
-        yield
 
 
 def start_runs(

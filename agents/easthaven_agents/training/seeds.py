@@ -6,7 +6,7 @@ from typing import Any
 
 from easthaven_agents.checkpoint import NAME, Checkpoint
 from easthaven_agents.training import run
-from easthaven_agents.training.folder import Standing, check_one_method, runs_in
+from easthaven_agents.training.folder import Standing, check_one_method, held, runs_in
 from easthaven_agents.training.run import LENGTHS, Progress, Trainer
 from easthaven_agents.training.settings import SeedsLike, Settings, parse_seeds
 from easthaven_env import EasthavenError
@@ -94,7 +94,7 @@ def resume_seeds(
     chosen = [path for path in paths if wanted is None or have[path].seed in wanted]
     if not settings.keys() & LENGTHS:
         settings |= _longest({path: have[path] for path in chosen})
-    with run.held([folder, *chosen]):
+    with held([folder, *chosen]):
         plans = {p: run.replanned(Checkpoint.load(p), settings) for p in chosen or paths[:1]}
         method = Standing.of(next(iter(plans.values()))).settings
         lacking = [n for n in wanted or () if all(theirs.seed != n for theirs in have.values())]
@@ -102,7 +102,7 @@ def resume_seeds(
         for path in new.keys() & runs_in(folder):
             raise EasthavenError(f"{path} holds another seed; rename it")
         run.check_workers(method, jobs, ray)
-        with run.held(new):
+        with held(new):
             run.finish({path: plans[path] for path in chosen} | new, progress, jobs, ray)
     return [*chosen, *new]
 
