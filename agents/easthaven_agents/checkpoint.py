@@ -11,14 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_env import ENV_ID, EasthavenError
+from easthaven_env._util import files
 from easthaven_env._util.checks import brief
-from easthaven_env._util.files import (
-    PathLike,
-    check_format,
-    read_bytes,
-    refuse_stored,
-    write_atomically,
-)
+from easthaven_env._util.files import PathLike, write_atomically
 from easthaven_env.game.tasks import Task
 
 FORMAT, VERSION = "easthaven-checkpoint", 2
@@ -61,8 +56,8 @@ class Checkpoint:
     def load(cls, path: PathLike) -> "Checkpoint":
         """Read a checkpoint file, or the one in a run folder."""
         path = Path(path) / NAME if Path(path).is_dir() else Path(path)
-        refuse_stored(path, FORMAT)
-        content = io.BytesIO(read_bytes(path, _MAX_BYTES))
+        files.refuse_stored(path, FORMAT)
+        content = io.BytesIO(files.read_bytes(path, _MAX_BYTES))
         try:
             if sum(entry.file_size for entry in zipfile.ZipFile(content).infolist()) > _MAX_BYTES:
                 raise ValueError("it unpacks to an absurd size")
@@ -73,7 +68,7 @@ class Checkpoint:
             raise EasthavenError(f"{path} is damaged or is not a checkpoint: {error}") from error
         if isinstance(header, dict) and header.get("version") == 1:
             header, arrays = _from_version_1(header, arrays)
-        check_format(header, FORMAT, VERSION, path)
+        files.check_format(header, FORMAT, VERSION, path)
         if header.get("env") != ENV_ID:
             raise EasthavenError(f"{path} was made for {brief(header.get('env'))}, not {ENV_ID}")
         if not isinstance(header.get("settings"), dict):

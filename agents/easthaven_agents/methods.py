@@ -11,17 +11,10 @@ import numpy as np
 
 from easthaven_agents import plots
 from easthaven_agents.luck.reports import check_reviewable, review
-from easthaven_agents.results import board
+from easthaven_agents.results import board, statistics
 from easthaven_agents.results.runs import LABELS, TASK_OF, Run
 from easthaven_agents.results.sources import MethodsLike, Seed, find_learners, find_seeds
-from easthaven_agents.results.statistics import (
-    Difference,
-    Method,
-    MethodResult,
-    Outcomes,
-    SeedResult,
-    differences_table,
-)
+from easthaven_agents.results.statistics import Difference, Method, MethodResult, SeedResult
 from easthaven_agents.tables import Table, page, rate
 from easthaven_env import MAX_EPISODE_STEPS, EasthavenError, Report, evaluate
 from easthaven_env._util.checks import switch
@@ -92,7 +85,7 @@ class MethodComparison:
         return [
             Table(f"Each seed. {self._played}", each, seeds),
             Table(f"Over seeds and deals. {self._played}", whole, means),
-            *[differences_table(self._played, pairs)] * bool(pairs),
+            *[statistics.differences_table(self._played, pairs)] * bool(pairs),
         ]
 
     def plot(self, path: PathLike) -> None:
@@ -204,9 +197,9 @@ def _play(task: Task, deals: list[Deal], limit: int, seed: Seed) -> Report:
 
 
 def _method(
-    name: str, played: Sequence[tuple[Seed, Report, Outcomes]], notes: list[str]
+    name: str, played: Sequence[tuple[Seed, Report, statistics.Outcomes]], notes: list[str]
 ) -> tuple[Method, MethodResult]:
-    samples: dict[object, list[Outcomes]] = {}
+    samples: dict[object, list[statistics.Outcomes]] = {}
     results = []
     for seed, report, outcomes in played:
         weights = not seed.fixed and seed.made_by.get("weights")
@@ -309,7 +302,7 @@ def compare_methods(
         reports[id(waiting[index])] = report
         advance(0 if luck else 1 / len(waiting))  # Playing is little beside reviewing.
 
-    def played(seed: Seed) -> tuple[Seed, Report, Outcomes]:
+    def played(seed: Seed) -> tuple[Seed, Report, statistics.Outcomes]:
         report = reports[id(seed)]
         outcomes: Any = [row.won for row in report.rows]
         if luck:  # With one seed for all, the noise in a deal's opening cancels.

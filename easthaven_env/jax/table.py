@@ -18,16 +18,7 @@ from jax import Array
 
 from easthaven_env.engine import observe as o
 from easthaven_env.engine import table as t
-from easthaven_env.engine.observe import IN_FOUNDATION
-from easthaven_env.engine.table import (
-    BASE,
-    CARDS,
-    COLUMNS,
-    DESTINATIONS,
-    FOUNDATION,
-    ON_FACE_DOWN,
-    UNSEEN,
-)
+from easthaven_env.engine.table import BASE, CARDS, COLUMNS, DESTINATIONS, ON_FACE_DOWN
 from easthaven_env.game.observation import views
 from easthaven_env.game.position import Tables
 from easthaven_env.game.rules import Rules
@@ -282,9 +273,9 @@ def from_records(records: Tables, rules: Rules) -> Table:
         return np.pad(columns.astype(np.int32), ((0, 0), (0, 1)), constant_values=foundations)
 
     support, face_down = records["support"], piles(records["face_down"], 0)
-    home = support == FOUNDATION
-    words = np.where(support == UNSEEN, 0, LYING_ON[support, CARD])
-    words[home] += PLACE.word(IN_FOUNDATION)
+    home = support == t.FOUNDATION
+    words = np.where(support == t.UNSEEN, 0, LYING_ON[support, CARD])
+    words[home] += PLACE.word(o.IN_FOUNDATION)
     length, buried = face_down.copy(), np.zeros_like(face_down)
     for games, columns, _ in _layers(records):
         length[games, columns] += 1
@@ -295,7 +286,7 @@ def from_records(records: Tables, rules: Rules) -> Table:
         buried[games, columns] += BLOCKS.read(words[games, cards])
     fields = {
         "cards": words,
-        "top": piles(records["top"], FOUNDATION),
+        "top": piles(records["top"], t.FOUNDATION),
         "length": length,
         "face_down": face_down,
         "foundations": home.reshape(len(records), -1, 4).sum(axis=1, dtype=np.int32),

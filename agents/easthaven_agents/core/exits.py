@@ -9,18 +9,12 @@ import numpy as np
 
 from easthaven_agents.core.draws import pending_flip, visible_key
 from easthaven_agents.core.network import LAYERS, Weights, value
+from easthaven_env.engine import machine
 from easthaven_env.engine import pruning as p
 from easthaven_env.engine import table as t
 from easthaven_env.engine.chance import GAMMA, list_allowed, mix
 from easthaven_env.engine.jit import Array, inline, routine
-from easthaven_env.engine.machine import (
-    as_int,
-    copy,
-    count_bits,
-    highest_bit,
-    lowest_bit,
-    whole_lines,
-)
+from easthaven_env.engine.machine import as_int, copy, count_bits, highest_bit, lowest_bit
 from easthaven_env.engine.table import ACTIONS, BASE, CARDS, COLUMNS, TABLE, Table
 
 MAX_NODES = 8192
@@ -42,7 +36,7 @@ _ALIKE_KEY[:, BASE : BASE + COLUMNS] = t.SUPPORT_KEY[BASE]
 _ALIKE_KEY[1:3, BASE + t.FULL_STOCK % COLUMNS : BASE + COLUMNS] = t.SUPPORT_KEY[BASE + 1]
 
 MEMO = np.dtype([("key", np.uint64), ("value", np.float64)])
-EXITS = whole_lines(
+EXITS = machine.whole_lines(
     [
         ("layers", LAYERS),
         ("tables", TABLE, MAX_NODES + 2),  # The last two are for `first_step`.

@@ -12,28 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_agents.checkpoint import SHIPPED
-from easthaven_agents.core.appraise import (
-    CHOICE,
-    Appraisal,
-    ChoiceArray,
-    Counts,
-    Floats,
-    Look,
-    appraise,
-    late_work,
-    logistic,
-    look_further,
-)
+from easthaven_agents.core import appraise as a
+from easthaven_agents.core import exits as e
+from easthaven_agents.core.appraise import Appraisal, ChoiceArray, Counts, Floats, appraise
 from easthaven_agents.core.draws import draw, pick, survey
-from easthaven_agents.core.exits import (
-    EXITS,
-    FILLING_MOVE,
-    ExitsArray,
-    first_step,
-    forced_action,
-    last_resort,
-    search,
-)
 from easthaven_agents.core.network import load_value_weights, stamp_of, workspace
 from easthaven_agents.core.players import Actions, Agent, check_budget
 from easthaven_env._util.files import PathLike
@@ -62,9 +44,9 @@ _LOOK = np.dtype([("key", np.uint64), ("chance", np.float64)])
 def _force(tables: TableArray, masks: ByteRows, moves: Shorts, out: Ints, free: Bools) -> None:
     """Write each forced move. Where the choice is free, write the move to make if all is lost."""
     for row in range(len(tables)):
-        forced = forced_action(tables[row], masks[row], moves)
+        forced = e.forced_action(tables[row], masks[row], moves)
         free[row] = forced < 0
-        out[row] = last_resort(masks[row], moves) if forced < 0 else forced
+        out[row] = e.last_resort(masks[row], moves) if forced < 0 else forced
 
 
 def forced_moves(tables: Tables, masks: Observation, out: Actions) -> NDArray[np.intp]:
@@ -76,23 +58,23 @@ def forced_moves(tables: Tables, masks: Observation, out: Actions) -> NDArray[np
 
 @kernel
 def _plan(
-    tables: TableArray, masks: ByteRows, budgets: Ints, scratch: ExitsArray, choices: ChoiceArray
+    tables: TableArray, masks: ByteRows, budgets: Ints, scratch: e.ExitsArray, choices: ChoiceArray
 ) -> int:
     exits, count = scratch[0], 0
     for row in range(len(tables)):
-        node = search(exits, tables[row], masks[row], budgets[row], None)
+        node = e.search(exits, tables[row], masks[row], budgets[row], None)
         if node >= 0:
             choices[count].row = row
             copy(choices[count].exit, exits.tables[node])
-            choices[count].step = first_step(exits, node, masks[row], choices[count].reached)
+            choices[count].step = e.first_step(exits, node, masks[row], choices[count].reached)
             count += 1
     return count
 
 
 def plan_exits(tables: Tables, masks: Observation, budgets: Counts) -> NDArray[np.void]:
     """The planner's `CHOICE` for each table that has an exit."""
-    choices = np.zeros(len(tables), CHOICE)
-    return choices[: _plan(tables, masks, budgets, workspace(EXITS), choices)]
+    choices = np.zeros(len(tables), a.CHOICE)
+    return choices[: _plan(tables, masks, budgets, workspace(e.EXITS), choices)]
 
 
 class PlannerAgent(Agent):
@@ -155,7 +137,7 @@ def _race(
     """
     choices, games, best = found.choices, survey(starts), found.chances
     error = _ERROR[games["deals_left"]] * 2 * np.sqrt(best * (1 - best))
-    move_price = np.where(games["must_fill"], FILLING_MOVE / 4, 1e-5)
+    move_price = np.where(games["must_fill"], e.FILLING_MOVE / 4, 1e-5)
     unseen, lap = np.maximum(games["unseen"], 1), np.full(len(starts), _FIRST_LAP)
     is_open = (best > DECIDED) & (best < 1 - DECIDED)
     with_exits, firsts = np.unique(choices["row"], return_index=True)
@@ -189,7 +171,7 @@ def _race(
         untried = 1 - draws / surveys["outcomes"]
         share = untried / (draws + untried * prior)
         trust = np.maximum(share * prior, _LEAST_TRUST)
-        chances = trust * logistic(choices["odds"][racing]) + (1 - trust) * _sums(results) / draws
+        chances = trust * a.logistic(choices["odds"][racing]) + (1 - trust) * _sums(results) / draws
         chances -= move_price[game] * choices["moves"][racing]
 
         leaders = np.lexsort((-chances, game))[np.searchsorted(game, game)]
@@ -227,7 +209,7 @@ class ExpertAgent(Agent):
             few = games[first : first + size]
             starts = pick(tables, few)
             most, margin = _field(starts, self._rivals)
-            work = late_work(starts, self._work)
+            work = a.late_work(starts, self._work)
             found = appraise(
                 starts, self._weights, work, masks=masks[few], choices=most, margin=margin
             )
@@ -248,9 +230,9 @@ class ExpertAgent(Agent):
         if len(new):
             _, firsts, twins = np.unique(keys[new], return_index=True, return_inverse=True)
             tables, draws = pick(drawn, new[firsts]), _FURTHER_DRAWS * further[new[firsts]]
-            work, seeds = late_work(tables, self._work_a_draw), np.full(len(tables), self.seed)
-            look = Look(3 * self._work_a_draw, 0.8, DECIDED)
-            chances = look_further(tables, self._weights, work, draws, seeds, look)
+            work, seeds = a.late_work(tables, self._work_a_draw), np.full(len(tables), self.seed)
+            look = a.Look(3 * self._work_a_draw, 0.8, DECIDED)
+            chances = a.look_further(tables, self._weights, work, draws, seeds, look)
             known["key"], known["chance"][new] = keys, chances[twins]
             looks[slots[new]] = known[new]
         return known["chance"]

@@ -14,33 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from easthaven_agents.core import features as f
+from easthaven_agents.core import network as n
 from easthaven_agents.core import vectors as v
-from easthaven_agents.core.network import (
-    CARD,
-    COLUMN,
-    LAST,
-    MOVE,
-    SHAPES,
-    TRANSPOSED,
-    WEIGHTS,
-    WHOLE,
-    Weights,
-    WeightsArray,
-)
+from easthaven_agents.core.network import CARD, COLUMN, LAST, MOVE, WHOLE, Weights, WeightsArray
 from easthaven_env import OBSERVATION_SIZE, EasthavenError
 from easthaven_env._util.workers import in_halves
+from easthaven_env.engine import jit
 from easthaven_env.engine.chance import list_allowed
-from easthaven_env.engine.jit import (
-    Array,
-    ByteRows,
-    IntRows,
-    Ints,
-    SingleRows,
-    Singles,
-    inline,
-    kernel,
-    routine,
-)
+from easthaven_env.engine.jit import Array, ByteRows, Ints, inline, kernel, routine
 from easthaven_env.engine.machine import aligned, as_int, count_bits, load_word, whole_lines
 from easthaven_env.engine.table import ACTIONS, CARDS, COLUMNS, TableArray
 from easthaven_env.game.observation import Observation
@@ -87,7 +68,7 @@ _ITSELF = np.arange(BLOCK_MOVES, dtype=np.int16)  # The links between layers wit
 
 BlockArray = Annotated[Any, BLOCK, 1]
 UnitsArray = Annotated[Any, UNITS, 1]
-TransposedArray = Annotated[Any, TRANSPOSED, 1]
+TransposedArray = Annotated[Any, n.TRANSPOSED, 1]
 MASKED = -1e8
 _NOTHING_REVEALED = np.zeros((0, OBSERVATION_SIZE), np.uint8)
 _NO_MASKS = np.zeros((0, ACTIONS), np.uint8)
@@ -298,9 +279,9 @@ def forward(
     weights: WeightsArray,
     size: int,
     blocks: BlockArray,
-    values: Singles,
-    actions: IntRows,
-    logits: SingleRows,
+    values: jit.Singles,
+    actions: jit.IntRows,
+    logits: jit.SingleRows,
 ) -> None:
     """Write each table's value, its allowed actions and their logits, `size` tables to a block.
 
@@ -335,8 +316,8 @@ def backward(
     transposed: TransposedArray,
     size: int,
     blocks: BlockArray,
-    d_values: Singles,
-    d_logits: SingleRows,
+    d_values: jit.Singles,
+    d_logits: jit.SingleRows,
     scratch: UnitsArray,
     gradients: WeightsArray,
 ) -> None:
@@ -426,10 +407,10 @@ class CardPass:
     def gradients(self, d_values: Any, d_logits: Any) -> dict[str, NDArray[np.float32]]:
         """Each matrix's gradient, given those of `values` and `logits`."""
         d_values, d_logits = _without_negligible(d_values), _without_negligible(d_logits)
-        transposed = aligned(1, TRANSPOSED, np.empty)
-        for name in TRANSPOSED.names or ():
+        transposed = aligned(1, n.TRANSPOSED, np.empty)
+        for name in n.TRANSPOSED.names or ():
             transposed[name] = self._weights[name][0].T
-        sums = aligned(1, WEIGHTS), aligned(1, WEIGHTS)
+        sums = aligned(1, n.WEIGHTS), aligned(1, n.WEIGHTS)
 
         def work(half: int, rows: slice) -> None:
             backward(
@@ -438,4 +419,4 @@ class CardPass:
             )  # fmt: skip
 
         in_halves(work, len(d_values), self._threads)
-        return {name: sums[0][name][0] + sums[1][name][0] for name in SHAPES}
+        return {name: sums[0][name][0] + sums[1][name][0] for name in n.SHAPES}

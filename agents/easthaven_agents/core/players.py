@@ -14,14 +14,7 @@ from easthaven_env.engine.chance import below, hash_bytes, list_allowed
 from easthaven_env.engine.jit import ByteRows, Doubles, Ints, Shorts, inline, kernel, routine
 from easthaven_env.engine.machine import as_int, highest_bit
 from easthaven_env.engine.observe import PLACE
-from easthaven_env.engine.table import (
-    ACTIONS,
-    DESTINATIONS,
-    RESIGN,
-    TO_FOUNDATION,
-    Table,
-    TableArray,
-)
+from easthaven_env.engine.table import ACTIONS, Table, TableArray
 from easthaven_env.evaluation.policies import BuiltInPolicy
 from easthaven_env.game.observation import Observation, byte_rows, read_tables
 from easthaven_env.game.position import Tables
@@ -104,8 +97,8 @@ class RandomAgent(Agent):
         return {"seed": int(self.seed)}
 
 
-_TO_FOUNDATION = np.arange(ACTIONS) % DESTINATIONS == TO_FOUNDATION
-_PLAYS_ON = np.arange(ACTIONS) != RESIGN
+_TO_FOUNDATION = np.arange(ACTIONS) % t.DESTINATIONS == t.TO_FOUNDATION
+_PLAYS_ON = np.arange(ACTIONS) != t.RESIGN
 
 
 class FoundationAgent(RandomAgent):

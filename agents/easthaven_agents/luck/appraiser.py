@@ -7,27 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from easthaven_agents.core.appraise import (
-    Appraisal,
-    Counts,
-    Floats,
-    Look,
-    appraise,
-    line_to,
-    logistic,
-    look_further,
-)
-from easthaven_agents.core.draws import (
-    UNDEALT,
-    Seeds,
-    draw,
-    go_to_exits,
-    joined,
-    means,
-    pick,
-    survey,
-    undealt,
-)
+from easthaven_agents.core import appraise as a
+from easthaven_agents.core import draws as d
+from easthaven_agents.core.appraise import Appraisal, Counts, Floats, Look, appraise
+from easthaven_agents.core.draws import Seeds, draw, joined, means, pick, survey, undealt
 from easthaven_agents.core.network import values
 from easthaven_agents.core.playouts import play_out
 from easthaven_env import Game, action_to_text, text_to_action
@@ -67,7 +50,7 @@ def cut(game: Game, moves: Sequence[str]) -> Lines:
     positions = joined(tables)
     gambles = np.flatnonzero(np.diff(survey(positions)["unseen"]))
     exits, firsts = pick(positions, gambles), [0, *(gambles + 1).tolist()]
-    go_to_exits(exits, np.array([text_to_action(moves[n]) for n in gambles.tolist()], np.int64))
+    d.go_to_exits(exits, np.array([text_to_action(moves[n]) for n in gambles.tolist()], np.int64))
     ends = joined([exits, tables[-1]])
     return Lines(positions, pick(positions, firsts), ends, [*firsts, len(moves)])
 
@@ -103,8 +86,8 @@ class Appraiser:
     def glance(self, exits: Tables) -> Floats:
         """The network's opinion of each exit, with no search and no draw."""
         chances = np.full(len(exits), 0.5)
-        dealt = exits["stock"] < UNDEALT
-        chances[dealt] = logistic(values(pick(exits, dealt), self.weights))
+        dealt = exits["stock"] < d.UNDEALT
+        chances[dealt] = a.logistic(values(pick(exits, dealt), self.weights))
         return chances
 
     def advise(self, tables: Tables) -> Appraisal:
@@ -113,7 +96,7 @@ class Appraiser:
 
     def line(self, start: Tables, goal: Tables) -> tuple[str, ...]:
         """The moves from one table through the exit that `advise` found for it."""
-        return tuple(map(action_to_text, line_to(start, goal, self.weights, _ADVICE_SEARCH)))
+        return tuple(map(action_to_text, a.line_to(start, goal, self.weights, _ADVICE_SEARCH)))
 
     def effort(self, exits: Tables, chances: Floats) -> Effort:
         """Spend draws where the game is open, given a rough chance of winning at each exit."""
@@ -128,7 +111,7 @@ class Appraiser:
     def _chances(self, tables: Tables, seeds: Seeds, further: Counts) -> Floats:
         """Unbiased for the same figure at any count of further draws above 0."""
         work = _SEARCH[survey(tables)["deals_left"]]
-        return look_further(tables, self.weights, work, further, seeds, _FURTHER)
+        return a.look_further(tables, self.weights, work, further, seeds, _FURTHER)
 
     def chances(self, tables: Tables) -> Floats:
         """The chance of winning from each table."""

@@ -11,19 +11,12 @@ from numpy.typing import NDArray
 
 from easthaven_agents.core.players import check_begun
 from easthaven_agents.players.portable import hidden_cards
-from easthaven_env import (
-    ACTIONS,
-    ENV_ID,
-    OBSERVATION_SIZE,
-    EasthavenEnv,
-    EasthavenError,
-    Rules,
-    views,
-)
+from easthaven_env import ACTIONS, ENV_ID, OBSERVATION_SIZE, EasthavenError, Rules, views
 from easthaven_env._util.checks import brief, require, switch
 from easthaven_env._util.files import PathLike
 from easthaven_env.evaluation.identity import digest
 from easthaven_env.evaluation.policies import BuiltInPolicy
+from easthaven_env.game.observation import observation_space
 from easthaven_env.game.tasks import LEVELS
 
 # Where actor-critics, DQN and QR-DQN score their actions.
@@ -36,7 +29,7 @@ _OWN_WRAPPER = "write a policy that prepares its observations, and give that ins
 def _check_spaces(observations: Any, actions: Any) -> None:
     if actions != Discrete(ACTIONS):
         raise EasthavenError(f"the model was not made for {ENV_ID}: its actions are {actions}")
-    ours: Any = EasthavenEnv().observation_space
+    ours = observation_space()
     for part in observations.values() if isinstance(observations, Dict) else [observations]:
         if not isinstance(part, Box) or not (
             part.shape == (ACTIONS,) or np.array_equal(part.high, ours.high)

@@ -10,16 +10,9 @@ import numpy as np
 
 from easthaven_agents import plots
 from easthaven_agents.learners import LEARNERS
+from easthaven_agents.results import statistics
 from easthaven_agents.results.runs import GAMES, LABELS, REFERENCES, SEEDS, STEPS, Run, winnable
-from easthaven_agents.results.statistics import (
-    Difference,
-    Interval,
-    Method,
-    MethodResult,
-    SeedResult,
-    differences_table,
-    over_tasks,
-)
+from easthaven_agents.results.statistics import Difference, Interval, Method, MethodResult
 from easthaven_agents.tables import Table, page, rate, share
 from easthaven_env import TASKS
 from easthaven_env._util.files import PathLike, read_json, write_atomically
@@ -113,7 +106,7 @@ class Scoreboard:
                 and (pair.first not in LEARNERS or self.learners.keys() == LEARNERS.keys())
                 for label, d in self._by_task(pair)
             ]
-            found += [differences_table(played, rows)] * bool(rows)
+            found += [statistics.differences_table(played, rows)] * bool(rows)
         return found
 
     def _by_task(self, pair: Difference) -> list[tuple[str, Difference]]:
@@ -226,7 +219,8 @@ def method(
     """A learner's first `games` deals of these tasks, as one method."""
     cards = [[run.foundation_cards[:games] for run in runs if run.task == task] for task in tasks]
     counted = [winnable(task, runs[0].terms.deals)[:games] for task in tasks]
-    return over_tasks(name, [np.equal(own, 52).astype(float) for own in cards], counted, trim)
+    won = [np.equal(own, 52).astype(float) for own in cards]
+    return statistics.over_tasks(name, won, counted, trim)
 
 
 def method_result(name: str, runs: Sequence[Run], tasks: Sequence[str], games: int) -> MethodResult:
@@ -237,7 +231,7 @@ def method_result(name: str, runs: Sequence[Run], tasks: Sequence[str], games: i
         if len(own) == len(tasks):
             cards = fmean(fmean(run.foundation_cards[:games]) for run in own)
             score, cut = method(own, tasks, games).rate(), sum(run.truncations for run in own)
-            seeds.append(SeedResult(f"seed {seed}", *score, cards, cut))
+            seeds.append(statistics.SeedResult(f"seed {seed}", *score, cards, cut))
     return MethodResult(name, tuple(seeds), *method(runs, tasks, games).rate())
 
 

@@ -26,26 +26,14 @@ from numpy.typing import NDArray
 from torch.nn.functional import softplus
 
 from easthaven_agents.checkpoint import MIXED, Checkpoint
+from easthaven_agents.core import playouts
 from easthaven_agents.core.draws import pick
 from easthaven_agents.core.network import POLICY_SHAPES, VALUE_SHAPES, stored_weights
 from easthaven_agents.core.passes import MASKED
-from easthaven_agents.core.playouts import (
-    LESSON,
-    MAX_EXITS,
-    NO_SIBLING,
-    PAIR,
-    SAME_CARDS,
-    mark,
-    self_play,
-)
+from easthaven_agents.core.playouts import MAX_EXITS, NO_SIBLING, PAIR, SAME_CARDS, mark, self_play
+from easthaven_agents.training import optimizer
 from easthaven_agents.training.folder import held
-from easthaven_agents.training.optimizer import (
-    OwnState,
-    Soap,
-    flush_denormals_in,
-    restore,
-    stored_arrays,
-)
+from easthaven_agents.training.optimizer import OwnState, Soap, restore, stored_arrays
 from easthaven_agents.training.policy import CardNetwork
 from easthaven_agents.training.settings import Settings
 from easthaven_agents.training.trainer import Trainer, TrainingGames, training_seed
@@ -60,7 +48,7 @@ from easthaven_env.game.position import Tables
 _RULES = [PRESETS[name].bits for name in ["standard"] * 7 + ["strict"] * 2 + ["kings"] * 3]
 _DIFFERENCE_WEIGHT = 8  # About the ratio of the noise in a chance to that in a difference.
 # NumPy copies a record field by field, and plain bytes at once.
-_PAIR_BYTES, _LESSON_BYTES = (np.dtype((np.void, kind.itemsize)) for kind in (PAIR, LESSON))
+_PAIR_BYTES, _LESSON_BYTES = (np.dtype((np.void, k.itemsize)) for k in (PAIR, playouts.LESSON))
 
 
 class Fitting:
@@ -72,7 +60,7 @@ class Fitting:
         torch.manual_seed(seed)
         self.network = CardNetwork(shapes, threads=2)
         self.optimizer = Soap(self.network.parameters(), 0.0)
-        flush_denormals_in(self.optimizer)
+        optimizer.flush_denormals_in(self.optimizer)
         self.weights = dict(self.network.named_parameters("network"))
         self._began = time.process_time()
         if earlier is not None:
@@ -225,9 +213,9 @@ def teach(
         stored += len(lessons)
         # At first the search plays, since the network alone would never reach a late position.
         guided = rng.random(len(obs)) < max(0.5, 1 - 10 * step / s.steps)
-        obs = games.step(np.where(guided, lessons.view(LESSON)["best"], played))[0]
+        obs = games.step(np.where(guided, lessons.view(playouts.LESSON)["best"], played))[0]
         for rows in rng.integers(min(stored, s.memory), size=(s.batches_per_step, s.batch_size)):
-            _loss(fitting.network, memory[rows].view(LESSON), s).backward()
+            _loss(fitting.network, memory[rows].view(playouts.LESSON), s).backward()
             fitting.step(s.learning_rate * (1 - step / s.steps))
     return fitting.checkpoint({"network": "cards", "settings": asdict(s), "steps": last})
 

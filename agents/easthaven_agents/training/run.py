@@ -14,17 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from easthaven_agents.checkpoint import NAME, Checkpoint
+from easthaven_agents.training import folder as run_files
 from easthaven_agents.training.callback import best_of, held_out_row
-from easthaven_agents.training.folder import (
-    BEST,
-    Standing,
-    differences,
-    held,
-    runs_in,
-    tensorboard,
-    write_plan,
-    write_views,
-)
+from easthaven_agents.training.folder import BEST, Standing, differences, held, runs_in
 from easthaven_agents.training.settings import Settings, resolved
 from easthaven_agents.training.trainer import Trainer
 from easthaven_env import EasthavenError, evaluate
@@ -118,7 +110,7 @@ def advance(folder: Path, trainer: Trainer, progress: Progress, steps: float = m
         small = replace(trainer.settings, num_envs=16, rollout_steps=4, batch_size=64)
         Trainer(small, from_start=False).update()
     best, saved, last = None, time.monotonic(), False
-    with tensorboard(folder, trainer.model.num_timesteps) as log:
+    with run_files.tensorboard(folder, trainer.model.num_timesteps) as log:
         while not last:
             trainer.update()
             # Read before scoring adds its time, so that a run always ends on a scored update.
@@ -133,7 +125,7 @@ def advance(folder: Path, trainer: Trainer, progress: Progress, steps: float = m
                 if best:
                     best.save(folder / BEST)
                 (checkpoint := trainer.checkpoint()).save(folder / NAME)
-                write_views(folder, checkpoint)
+                run_files.write_views(folder, checkpoint)
                 best, saved = None, time.monotonic()
             progress(share - before)
             before = share
@@ -232,8 +224,9 @@ def finish(
     done = {folder: Standing.of(plan).share_done for folder, plan in plans.items()}
     for folder, plan in plans.items():
         if done[folder] < 1:
-            write_plan(folder, plan)
-        write_views(folder, plan)  # Even a complete run's, which a viewer may have held open.
+            run_files.write_plan(folder, plan)
+        # Even a complete run's, which a viewer may have held open.
+        run_files.write_views(folder, plan)
     progress(sum(done.values()) / len(done))
     while waiting := [folder for folder in done if done[folder] < 1]:
         workers = min(check_jobs(jobs), len(waiting))

@@ -17,14 +17,8 @@ from stable_baselines3.common.vec_env import VecEnvWrapper
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
 from easthaven_agents.core.playouts import surprises
 from easthaven_agents.players.network import MLP_WIDTH, NetworkAgent
+from easthaven_agents.training import optimizer as optim
 from easthaven_agents.training.folder import Standing
-from easthaven_agents.training.optimizer import (
-    OwnState,
-    Soap,
-    flush_denormals_in,
-    restore,
-    stored_arrays,
-)
 from easthaven_agents.training.policy import CardPolicy, SmallMaskBuffer
 from easthaven_agents.training.settings import MIXED, Settings, resolved
 from easthaven_agents.training.torch_policy import TorchPolicy
@@ -136,7 +130,7 @@ class TrainingGames(VecEnvWrapper):
 
 _OPTIMIZERS: dict[str, dict[str, Any]] = {
     "adam": {"optimizer_kwargs": {"eps": 1e-5, "fused": True}},
-    "soap": {"optimizer_class": Soap},
+    "soap": {"optimizer_class": optim.Soap},
 }
 
 
@@ -185,7 +179,7 @@ class Trainer:
         }
         policy, options = kinds[s.network]
         self._env = TrainingGames(s)
-        self._state = OwnState(device)
+        self._state = optim.OwnState(device)
         with self._state.in_force():  # First weights can depend on the number of threads.
             self.model = MaskablePPO(
                 policy,
@@ -202,7 +196,7 @@ class Trainer:
                 seed=s.seed if s.seed < 2**32 else training_seed(s.seed, 0) % 2**32,
                 device=device,
             )
-        flush_denormals_in(self.model.policy.optimizer)
+        optim.flush_denormals_in(self.model.policy.optimizer)
         self.model.set_logger(Logger(None, []))
         self._reseed()
         if from_start and s.start is not None:
@@ -253,7 +247,8 @@ class Trainer:
             "metrics": [dict(row) for row in self.metrics],
             "held_out": [dict(row) for row in self.held_out],
         }
-        return Checkpoint(header, stored_arrays(dict(policy.named_parameters()), policy.optimizer))
+        weights = dict(policy.named_parameters())
+        return Checkpoint(header, optim.stored_arrays(weights, policy.optimizer))
 
     def agent(self) -> Policy:
         """A player with the weights as they are now. It knows the run's task."""
@@ -287,7 +282,7 @@ class Trainer:
                 f"but this run trains {self.settings.network}"
             )
         optimizer = policy.optimizer if with_optimizer else None
-        restore(checkpoint, dict(policy.named_parameters()), optimizer)
+        optim.restore(checkpoint, dict(policy.named_parameters()), optimizer)
 
 
 def check_device(name: str, network: str) -> torch.device:

@@ -20,9 +20,7 @@ from easthaven_experiments.cli import (
     evaluate,
     machine,
     play,
-    replay,
     review,
-    solve,
     train,
 )
 
@@ -76,9 +74,9 @@ _GROUPS: dict[str, list[Any]] = {
     "Play and study games": [
         play.play,
         play.hint,
-        solve.solve,
-        replay.watch,
-        replay.replay,
+        play.solve,
+        play.watch,
+        play.replay,
         review.review,
     ],
     "Set up and measure": [machine.compile, machine.bench, train.train_baselines],

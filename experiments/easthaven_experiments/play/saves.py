@@ -7,14 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from easthaven_env import EasthavenError, Game, Rules
-from easthaven_env._util.files import (
-    PathLike,
-    as_path,
-    check_format,
-    checked,
-    read_json,
-    write_atomically,
-)
+from easthaven_env._util import files
+from easthaven_env._util.files import PathLike
 from easthaven_env.game.deals import Deal, Name
 from easthaven_env.game.replay import replay_lines
 from easthaven_env.game.typed_text import located
@@ -57,7 +51,7 @@ class _Stored:
 
 def from_data(data: Any, source: object) -> Saved:
     """Check a save's JSON, down to whether its moves can be played."""
-    stored = checked(check_format(data, FORMAT, VERSION, source), _Stored, source)
+    stored = files.checked(files.check_format(data, FORMAT, VERSION, source), _Stored, source)
     with located(f"{source} is damaged"):
         deal, rules = Deal.of(stored.deal), Rules.of(stored.rules)
         (line,) = replay_lines([deal], rules, [f"{stored.moves} {stored.undone}".strip()])
@@ -79,7 +73,7 @@ class SaveFile:
     """
 
     def __init__(self, path: PathLike) -> None:
-        self.path = path = as_path(path)
+        self.path = path = files.as_path(path)
         self.previous = path.parent / f"{path.stem}.previous{path.suffix}"
         self._known: Any = None  # The JSON last read or written, which needs no second check.
 
@@ -92,7 +86,7 @@ class SaveFile:
         if not os.path.exists(self.path):
             return None
         try:
-            data = read_json(self.path, MAX_BYTES)
+            data = files.read_json(self.path, MAX_BYTES)
             saved = from_data(data, self.path)
         except EasthavenError as error:
             raise EasthavenError(
@@ -117,14 +111,14 @@ class SaveFile:
         other = self.read() if new_game or not self._unchanged() else None
         keep = other is not None and bool(other.moves or other.undone)
         if other is not None and keep:
-            write_atomically(self.previous, _text(other))
+            files.write_atomically(self.previous, _text(other))
         text = _text(saved)
-        write_atomically(self.path, text, MAX_BYTES)
+        files.write_atomically(self.path, text, MAX_BYTES)
         self._known = json.loads(text)
         return keep
 
     def _unchanged(self) -> bool:
         try:
-            return bool(self._known) and read_json(self.path, MAX_BYTES) == self._known
+            return bool(self._known) and files.read_json(self.path, MAX_BYTES) == self._known
         except EasthavenError:
             return False

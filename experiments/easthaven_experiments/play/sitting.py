@@ -8,16 +8,7 @@ import numpy as np
 
 from easthaven_agents.players.chat import ChatAgent
 from easthaven_agents.players.sb3 import ModelPolicy
-from easthaven_env import (
-    ACTIONS,
-    DEAL,
-    RESIGN,
-    EasthavenError,
-    Game,
-    IllegalMoveError,
-    Policy,
-    Rules,
-)
+from easthaven_env import DEAL, RESIGN, EasthavenError, Game, IllegalMoveError, Policy, Rules
 from easthaven_env.evaluation.policies import begin_games, choose, has_memory
 from easthaven_env.game.deals import Deal, DealLike
 from easthaven_env.game.notation import MOVE_NAMES
@@ -38,7 +29,7 @@ def _show(policy: Policy, game: Game, reveal: bool) -> int:
 def ask(policy: Policy, game: Game, reveal: bool) -> str:
     """An agent's move, which its mask must allow."""
     action = _show(policy, game, reveal)
-    if not (0 <= action < ACTIONS and game.action_mask()[action]):
+    if action not in np.flatnonzero(game.action_mask()):
         if isinstance(policy, ChatAgent):
             raise EasthavenError(f"{policy.name} gave no allowed move in several tries")
         advice = "; after its name, write ,mask=true" * isinstance(policy, ModelPolicy)

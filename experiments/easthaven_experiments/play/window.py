@@ -10,18 +10,10 @@ from easthaven_env._util.checks import is_users
 from easthaven_env.game.notation import SUITS
 from easthaven_env.game.refusals import why_stuck
 from easthaven_env.rendering import layout
+from easthaven_env.rendering import picture as drawing
 from easthaven_env.rendering.cards import BLACK, GOLD, PAPER, Image, ImageDraw, font
 from easthaven_env.rendering.layout import HEIGHT, WIDTH, Box, Point
-from easthaven_env.rendering.picture import (
-    DARK,
-    PALE,
-    Picture,
-    draw_banner,
-    draw_run,
-    draw_table,
-    fitted,
-    outline,
-)
+from easthaven_env.rendering.picture import DARK, PALE, Picture, fitted
 from easthaven_env.rendering.screen import Screen, pygame
 from easthaven_experiments.play.sitting import Sitting
 
@@ -266,15 +258,15 @@ class Window:
         run = layout.run_from(position, (grip.spot.card if grip else self._selected) or "")
         carried = [str(spot.card) for spot in run] if grip and grip.dragged else []
         caption = [str(sitting.deal), f"{game.rules.name} rules", f"move {len(game.moves)}"]
-        table = draw_table(position, sitting.last_move, caption, carried)
+        table = drawing.draw_table(position, sitting.last_move, caption, carried)
         for boxes in self._hint_boxes(self._hint) if self._hint else []:
-            outline(table, boxes, _HINTED)
+            drawing.outline(table, boxes, _HINTED)
         if sitting.dead_end and not run:
-            draw_banner(table, "Dead end", "Undo, restart or start a new game")
+            drawing.draw_banner(table, "Dead end", "Undo, restart or start a new game")
         if grip and carried:
-            draw_run(table, carried, *grip.corner)
+            drawing.draw_run(table, carried, *grip.corner)
         else:
-            outline(table, [spot.box for spot in run], _SELECTED)
+            drawing.outline(table, [spot.box for spot in run], _SELECTED)
         if self._form:
             draw_form(table, self._form)
         disabled = ["Undo", "Restart"] * (not game.moves) + ["Redo"] * (not sitting.undone)
