@@ -31,7 +31,10 @@ def train(levels: list[int], steps: int, seed: int, deals: str) -> Report:
         model.learn(steps // len(levels), reset_num_timesteps=False)
     torch.manual_seed(seed)
     report = evaluate(
-        lambda obs, masks: model.predict(obs, action_masks=masks)[0], deals, name=f"seed {seed}"
+        lambda obs, masks: model.predict(obs, action_masks=masks)[0],
+        deals,
+        level=5,
+        name=f"seed {seed}",
     )
     print(f"Levels {levels}, {report}", file=sys.stderr)
     return report

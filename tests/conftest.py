@@ -10,6 +10,8 @@ from easthaven_experiments.cli import main
 
 def pytest_configure():
     os.environ["EASTHAVEN_QUIET"] = "1"  # What a command prints must not depend on its speed.
+    # The tests already run on every core, so a library's threads would only spin for their turn.
+    os.environ |= {"OMP_NUM_THREADS": "1", "OMP_WAIT_POLICY": "PASSIVE"}
     # Started in the background, we inherit an ignored Ctrl-C, and the commands we start would too.
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)

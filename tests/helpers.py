@@ -226,6 +226,10 @@ def scribble_on(result):
         array[...] = 1
 
 
+# One set of options, so that the tests share their kernels. Little optimising is quick to compile.
+CHECKING_BOUNDS = {"NUMBA_BOUNDSCHECK": 1, "NUMBA_CPU_NAME": "generic", "NUMBA_OPT": 0}
+
+
 def run_python(*arguments, cwd=None, **variables):
     """Run a fresh interpreter that can import these helpers, and return what it printed."""
     path = os.pathsep.join([str(ROOT / "tests"), *filter(None, sys.path)])

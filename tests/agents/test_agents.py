@@ -21,6 +21,7 @@ from easthaven_env import (
 )
 from helpers import (
     ALL_RULES,
+    CHECKING_BOUNDS,
     DEAD_END,
     ROOMY,
     WON,
@@ -304,8 +305,7 @@ print([row.moves for row in evaluate(easthaven_agents.load("network"), "0-199").
 
 
 def test_agents_stay_in_bounds_and_play_the_same_games_on_another_cpu():
-    other = {"NUMBA_BOUNDSCHECK": 1, "NUMBA_CPU_NAME": "generic"}
     plays = [("expert,budget=0.2", "0-9", "standard"), ("expert,budget=0.05", "0-9", "strict")]
     here = [evaluate(load(name), *rest).rows for name, *rest in [*plays, ("network", "0-199")]]
     expected = [str([row.moves for row in rows]) for rows in here]
-    assert run_python("-c", BOUNDS_CHECKED, **other).splitlines() == expected
+    assert run_python("-c", BOUNDS_CHECKED, **CHECKING_BOUNDS).splitlines() == expected

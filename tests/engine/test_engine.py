@@ -10,6 +10,7 @@ import easthaven_agents
 from easthaven_env import EasthavenEnv, Game, Rules, evaluate, text_to_action
 from helpers import (
     ALL_RULES,
+    CHECKING_BOUNDS,
     DEAD_END,
     ROOMY,
     WON,
@@ -187,4 +188,4 @@ for call, bad in ((take, [5]), (take, [-6]), (games.step, [418] * 5), (env.set_s
 
 
 def test_no_kernel_reads_or_writes_out_of_bounds():
-    run_python("-c", BOUNDS_CHECKED, NUMBA_BOUNDSCHECK=1)
+    run_python("-c", BOUNDS_CHECKED, **CHECKING_BOUNDS)
