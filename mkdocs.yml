@@ -16,6 +16,7 @@ nav:
   - Evaluate a policy:
       - Evaluation: evaluation.md
       - Baseline agents: agents.md
+      - The exam and true values: exam.md
       - Luck and mistakes: luck.md
       - Solver: solver.md
       - Clusters: cluster.md

@@ -9,6 +9,7 @@ from easthaven_env.engine.table import ACTIONS, DEAL, RESIGN
 from easthaven_env.env import EasthavenEnv
 from easthaven_env.errors import EasthavenError, IllegalMoveError
 from easthaven_env.evaluation.evaluator import Policy, evaluate
+from easthaven_env.evaluation.exams import ExamResult, Questions, exam, exam_questions
 from easthaven_env.evaluation.report import Comparison, Report, Row, compare
 from easthaven_env.evaluation.report_files import load_reports, save_reports
 from easthaven_env.game.deals import parse_deals
@@ -44,11 +45,13 @@ __all__ = [
     "EasthavenEnv",
     "EasthavenError",
     "EasthavenVectorEnv",
+    "ExamResult",
     "Game",
     "Games",
     "IllegalMoveError",
     "Policy",
     "Position",
+    "Questions",
     "Report",
     "Row",
     "Rules",
@@ -57,6 +60,8 @@ __all__ = [
     "compare",
     "decode",
     "evaluate",
+    "exam",
+    "exam_questions",
     "load_reports",
     "parse_deals",
     "sample_actions",

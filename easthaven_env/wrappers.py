@@ -144,7 +144,7 @@ class EndWhenLost(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
 
     No policy's chance of winning changes, even with hidden cards, but no step is spent on a lost
     game, and the move that lost it is its last. A deal that cannot be won ends at its first step.
-    A step takes about a millisecond more, so this suits learners whose own steps are dear.
+    A step takes about 0.3 ms on average, so this suits learners whose own steps are dear.
 
     `info["winnable"]` is False once the game is lost. It reads the hidden cards, so a fair policy
     must not. Where the search reaches its limit the game goes on, with `info["winnable"]` and

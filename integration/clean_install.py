@@ -81,3 +81,4 @@ class CleanInstall:
 
     def check_verdicts(self) -> None:
         assert self._evaluate("planner")["among_winnable"], "no verdicts are shipped"
+        self.run("easthaven", "exam", "planner", "--questions", "5")

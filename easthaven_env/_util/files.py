@@ -22,6 +22,7 @@ _MAX_PIPE_BYTES = 2**30
 _KINDS = {
     "easthaven-checkpoint": "a checkpoint",
     "easthaven-report": "a report",
+    "easthaven-exam": "an exam's results",
     "easthaven-solutions": "a solver's results",
     "easthaven-save": "a saved game",
     "easthaven-run": "a run's settings",

@@ -23,6 +23,7 @@ from easthaven_env.evaluation.report import Report, Row
 from easthaven_env.game import meter
 from easthaven_env.game.deals import Deal, DealsLike
 from easthaven_env.game.notation import MOVE_NAMES
+from easthaven_env.game.observation import covered_cards
 from easthaven_env.game.rules import RulesLike
 from easthaven_env.game.settings import MAX_EPISODE_STEPS
 from easthaven_env.game.tasks import choose_games
@@ -82,9 +83,8 @@ def evaluate(
         >>> report = evaluate(lambda observations, masks: masks.argmax(axis=1), "0-99")
         >>> report.win_rate, report.interval
     """
-    name = name or getattr(policy, "name", None) or getattr(policy, "__name__", None)
     (report,) = evaluate_all(
-        {str(name or type(policy).__name__): policy},
+        {name_of(policy, name): policy},
         deals,
         max_episode_steps=max_episode_steps,
         batch_size=batch_size,
@@ -100,6 +100,11 @@ def evaluate(
     return report
 
 
+def name_of(policy: Policy, name: str | None) -> str:
+    name = name or getattr(policy, "name", None) or getattr(policy, "__name__", None)
+    return str(name or type(policy).__name__)
+
+
 def evaluate_all(
     players: Mapping[str, Policy],
     deals: DealsLike,
@@ -110,9 +115,13 @@ def evaluate_all(
     ray: str | None = None,
     progress: Callable[[int], object] | None = None,
     resume: list[Report] | PathLike | None = None,
+    until_new_card: bool = False,
     **named: Any,
 ) -> list[Report]:
-    """`evaluate` for policies by name, with one task and one journal. `named` sets the task."""
+    """`evaluate` for policies by name, with one task and one journal. `named` sets the task.
+
+    With `until_new_card`, as in the exam, a game stops at its first flip or stock deal.
+    """
     for policy in players.values():
         policies.prepare(policy)
     if progress is not None and not callable(progress):
@@ -123,6 +132,7 @@ def evaluate_all(
     limit = whole_number("max_episode_steps", max_episode_steps, 1, 10**6)
     settings = task.arguments() | {"max_episode_steps": limit}
     del settings["level"]  # Each deal has its own.
+    settings["until_new_card"] = until_new_card or None  # None equals what older journals lack.
     makers = {name: identity(policy) for name, policy in players.items()}
     names, reports = [deal.name for deal in listed], []
 
@@ -190,9 +200,11 @@ def _play_in_worker(
 
 
 def _play(policy: Policy, settings: dict[str, Any], deals: list[Deal]) -> Ended:
-    size = len(deals)
-    batch = Batch(BatchConfig(size, deals=deals, **settings), PAUSE)
+    size, game_settings = len(deals), dict(settings)
+    until_new_card = game_settings.pop("until_new_card")
+    batch = Batch(BatchConfig(size, deals=deals, **game_settings), PAUSE)
     obs, masks = batch.reset()
+    covered = covered_cards(obs)
     moves = np.empty((size, 64), np.int16)
     made, live = np.zeros(size, np.int64), np.arange(size)
     refused: Any = None  # Each game's refused replies, if the policy is a language model.
@@ -216,6 +228,8 @@ def _play(policy: Policy, settings: dict[str, Any], deals: list[Deal]) -> Ended:
             moves = np.hstack([moves, moves])
         moves[live, made[live]] = actions[live]
         made[live] += ~flags[ILLEGAL, live]
+        if until_new_card:
+            flags[TERMINATED] |= covered_cards(obs) < covered
         ends = (flags[TERMINATED] | flags[TRUNCATED])[live]
         if isinstance(chosen, policies.Answers):  # As in the text env, each uses up a step.
             refused = np.zeros(size, np.int64) if refused is None else refused

@@ -113,7 +113,7 @@ def _check_deals(kept: Kept, deals: Sequence[Deal]) -> Kept:
 
 
 def _from_report(report: Report, deals: Sequence[Deal], settings: Data) -> Kept:
-    found = vars(report) | {"rules": report.rules.name}
+    found = settings | vars(report) | {"rules": report.rules.name}
     check_same(source := f"the report {brief(report.name)}", found, settings, _WAY_ON)
     return _check_deals(Kept(report.made_by, source, [*report.rows], report.seconds), deals)
 

@@ -146,7 +146,11 @@ def load_reports(path: PathLike) -> list[Report]:
         EasthavenError: The file is unreadable, damaged or from a later release, or a game's moves
             are illegal or do not give its result.
     """
-    entries = checked(report_formats.read_document(path).get("reports"), list[_Entry], path)
+    return read_reports(report_formats.read_document(path).get("reports"), path)
+
+
+def read_reports(stored: object, path: PathLike) -> list[Report]:
+    entries = checked(stored, list[_Entry], path)
     if not entries or any(entry.rows is None for entry in entries):
         raise EasthavenError(
             f"{path} is not a whole report: it lacks the games; --json prints a summary, and "

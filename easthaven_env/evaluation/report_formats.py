@@ -87,7 +87,7 @@ def is_csv_report(start: bytes) -> bool:
     return bool(_header_line(start.replace(b"\0", b"").decode("ascii", "ignore")))
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
     """Keep a spreadsheet from running a cell as a formula, or dropping its first character."""
     is_formula = cell.lstrip().startswith(tuple("=+-@"))
     return "'" + cell if is_formula or cell[:1].isspace() or cell[:1] == "'" else cell
@@ -99,7 +99,7 @@ def _csv_text(entries: Sequence[Data]) -> str:
     writer = csv.writer(text)
     writer.writerow(["version", "agent", "rules", *_ROW, *settings])
     for entry in entries:
-        head, tail = [VERSION, _as_text(entry["name"]), entry["rules"]], [*map(entry.get, settings)]
+        head, tail = [VERSION, as_text(entry["name"]), entry["rules"]], [*map(entry.get, settings)]
         for row in entry["rows"]:
             is_long = isinstance(row["deal"], int) and row["deal"] >= 10**15
             # As text, since a spreadsheet keeps only 15 digits of a number.

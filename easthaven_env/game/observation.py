@@ -59,6 +59,11 @@ def views(obs: Any) -> Views:
     )
 
 
+def covered_cards(obs: Observation) -> NDArray[np.int64]:
+    """How many cards are face down or in the stock. Only a flip or a stock deal lowers it."""
+    return views(obs).face_down.sum(axis=-1, dtype=np.int64) + views(obs).stock
+
+
 def observation_space() -> Box:
     high = np.ones(o.SIZE, np.uint8)
     parts = views(high)

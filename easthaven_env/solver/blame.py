@@ -1,20 +1,19 @@
 """What lost a game, with all cards known."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from easthaven_env.engine import table as t
 from easthaven_env.engine.pruning import DEADLOCK
-from easthaven_env.errors import IllegalMoveError
 from easthaven_env.game.game import Game
-from easthaven_env.game.notation import MOVE_NAMES, text_to_action
+from easthaven_env.game.notation import MOVE_NAMES
 from easthaven_env.game.position import Tables
+from easthaven_env.game.replay import actions_of
 from easthaven_env.solver import search as k
 from easthaven_env.solver.solving import Search
-from easthaven_env.solver.values import Prover
+from easthaven_env.solver.values import Prover, play_moves
 
 MOVE_KINDS = (
     "stock deal",
@@ -26,7 +25,7 @@ MOVE_KINDS = (
     "resign",
 )
 WON, UNWINNABLE, UNDECIDED = "won", "unwinnable deal", "undecided"
-BAN, STOPPED = "ban on repeats", "stopped"
+BAN, STOPPED, STEP_LIMIT, REFUSALS = "ban on repeats", "stopped", "step limit", "refused replies"
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Blame:
 
     Attributes:
         cause: The kind of move that lost it, or else WON, UNWINNABLE, UNDECIDED, BAN, or STOPPED
-            for one that could still be won where its moves end.
+            for one that could still be won where its moves end. A report can say why it stopped.
         before: How many moves were made while it could be won.
         played: The move that lost it, if one did.
         better: The moves that would have won instead, with the ban on repeats if it was in force.
@@ -58,6 +57,8 @@ class Blame:
             UNDECIDED: "The solver reached its limit before it found what lost the game.",
             BAN: f"The ban on repeats barred every way to win at move {self.before + 1}.",
             STOPPED: "The game could still be won where it stopped.",
+            STEP_LIMIT: "The step limit ended a game that could still be won.",
+            REFUSALS: "Refused replies ended a game that could still be won.",
         }[self.cause]
 
 
@@ -73,41 +74,32 @@ def move_kind(table: Tables, action: int) -> str:
     return MOVE_KINDS[[*tests, True].index(True)]
 
 
-def blame(game: Game, moves: Sequence[str], prover: Prover) -> Blame:
-    """Play the moves in a fresh game, and find the last position that could be won."""
-    tables = [game.tables()]
-    for move in moves:
-        game.play(move)
-        tables += [game.tables()] * (move != "resign")
-    if game.won:
+def blame(game: Game, moves: Sequence[str], prover: Prover, truncated: bool) -> Blame:
+    """Find the last position that could be won, in the legal moves of a game from its start."""
+    actions = actions_of(moves)
+    tables, undoes = play_moves(game.tables(), actions[actions != t.RESIGN], in_turn=True)
+    if tables["foundation"][-1] == t.ALL_CARDS:
         return Blame(WON, len(moves))
-    # Backwards, since each lost position's search then skips all that the later ones saw.
     prover.forget()
-    while tables and (value := prover.value(tables[-1])) == 0:
-        tables.pop()
-    if not tables or value != 1:
-        return Blame(UNDECIDED if tables else UNWINNABLE)
-    if (before := len(tables) - 1) == len(moves):
-        return Blame(BAN if game.over else STOPPED, before)
-    for _ in moves[before:]:
-        game.undo()
-    verdict, line = _winning_line(game, tables, prover.search)
-    if verdict != "winnable":
-        return Blame(BAN if verdict == "unwinnable" else UNDECIDED, before)
-    kind = move_kind(tables[-1], text_to_action(moves[before]))
-    return Blame(kind, before, moves[before], tuple(MOVE_NAMES[action] for action in line))
-
-
-def _winning_line(game: Game, tables: list[Tables], search: Search) -> tuple[str, list[int]]:
-    """The line that the search has just found, or else one that repeats none of these tables."""
-    line = search.line(tables[-1])
-    with suppress(IllegalMoveError):
-        for action in line:
-            game.play(action)
-        return "winnable", line
-    # The other pruning rules could drop the one way past the banned positions.
-    search = Search(search.limits, DEADLOCK)
-    met = np.zeros(4 << len(tables).bit_length(), np.uint64)
-    k.rehash(np.array([table["key"][0] for table in tables]), met)
-    verdict, _ = search.run(tables[-1], met, len(tables))
-    return verdict, search.line(tables[-1]) if verdict == "winnable" else []
+    # Backwards, since the search from a lost position then skips all that the later ones saw.
+    for before in [len(undoes), *np.flatnonzero(~undoes)[::-1].tolist()]:
+        if (value := prover.value(tables[[before]])) != 0:
+            break
+    if value != 1:
+        return Blame(UNWINNABLE if value == 0 else UNDECIDED)
+    if before == len(moves):
+        return Blame(STOPPED if truncated else BAN, before)
+    table, banned = tables[[before]], np.unique(tables["key"][: before * (not game.allow_repeats)])
+    line = prover.search.line(table)
+    if np.isin(play_moves(table, line, in_turn=True)[0]["key"], banned).any():
+        # The other pruning rules could drop the one way past the banned positions.
+        search, avoid = (
+            Search(prover.search.limits, DEADLOCK),
+            np.zeros(4 << before.bit_length(), np.uint64),
+        )
+        k.rehash(banned, avoid)
+        if (verdict := search.run(table, avoid, len(banned))[0]) != "winnable":
+            return Blame(BAN if verdict == "unwinnable" else UNDECIDED, before)
+        line = search.line(table)
+    better = tuple(MOVE_NAMES[action] for action in line)
+    return Blame(move_kind(table, actions[before]), before, moves[before], better)

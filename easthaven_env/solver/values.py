@@ -1,5 +1,6 @@
 """The true value of each action: whether the game can still be won after it."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,7 @@ from easthaven_env.engine import table as t
 from easthaven_env.engine.jit import Bools, Ints, kernel
 from easthaven_env.engine.machine import copy
 from easthaven_env.engine.pruning import ALL_RULES, TWINS
-from easthaven_env.engine.table import ACTIONS, ALL_CARDS, RESIGN, TABLE, TableArray
+from easthaven_env.engine.table import ACTIONS, ALL_CARDS, RESIGN, TableArray
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.game import Game
 from easthaven_env.game.games import Games, records_of
@@ -29,17 +30,24 @@ Masks = NDArray[np.bool_]
 
 
 @kernel
-def _make_children(tables: TableArray, actions: Ints, children: TableArray, undoes: Bools) -> None:
-    """Play each action in a copy of one table, and say whether one move can take it back."""
-    table = tables[0]
+def _play(tables: TableArray, actions: Ints, in_turn: int, undoes: Bools) -> None:
     for index in range(len(actions)):
-        action, child = actions[index], children[index]
+        action, table, child = actions[index], tables[index * in_turn], tables[index + 1]
         copy(child, table)
         t.play(child, action)
-        undoes[index] = False
         if action != t.DEAL and not t.flips(table, action):
             card = t.card_of(action)
             undoes[index] = t.is_legal(child, t.action_of(card, t.source_column(table, card)))
+
+
+def play_moves(table: Tables, actions: Sequence[int] | Ints, in_turn: bool) -> tuple[Tables, Masks]:
+    """Play legal moves but `resign`, one after another or each from the start.
+
+    Return the table followed by the one after each move, and which moves one move can take back.
+    """
+    tables, undoes = table.repeat(len(actions) + 1), np.zeros(len(actions), np.bool_)
+    _play(tables, np.array(actions, np.int64), int(in_turn), undoes)
+    return tables, undoes
 
 
 class Prover:
@@ -79,13 +87,12 @@ class Prover:
         """The value of each action that a mask allows, and NaN for the others."""
         values = np.where(mask, 0, np.nan).astype(np.float32)
         values[RESIGN] += table["foundation"][0] == ALL_CARDS
-        actions = np.flatnonzero(mask[:RESIGN]).astype(np.int64)
+        actions = np.flatnonzero(mask[:RESIGN])
         if not len(actions) or (here := self.value(table)) == 0:
             return values
-        children, undoes = np.empty(len(actions), TABLE), np.empty(len(actions), np.bool_)
-        _make_children(table, actions, children, undoes)
+        tables, undoes = play_moves(table, actions, in_turn=False)
         for index in np.flatnonzero(~undoes):
-            values[actions[index]] = self.value(children[index : index + 1])
+            values[actions[index]] = self.value(tables[[index + 1]])
         # Positions that can reach each other share one value.
         values[actions[undoes]] = 1 if (values == 1).any() else here
         return values
@@ -124,7 +131,7 @@ def action_values(
     Args:
         game: A `Game` or `Games`, such as a vector env's `get_state()`. It is not changed.
         nodes: The most positions that the search for one action may see.
-        memory: The most bytes for each process's search. The default `nodes` needs under 300 MB.
+        memory: About the most bytes that each process may use. The default `nodes` needs half.
         jobs: Worker processes on this machine.
         ray: The address of a Ray cluster to use instead: `HOST:PORT` or `auto`.
 

@@ -47,6 +47,21 @@ def results_table(entries: Entries) -> Table:
     return _table(f"Played: {played(entries[0])}", columns)
 
 
+def token_tables(entries: Entries, games: str) -> list[Table]:
+    """What the chat agents used, if there were any."""
+    header = "Agent", "Requests", "Prompt tokens", "Reply tokens", "Finish reasons"
+    chats = [entry for entry in entries if "tokens" in entry]
+    rows = [
+        [
+            entry["name"],
+            *(f"{count:,}" for count in entry["tokens"].values()),
+            ", ".join(f"{reason} {count:,}" for reason, count in entry["finishes"].items()),
+        ]
+        for entry in chats
+    ]
+    return [Table(f"Used by this command: {games}", header, rows)] * bool(rows)
+
+
 def comparison_table(pairs: Entries, adjusted: Entries = (), games: str = "") -> Table:
     """Differences on the same games, beside any that are adjusted for luck."""
     columns = {

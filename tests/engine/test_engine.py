@@ -119,6 +119,7 @@ import numpy as np
 import pytest
 from easthaven_env import EasthavenError, EasthavenVectorEnv, Game, Games, decode, sample_actions
 from easthaven_env.engine import single
+from easthaven_env.solver import action_values
 from helpers import *
 
 with pytest.raises(IndexError):  # Shows that the checks are on.
@@ -180,6 +181,7 @@ for mode in ("NextStep", "Disabled"):
         env.set_state(state)
 env = EasthavenVectorEnv(1025, num_threads=2)
 env.step(sample_actions(env.reset(seed=0)[1]["action_mask"], generator))
+action_values(Games([WON, ROOMY, tall, 4, 25]), nodes=30_000, memory=10**6)
 take = games.__getitem__
 for call, bad in ((take, [5]), (take, [-6]), (games.step, [418] * 5), (env.set_state, games[:4])):
     with pytest.raises(EasthavenError):

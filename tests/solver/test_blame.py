@@ -9,8 +9,8 @@ from easthaven_env.solver.values import Prover
 from helpers import WINNING_DEAL, WINNING_LINE, build, referee_for
 
 
-def blamed(deal, moves, rules="standard", allow_repeats=False, nodes=50_000):
-    return blame(Game(deal, rules, allow_repeats=allow_repeats), moves, Prover(nodes))
+def blamed(deal, moves, rules="standard", allow_repeats=False, nodes=50_000, truncated=True):
+    return blame(Game(deal, rules, allow_repeats=allow_repeats), moves, Prover(nodes), truncated)
 
 
 @pytest.mark.parametrize("rules", ["standard", "kings"])
@@ -36,13 +36,13 @@ def test_games_that_no_move_lost():
     assert blamed(4, ["deal"]) == Blame("unwinnable deal")
     assert blamed(4, [], nodes=1) == Blame("undecided")
     assert blamed(WINNING_DEAL, WINNING_LINE[:9]) == Blame("stopped", 9)
-    assert blamed(WINNING_DEAL, WINNING_LINE[:-2]).cause == "stopped"
     assert blamed(WINNING_DEAL, [*WINNING_LINE[:-1], "resign"]).better == ("KS>F",)
 
 
 def test_the_ban_on_repeats_is_blamed_only_where_it_bars_every_win():
     deal, moves = "level2:284", ["9D>6", "TC>7", "8S>7", "8S>2", "deal"]
     assert blamed(deal, moves, "kings") == Blame("ban on repeats", 4)
+    assert blamed(deal, moves[:-1], "kings", truncated=False) == Blame("ban on repeats", 4)
     assert blamed(deal, moves, "kings", allow_repeats=True).better[0] == "8S>7"
 
 

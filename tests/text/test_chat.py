@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from easthaven_agents import load
-from easthaven_env import evaluate, load_reports
+from easthaven_env import evaluate, exam, load_reports
 from easthaven_env.text import as_policy
 
 KEY = "sk-not-a-real-key-123"
@@ -89,6 +89,16 @@ def test_a_failed_request_is_never_scored_and_the_games_go_on_from_there(run, se
     lines = lines_of("t.jsonl")
     assert len(lines) == before + 8 and lines[-1]["messages"][1]["content"] == "I play resign"
     assert {request["model"] for request in server.requests} == {"org/model-1.5:latest"}
+
+
+def test_a_stopped_exam_of_a_chat_model_goes_on(run, server):
+    expected = exam(lambda obs, masks: 417 - masks[:, ::-1].argmax(axis=1), 40)
+    words = "exam", "chat:model", "--questions", 40, "--out", "e.json", "--json"
+    server.answer = lambda prompt: last_allowed(prompt) if len(server.requests) <= 30 else (500, {})
+    assert "(500)" in run(*words, fails=True)
+    server.answer = last_allowed
+    (printed,) = json.loads(run(*words, "--resume"))["results"]
+    assert printed["score"] == expected.score and 0 < printed["tokens"]["requests"] < 40
 
 
 def test_several_requests_are_in_flight_and_options_reach_the_server(run, server):

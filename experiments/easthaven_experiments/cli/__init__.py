@@ -18,6 +18,7 @@ from easthaven_experiments.cli import (
     compare,
     dataset,
     evaluate,
+    exam,
     machine,
     play,
     review,
@@ -67,6 +68,7 @@ _GROUPS: dict[str, list[Any]] = {
     "Train and evaluate": [
         train.train,
         evaluate.evaluate,
+        exam.exam,
         compare.compare,
         compare.scoreboard,
         dataset.dataset,

@@ -1,7 +1,7 @@
 """`easthaven evaluate`"""
 
 import json as json_text
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import combinations
@@ -51,16 +51,12 @@ def evaluate(
     from easthaven_agents.luck.appraiser import check_budget
     from easthaven_agents.luck.reports import check_reviewable
     from easthaven_agents.players.catalogue import OPEN_GAMES_ONLY
-    from easthaven_agents.players.chat import ChatAgent
-    from easthaven_env import EasthavenError, save_reports
+    from easthaven_env import EasthavenError, load_reports, save_reports
     from easthaven_env.evaluation.evaluator import evaluate_all
     from easthaven_env.evaluation.report_files import check_report_file, reports_data
     from easthaven_env.game.tasks import choose_games
 
-    if len(set(agents)) < len(agents):
-        raise EasthavenError(f"{max(agents, key=agents.count)} is given more than once")
-    if resume and (not out or overwrite):
-        raise EasthavenError("--resume needs --out, and cannot go with --overwrite")
+    check_options(agents, out, resume, overwrite)
     given, out = common.read_deals(deals), out or []
     players = {agent: common.load_agent(agent, seed, trust_pickle) for agent in agents}
     task, chosen = choose_games(
@@ -75,13 +71,11 @@ def evaluate(
     for path in out:
         check_report_file(path, len(chosen) * len(agents))
         common.check_output(path, overwrite or resume)
-    chats = {name: policy for name, policy in players.items() if isinstance(policy, ChatAgent)}
-    if chats and (jobs != 1 or ray is not None):
-        raise EasthavenError(f"{min(chats)} takes no --jobs or --ray; add ,concurrency=N")
+    chats = chats_among(players, jobs, ray)
     options: dict[str, Any] = {"batch_size": batch_size, "jobs": jobs, "ray": ray} | vars(task)
     with (
-        _transcript(transcripts, [*chats.values()], resume, overwrite),
-        _kept_games(out, len(chosen), resume, overwrite) as kept,
+        transcript(transcripts, [*chats.values()], resume, overwrite),
+        kept_games(out, len(chosen), resume, overwrite, load_reports) as kept,
         common.progress_bar("playing", len(chosen) * len(agents)) as advance,
     ):
         reports = evaluate_all(players, chosen, progress=advance, resume=kept, **options)
@@ -103,17 +97,38 @@ def evaluate(
         _print_tables(data)
 
 
+def check_options(agents: list[str], out: list[Path] | None, resume: bool, overwrite: bool) -> None:
+    from easthaven_env import EasthavenError
+
+    if len(set(agents)) < len(agents):
+        raise EasthavenError(f"{max(agents, key=agents.count)} is given more than once")
+    if resume and (not out or overwrite):
+        raise EasthavenError("--resume needs --out, and cannot go with --overwrite")
+
+
+def chats_among(players: dict[str, Any], jobs: int, ray: str | None) -> dict[str, Any]:
+    from easthaven_agents.players.chat import ChatAgent
+    from easthaven_env import EasthavenError
+
+    chats = {name: policy for name, policy in players.items() if isinstance(policy, ChatAgent)}
+    if chats and (jobs != 1 or ray is not None):
+        raise EasthavenError(f"{min(chats)} takes no --jobs or --ray; add ,concurrency=N")
+    return chats
+
+
 @contextmanager
-def _kept_games(out: list[Path], games: int, resume: bool, overwrite: bool) -> Iterator[Any]:
+def kept_games(
+    out: list[Path], games: int, resume: bool, overwrite: bool, load: Callable[[Path], list[Any]]
+) -> Iterator[Any]:
     """What to go on from: a journal, kept until the reports are saved, or else those reports."""
-    from easthaven_env import EasthavenError, load_reports
+    from easthaven_env import EasthavenError
     from easthaven_env._util.files import exclusively
 
     journal = out[0].with_name(f"{out[0].name}.journal") if out else None
     if journal is None:
         yield None
     elif resume and not journal.exists() and any(map(Path.exists, out)):
-        saved = [load_reports(path) for path in out if path.exists()]
+        saved = [load(path) for path in out if path.exists()]
         rows = [[report.rows for report in reports] for reports in saved]
         if any(own != rows[0] for own in rows) or any(len(own) != games for own in rows[0]):
             raise EasthavenError("--out holds other games, which --resume would replace")
@@ -134,7 +149,7 @@ def _kept_games(out: list[Path], games: int, resume: bool, overwrite: bool) -> I
 
 
 @contextmanager
-def _transcript(
+def transcript(
     path: Path | None, chats: list[Any], resume: bool, overwrite: bool
 ) -> Iterator[None]:
     """Log each exchange as it ends. Every line states its format, so there is no header."""
@@ -168,22 +183,11 @@ def _transcript(
 
 
 def _print_tables(data: dict[str, Any]) -> None:
-    from easthaven_agents.tables import Table
     from easthaven_experiments import tables
 
     entries = data["reports"]
     shown, games = [tables.results_table(entries)], tables.played(entries[0])
-    if chats := [entry for entry in entries if "tokens" in entry]:
-        header = "Agent", "Requests", "Prompt tokens", "Reply tokens", "Finish reasons"
-        rows = [
-            [
-                entry["name"],
-                *(f"{count:,}" for count in entry["tokens"].values()),
-                ", ".join(f"{reason} {count:,}" for reason, count in entry["finishes"].items()),
-            ]
-            for entry in chats
-        ]
-        shown.append(Table(f"Used by this command: {games}", header, rows))
+    shown += tables.token_tables(entries, games)
     if "adjusted" in entries[0]:
         shown.append(tables.adjusted_table(entries))
     if pairs := data["comparisons"]:

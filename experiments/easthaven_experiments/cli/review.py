@@ -1,6 +1,7 @@
 """`easthaven review`"""
 
 from dataclasses import asdict
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -37,16 +38,26 @@ def review(
     overwrite: common.Overwrite = False,
     json: common.Json = False,
 ) -> None:
-    """Tell luck from mistakes, in a whole report or in one game."""
+    """Tell luck from mistakes, in a report or one game. In open games, name the move that lost."""
+    from easthaven_env import EasthavenError
     from easthaven_env._util.checks import require
     from easthaven_env._util.files import write_atomically
+    from easthaven_experiments.cli import causes
     from easthaven_experiments.play import findings, recordings
 
     if plot is not None:
         common.check_output(plot, overwrite, ".png")
         require("matplotlib", "plot")
     start = None if deal is None else common.read_deal(deal)
-    if start is None and (reports := _reports(file, agent, rules)):
+    reports = _reports(file, agent, rules) if start is None else []
+    if reports and reports[0].reveal:
+        if plot is not None:
+            raise EasthavenError("--plot draws luck and its estimates, which open games lack")
+        data: dict[str, Any] = {
+            "reports": [causes.report_causes(report, jobs, ray) for report in reports]
+        }
+        sections: Any = partial(causes.sections, top=top)
+    elif reports:
         data = _review_reports(reports, top, redraws, budget=budget, seed=seed, jobs=jobs, ray=ray)
         picture, sections = findings.points_lost, findings.report_sections
     else:
@@ -54,10 +65,13 @@ def review(
         with common.progress_bar("reviewing", len(game.moves)) as advance:
             data = findings.game_findings(game, top, budget=budget, seed=seed, progress=advance)
         picture, sections = findings.chances, findings.game_sections
+        if game.report and game.report.reveal:
+            row = next(row for row in game.report.rows if row.deal == game.deal)
+            (data["cause"],) = causes.row_causes(game.report.summary(), [row])
     if json:
         common.print_json(data)
     else:
-        common.show(*sections(data))
+        common.show(*sections(data), *([data["cause"]["sentence"]] if "cause" in data else []))
     if plot is not None:
         write_atomically(plot, picture(data))
 
@@ -85,7 +99,9 @@ def _reports(file: Path, agent: str | None, rules: str | None) -> list["Report"]
     if held and not fitting:
         listing = ", ".join(f"{report.name} under {report.rules.name} rules" for report in held)
         raise EasthavenError(f"no report fits --agent and --rules; {file} has {listing}")
-    for report in fitting:
+    if len({report.reveal for report in fitting}) > 1:
+        raise EasthavenError(f"{file} has both open and hidden games; choose with --agent")
+    for report in (report for report in fitting if not report.reveal):
         check_reviewable([row.deal for row in report.rows], report.reveal)
     return fitting
 
