@@ -164,7 +164,7 @@ class _Parts:
 def _attributes(value: Any, depth: int, private: bool = True) -> Iterator[tuple[Any, int]]:
     """An object's class and attributes. What it counts or records as it plays is no setting."""
     call = getattr(value, "forward", None) or (value.__call__ if callable(value) else None)
-    changed = _changed_names(call.__code__) if hasattr(call, "__code__") else set()
+    changed = _changed_names(code) if (code := getattr(call, "__code__", None)) else set()
     yield type(value), depth
     for name, item in vars(value).items():
         if private or not name.startswith("_"):

@@ -32,7 +32,7 @@ def test_evaluate_scores_a_jax_policy_with_few_compilations():
         return masks.argmax(axis=1)
 
     rows = evaluate(as_policy(first), "0-49").rows
-    assert shapes == [1, 4, 16, 64, 256, 1024]
+    assert shapes == [64, 16, 4]
     assert rows == evaluate(first, "0-49").rows and len(set(shapes)) > 10
 
 
@@ -105,20 +105,23 @@ def test_the_examples_learn_and_search():
 
 
 @pytest.mark.parametrize("prepare", [lambda function: function, jax.jit], ids=["plain", "jitted"])
-def test_each_policy_keeps_the_weights_that_it_was_made_with(prepare):
+def test_a_policy_plays_the_weights_as_they_are_now(prepare):
     weights = {"sign": jnp.float32(1)}
 
     @prepare
     def scored(observations, masks):
         return jnp.where(masks, weights["sign"] * jnp.arange(418.0), -999).argmax(axis=1)
 
-    last = as_policy(scored)
-    weights["sign"] = jnp.float32(-1)
-    first = as_policy(scored)
-    weights["sign"] = jnp.float32(1)
+    policy = as_policy(scored)
     for count in 1, 5, 1500:
         seen = np.zeros((count, 438), np.uint8), np.ones((count, 418), bool)
-        assert (last(*seen).tolist(), first(*seen).tolist()) == ([417] * count, [0] * count)
+        for sign, action in (1, 417), (-1, 0), (1, 417):
+            weights["sign"] = jnp.float32(sign)
+            assert policy(*seen).tolist() == [action] * count
+    resigning = evaluate(policy, "0-3")
+    weights["sign"] = jnp.float32(-1)
+    by_hand = evaluate(lambda observations, masks: masks.argmax(axis=1), "0-3")
+    assert evaluate(policy, "0-3").rows == by_hand.rows != resigning.rows
 
 
 @pytest.mark.parametrize("allow_repeats", [False, True])

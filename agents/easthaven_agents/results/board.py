@@ -183,11 +183,12 @@ def panel(
 
 def _marked(result: LearnerResult) -> str:
     marks = {
-        " [uses knowledge]": result.uses_knowledge,
-        " [off protocol]": result.off_protocol,
-        " [self-counted]": result.self_counted,
+        "uses knowledge": result.uses_knowledge,
+        "off protocol": result.off_protocol,
+        "self-counted": result.self_counted,
     }
-    return result.name + "".join(mark for mark, shown in marks.items() if shown)
+    shown = ", ".join(mark for mark, applies in marks.items() if applies)
+    return f"{result.name} [{shown}]" if shown else result.name
 
 
 def _score_tables(
