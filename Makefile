@@ -14,7 +14,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint pages docs docs-check record-release wheel-check jax-check examples-check \
 	platforms integration integration-libraries integration-lowest integration-newest \
-	integration-gymnax integration-rllib integration-git integration-language
+	integration-gymnax integration-rllib integration-wheels integration-git integration-language
 
 run: $(VENV)/.train
 	out=runs/$$(date +%Y%m%d-%H%M%S) && \
@@ -45,7 +45,7 @@ record-release: $(VENV)/.extras
 	$(BIN)/python tests/releases/record_release.py
 
 wheel-check: $(VENV)/.dev
-	$(BIN)/pytest integration/test_wheel.py $(PYTEST_ARGS)
+	$(BIN)/pytest integration/test_wheel.py -k 'not would_pick' $(PYTEST_ARGS)
 
 # `make integration` has the slow tests that these two leave out.
 jax-check: $(VENV)/.extras
@@ -61,7 +61,7 @@ platforms: $(VENV)/.dev
 
 # Run this before a release. Each part builds an environment of its own.
 integration: integration-libraries integration-lowest integration-newest integration-gymnax \
-	integration-rllib integration-git integration-language
+	integration-rllib integration-wheels integration-git integration-language
 
 integration-libraries: .venv-libraries/.ready
 	.venv-libraries/bin/pytest integration/test_ray*.py $(PYTEST_ARGS)
@@ -84,6 +84,9 @@ integration-rllib: .venv-rllib/.ready
 
 integration-language: .venv-language/.ready
 	.venv-language/bin/pytest integration/test_language.py $(PYTEST_ARGS)
+
+integration-wheels: $(VENV)/.dev
+	$(BIN)/pytest integration/test_wheel.py -k would_pick $(PYTEST_ARGS)
 
 integration-git: $(VENV)/.dev
 	TORCH_INDEX='$(TORCH_INDEX)' $(BIN)/pytest integration/test_git_install.py $(PYTEST_ARGS)

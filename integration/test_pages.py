@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +56,18 @@ def test_the_network_page(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> No
             assert np.array_equal(logits.argmax(1), network.act(obs, masks))
             games.step(load("greedy")(obs, masks))
         assert np.allclose(values, network(names["torch"].tensor(obs))[1].detach(), atol=1e-4)
+
+
+def test_the_exam_page(
+    capsys: pytest.CaptureFixture[str], tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.chdir(tmp_path)
+    short = "train --set network=torch --set reveal=true --steps 4096 --out runs/open"
+    subprocess.run([Path(sys.executable).with_name("easthaven"), *short.split()], check=True)
+    names = run_page("exam.md", True)
+    page = (Path(__file__).parent.parent / "docs/exam.md").read_text("utf-8")
+    assert f"| `network` | {names['result'].score:.1%} " in page
+    assert "lost the game" in capsys.readouterr().out and Path("critic.png").exists()
 
 
 def test_the_jax_page() -> None:
