@@ -307,7 +307,7 @@ def test_a_setting_is_a_method_of_its_own_with_a_paired_difference(run):
     words = *words.split(), "--name", "$x^$ [red]"
     run(*words, "--json")
     shown = run(*words, "--set", "agent=random")
-    assert "$x^$ [red],agent=random [off protocol] [self-counted]" in shown and "worse" in shown
+    assert "$x^$ [red],agent=random [off protocol, self-counted]" in shown and "worse" in shown
     assert "chatter" not in shown and max(map(len, shown.splitlines())) <= 100
     assert Path("runs/scoreboard/scoreboard.png").read_bytes().startswith(b"\x89PNG")
     assert "each name once" in run(*words, "--set", "agent=a", "--set", "agent=b", fails=True)
