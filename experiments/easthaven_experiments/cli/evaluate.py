@@ -13,6 +13,10 @@ import typer
 from easthaven_experiments.cli import common
 from easthaven_experiments.cli.review import review_with_progress
 
+Transcripts = Annotated[
+    Path | None, typer.Option(help="Save a chat agent's prompts and replies as JSON lines.")
+]
+
 
 def evaluate(
     agents: Annotated[list[str], typer.Argument(help=common.AGENT_HELP)],
@@ -43,9 +47,7 @@ def evaluate(
         typer.Option(help="Scales the time spent on luck, 1 by default. Implies --luck."),
     ] = None,
     trust_pickle: common.TrustPickle = False,
-    transcripts: Annotated[
-        Path | None, typer.Option(help="Save a chat agent's prompts and replies as JSON lines.")
-    ] = None,
+    transcripts: Transcripts = None,
 ) -> None:
     """Play each deal once with each agent, and compare the agents deal by deal."""
     from easthaven_agents.luck.appraiser import check_budget
@@ -82,8 +84,7 @@ def evaluate(
         for path in out:
             save_reports(path, reports)
     data = reports_data(reports, rows=False)
-    for name, chat in chats.items():
-        data["reports"][agents.index(name)] |= {"tokens": chat.tokens, "finishes": chat.finishes}
+    add_usage(data["reports"], agents, chats)
     if luck:
         options = {"budget": budget, "seed": seed, "jobs": jobs, "ray": ray, "mistakes": False}
         reviews = [review_with_progress(report, **options) for report in reports]
@@ -114,6 +115,12 @@ def chats_among(players: dict[str, Any], jobs: int, ray: str | None) -> dict[str
     if chats and (jobs != 1 or ray is not None):
         raise EasthavenError(f"{min(chats)} takes no --jobs or --ray; add ,concurrency=N")
     return chats
+
+
+def add_usage(entries: list[dict[str, Any]], agents: list[str], chats: dict[str, Any]) -> None:
+    """Give each chat agent's entry its tokens, and the ways in which its replies finished."""
+    for name, chat in chats.items():
+        entries[agents.index(name)] |= {"tokens": chat.tokens, "finishes": chat.finishes}
 
 
 @contextmanager

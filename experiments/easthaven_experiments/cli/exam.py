@@ -41,9 +41,7 @@ def exam(
     ] = False,
     json: common.Json = False,
     trust_pickle: common.TrustPickle = False,
-    transcripts: Annotated[
-        Path | None, typer.Option(help="Save a chat agent's prompts and replies as JSON lines.")
-    ] = None,
+    transcripts: evaluate.Transcripts = None,
 ) -> None:
     """Score agents on hard positions whose true values are known, and show where they fail."""
     from easthaven_env._util.checks import whole_number
@@ -72,8 +70,7 @@ def exam(
         for path in out:
             exams.save_results(path, results)
     data = exams.results_data(results, rows=False)
-    for name, chat in chats.items():
-        data["results"][agents.index(name)] |= {"tokens": chat.tokens, "finishes": chat.finishes}
+    evaluate.add_usage(data["results"], agents, chats)
     if json:
         common.print_json(data)
     else:
