@@ -51,7 +51,7 @@ class Task:
                 owner_of.setdefault(key, name)
         task = cls(**chosen)
         for name, policy in policies.items():
-            task._check_parts(name, policy, {*owner_of, *_checked(named)})
+            task._check_parts(name, policy, set(chosen))
         return task
 
     def _check_parts(self, name: str, policy: Any, settled: set[str]) -> None:
