@@ -1,6 +1,7 @@
 """A language model as a policy: its move is the answer that it gives, never guessed from prose."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import accumulate
@@ -21,6 +22,10 @@ from easthaven_env.text.prompts import Scene
 
 class RefusedError(EasthavenError):
     """Its message is for the model, and holds none of the model's own text."""
+
+    def __init__(self, message: str, cause: str = "not allowed") -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 class CutOff(str):
@@ -124,22 +129,23 @@ def _marked(mark: str, rest: str) -> str:
 
 
 def _answer(reply: str, position: Position) -> str:
-    text = _THOUGHT_START.split(_THOUGHT_END.split(reply)[-1], maxsplit=1)[0]
+    text, *unfinished = _THOUGHT_START.split(_THOUGHT_END.split(reply)[-1], maxsplit=1)
     lines = text.rstrip("`$ \t\r\n").splitlines() or [""]
     last_line = _plain(lines[-1]) if len(lines[-1]) <= _LONGEST_ANSWER else ""
     if not (marks := list(_MARK.finditer(text))):
         if move := _only_move(last_line, position):
             return move
-        raise RefusedError(f"it gives no move as its answer; {_ONE_MOVE}")
+        cause = "unfinished reasoning" if unfinished else "no answer"
+        raise RefusedError(f"it gives no move as its answer; {_ONE_MOVE}", cause)
     last = marks[-1]
     marked = _marked(last[0], text[last.end() :])
     move = _only_move(_plain(marked), position) if len(marked) <= _LONGEST_ANSWER else None
     if not move:
-        raise RefusedError(f"its answer is not one move; {_ONE_MOVE}")
+        raise RefusedError(f"its answer is not one move; {_ONE_MOVE}", "not a move")
     is_either = re.search(r"[}>]\W{0,6}or\W{0,6}$", text[: last.start()][-20:]) and len(marks) > 1
     is_overruled = _LABEL.match(last_line) and _only_move(last_line, position) not in (None, move)
     if is_either or is_overruled:
-        raise RefusedError(f"it gives several answers; {_ONE_MOVE}")
+        raise RefusedError(f"it gives several answers; {_ONE_MOVE}", "several answers")
     return move
 
 
@@ -149,7 +155,7 @@ def read_reply(reply: str, scene: Scene) -> str:
     Outside any reasoning, that is its last marked answer, or else a last line that is only a move.
     """
     if isinstance(reply, CutOff):
-        raise RefusedError(f"it was cut off before its end; be brief, and {_ONE_MOVE}")
+        raise RefusedError(f"it was cut off before its end; be brief, and {_ONE_MOVE}", "cut off")
     move = _answer(reply, scene.position)
     if move not in scene.moves:
         reason = why_forbidden(scene.position, scene.rules, move, bans_repeats=True)
@@ -189,7 +195,8 @@ def as_policy(complete: Complete, *, show_moves: bool = True, max_refusals: int 
             `evaluate` ends the game as lost.
 
     Returns:
-        A callable `(observations, masks) -> actions`.
+        A callable `(observations, masks) -> actions`. Its `replies` counts those that were
+        `accepted`, and the others by cause of refusal.
 
     Raises:
         EasthavenError: An argument is bad.
@@ -205,6 +212,7 @@ def as_policy(complete: Complete, *, show_moves: bool = True, max_refusals: int 
             f"as_policy needs a function of a list of prompts, not {brief(complete)}"
         )
     show_moves, max_refusals = switch("show_moves", show_moves), check_refusals(max_refusals)
+    counts: Counter[str] = Counter(accepted=0)
 
     def policy(observations: Any, masks: Any) -> Answers:
         rows = byte_rows("observations", observations, OBSERVATION_SIZE)
@@ -220,10 +228,13 @@ def as_policy(complete: Complete, *, show_moves: bool = True, max_refusals: int 
                 try:
                     answers[row] = text_to_action(read_reply(reply, scenes[row]))
                     del waiting[row]
+                    counts["accepted"] += 1
                 except RefusedError as error:
                     waiting[row] = str(error)
                     refusals[row] += 1
+                    counts[error.cause] += 1
         return answers
 
     policy.__name__ = getattr(complete, "__name__", "text")
+    vars(policy)["replies"] = counts
     return policy

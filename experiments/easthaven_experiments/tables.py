@@ -48,7 +48,7 @@ def results_table(entries: Entries) -> Table:
 
 
 def token_tables(entries: Entries, games: str) -> list[Table]:
-    """What the chat agents used, if there were any."""
+    """What any chat agents used, and why their replies were refused."""
     header = "Agent", "Requests", "Prompt tokens", "Reply tokens", "Finish reasons"
     chats = [entry for entry in entries if "tokens" in entry]
     rows = [
@@ -59,7 +59,14 @@ def token_tables(entries: Entries, games: str) -> list[Table]:
         ]
         for entry in chats
     ]
-    return [Table(f"Used by this command: {games}", header, rows)] * bool(rows)
+    read = {
+        "Agent": [entry["name"] for entry in chats],
+        "Refused": [f"{entry['refused_share']:.1%}" for entry in chats],
+    }
+    for outcome in sorted({outcome for entry in chats for outcome in entry["replies"]}):
+        read[outcome.capitalize()] = [f"{e['replies'].get(outcome, 0):,}" for e in chats]
+    used = Table(f"Used by this command: {games}", header, rows)
+    return [used, _table(f"Replies to this command: {games}", read)] if chats else []
 
 
 def comparison_table(pairs: Entries, adjusted: Entries = (), games: str = "") -> Table:

@@ -197,3 +197,21 @@ def test_the_servers_own_options_and_content_in_parts(server, monkeypatch):
         server.requests[0].items() >= {"reasoning_effort": "low", "top_k": 5, "Stop": "X"}.items()
     )
     assert load("chat:m,concurrency=1").identity() == load("chat:m").identity() != agent.identity()
+
+
+@pytest.mark.parametrize("words", [("evaluate", "--deals", "0"), ("exam", "--questions", 1)])
+def test_the_summary_says_why_replies_were_refused(run, server, words):
+    bad = ["Hm.", "Hm?", "<think>deal", r"\boxed{move}", r"\boxed{deal} or \boxed{resign}", "KS>9"]
+    script = [completion("deal", "length"), *map(completion, bad)]
+    server.answer = lambda prompt: (
+        script[len(server.requests) - 1] if len(server.requests) <= 7 else last_allowed(prompt)
+    )
+    printed = json.loads(run(*words, "chat:m,max_refusals=8", "--json"))
+    (entry,), accepted = printed.get("reports") or printed["results"], len(server.requests) - 7
+    causes = "cut off", "unfinished reasoning", "not a move", "several answers", "not allowed"
+    assert entry["replies"] == {"accepted": accepted, "no answer": 2} | dict.fromkeys(causes, 1)
+    assert entry["refused_share"] == 7 / (7 + accepted) and entry["illegal_moves"] == 7
+    server.answer = lambda prompt: completion("Hm.")
+    assert re.search(
+        r"Refused +Accepted +No answer\n.*\n.* 100.0% +0 +3\n", run(*words, "chat:m") + "\n"
+    )

@@ -27,7 +27,7 @@ class _ServerError(Exception):
 
 
 class ChatAgent(BuiltInPolicy):
-    """`tokens` and `finishes` count what the server reports, and `transcript` gets each exchange.
+    """`usage()` counts its tokens and replies, and `transcript` gets each exchange.
 
     Options that are not the agent's own go into each request.
     """
@@ -70,6 +70,13 @@ class ChatAgent(BuiltInPolicy):
     def identity(self) -> dict[str, Any]:
         """What can change a result. The server's address and the concurrency do not."""
         return {"model": self._model, "options": self._options} | self._playing
+
+    def usage(self) -> dict[str, Any]:
+        """Tokens and finish reasons as the server reports them, and how the replies were read."""
+        replies = vars(self._policy)["replies"]
+        refused = (replies.total() - replies["accepted"]) / max(replies.total(), 1)
+        counts = {"tokens": self.tokens, "finishes": self.finishes, "replies": replies}
+        return {name: dict(count) for name, count in counts.items()} | {"refused_share": refused}
 
     def __reduce__(self) -> Any:
         raise EasthavenError(f"{self.name} takes no jobs or ray; raise its option concurrency")

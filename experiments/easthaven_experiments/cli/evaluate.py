@@ -118,9 +118,8 @@ def chats_among(players: dict[str, Any], jobs: int, ray: str | None) -> dict[str
 
 
 def add_usage(entries: list[dict[str, Any]], agents: list[str], chats: dict[str, Any]) -> None:
-    """Give each chat agent's entry its tokens, and the ways in which its replies finished."""
     for name, chat in chats.items():
-        entries[agents.index(name)] |= {"tokens": chat.tokens, "finishes": chat.finishes}
+        entries[agents.index(name)] |= chat.usage()
 
 
 @contextmanager
