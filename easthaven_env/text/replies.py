@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate
 from typing import Any
@@ -33,16 +33,22 @@ class CutOff(str):
 
 
 _RANK_NAMES = "ace two three four five six seven eight nine ten jack queen king".split()  # noqa: SIM905
-_REASONING = r"(?:\w+:)?(?:think(?:ing)?|thoughts?|reason(?:ing)?|analysis|scratch_?pad)"
+_REASONING = (
+    r"(?:\w+[:|])?(?:think(?:ing)?|thoughts?|reason(?:ing)?|analysis|scratch_?pad)"
+    r"(?:[_:]\w+| \w+=[^<>\n]{0,40})?"
+)
 _THOUGHT_START = re.compile(
-    rf"[<\[◁]{_REASONING}[>\]▷]|<\|(?:begin_of_thought|start_thinking)\|>|<\|channel\|>analysis",
+    rf"[<\[◁]{_REASONING}[>\]▷]|<\|(?:begin_of_thought|start_thinking)\|>|to=self<\|message\|>"
+    r"|<\|(?:channel|open)\|?>(?:analysis|thought|think)",
     re.I,
 )
 _THOUGHT_END = re.compile(
-    rf"[<\[◁]/{_REASONING}[>\]▷]|<\|end_(?:of_thought|thinking)\|>|<\|channel\|>final<\|message\|>",
+    rf"[<\[◁]/{_REASONING}[>\]▷]|<\|(?:end_of_thought|end_thinking|eom)\|>|<channel\|>"
+    r"|<\|channel\|>final<\|message\|>|assistantfinal|<\|close\|>think<\|sep\|>",
     re.I,
 )
-_MARK = re.compile(r'boxed ?\{|<answer>|"move" ?:', re.I)
+_MARK = re.compile(r'(?:boxed|fbox)\s*\{|<answer>|"move" ?:', re.I)
+_SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _NOISE = re.compile(
     r"\\(?:text\w{0,2}|math\w{2,3}|left|right)\b|\\[ ,;!()\[\]]|[$`*{}\ufe0e\ufe0f\u200b]|__"
 )
@@ -109,8 +115,8 @@ def _named(match: re.Match[str], position: Position) -> str:
 
 
 def _only_move(text: str, position: Position) -> str | None:
-    """The move that some plain text is, with or without a label. None if it is anything more."""
-    label = _LABEL.match(text)
+    """The move that some text is, with or without a label. None if it is anything more."""
+    label = _LABEL.match(text := _plain(text) if len(text) <= _LONGEST_ANSWER else "")
     if move := _MOVE.fullmatch(text[label.end() :].strip("'\"[]") if label else text):
         return _named(move, position)
     with suppress(EasthavenError):  # Forms such as `9h 4` need to stand quite alone.
@@ -118,33 +124,59 @@ def _only_move(text: str, position: Position) -> str | None:
     return None
 
 
-def _marked(mark: str, rest: str) -> str:
-    """What a mark holds, given the text after it. Empty if it is never closed."""
-    if mark.lower() == "<answer>":
+def _marked(mark: re.Match[str]) -> str:
+    """What a mark holds. Empty if it is never closed."""
+    rest = mark.string[mark.end() :]
+    if mark[0].lower() == "<answer>":
         return re.split("</answer>", rest, maxsplit=1, flags=re.I)[0]
-    if mark.endswith(":"):
+    if mark[0].endswith(":"):
         return quoted[1] if (quoted := re.match(r'\s*"([^"]*)"', rest)) else ""
     depths = accumulate((character == "{") - (character == "}") for character in rest)
     return rest[: next((place for place, depth in enumerate(depths) if depth < 0), 0)]
 
 
+def _last_labelled(text: str, position: Position) -> str | None:
+    """What the last sentence with a label starts by answering, even if that is no move."""
+    for sentence in reversed(_SENTENCE_END.split(text)):
+        if label := _LABEL.match(plain := _plain(sentence[:_LONGEST_ANSWER])):
+            if move := _MOVE.match(plain, label.end()):
+                return _named(move, position)
+            if ":" in label[0]:
+                return _only_move(plain, position) or plain[label.end() :] or None
+    return None
+
+
+def _rivals(marks: list[re.Match[str]], position: Position) -> Iterator[str | None]:
+    """What else is offered as the answer, beside the last mark or after it."""
+    last, text = marks[-1], marks[-1].string
+    for earlier in marks[-2:-1]:
+        are_keys = earlier[0].endswith(":") and last[0].endswith(":")
+        if are_keys or not _SENTENCE_END.search(text, earlier.end(), last.start()):
+            yield _only_move(_marked(earlier), position)
+    before = _SENTENCE_END.split(text[: last.start()][-40:])[-1]
+    after = text[last.end() + len(_marked(last)) :]
+    if hedge := re.search(r"\b(?:or|not)[ \\]*$", _plain(before), re.I):
+        yield hedge[0]
+    if other := re.match(r"(?:</answer>)?,? ?or (.*)", _plain(after[:40]), re.I):
+        yield other[1] if _MOVE.match(other[1]) else None
+    yield _last_labelled(after, position)
+
+
 def _answer(reply: str, position: Position) -> str:
-    text, *unfinished = _THOUGHT_START.split(_THOUGHT_END.split(reply)[-1], maxsplit=1)
-    lines = text.rstrip("`$ \t\r\n").splitlines() or [""]
-    last_line = _plain(lines[-1]) if len(lines[-1]) <= _LONGEST_ANSWER else ""
-    if not (marks := list(_MARK.finditer(text))):
-        if move := _only_move(last_line, position):
-            return move
-        cause = "unfinished reasoning" if unfinished else "no answer"
-        raise RefusedError(f"it gives no move as its answer; {_ONE_MOVE}", cause)
-    last = marks[-1]
-    marked = _marked(last[0], text[last.end() :])
-    move = _only_move(_plain(marked), position) if len(marked) <= _LONGEST_ANSWER else None
-    if not move:
-        raise RefusedError(f"its answer is not one move; {_ONE_MOVE}", "not a move")
-    is_either = re.search(r"[}>]\W{0,6}or\W{0,6}$", text[: last.start()][-20:]) and len(marks) > 1
-    is_overruled = _LABEL.match(last_line) and _only_move(last_line, position) not in (None, move)
-    if is_either or is_overruled:
+    if _THOUGHT_START.search(text := _THOUGHT_END.split(reply)[-1]):
+        raise RefusedError(f"it gives no move as its answer; {_ONE_MOVE}", "unfinished reasoning")
+    lines = [line for line in text.rstrip("`$ \t\r\n").splitlines() if line.strip()]
+    *_, above, last_line = "", "", *lines
+    if marks := list(_MARK.finditer(text)):
+        if not (move := _only_move(_marked(marks[-1]), position)):
+            raise RefusedError(f"its answer is not one move; {_ONE_MOVE}", "not a move")
+        rivals = {*_rivals(marks, position), _only_move(last_line, position)}
+    elif move := _only_move(last_line, position):
+        listed = None if _LABEL.match(_plain(last_line)) else _only_move(above, position)
+        rivals = {listed, _last_labelled(text, position)} & {*MOVE_NAMES}
+    else:
+        raise RefusedError(f"it gives no move as its answer; {_ONE_MOVE}", "no answer")
+    if rivals - {None, move}:
         raise RefusedError(f"it gives several answers; {_ONE_MOVE}", "several answers")
     return move
 

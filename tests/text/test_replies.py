@@ -26,13 +26,17 @@ UNDERSTOOD = {
         "<answer>\n9H>4\n</answer>", "<answer>9H>4", "**9H>4**", "[9H>4]", "**Answer:** 9H>4",
         "**Final answer: 9H>4**", '{"move": "9H>4"}', "```\n9H>4\n```",
         "Move **9H** to column **4**", "<think>Maybe JS>3, or \\boxed{JS>3}.</think>9H>4",
-        "\\boxed{9H>4} since JS>3 can wait.", r"\boxed{JS>3} \boxed{9H>4}", "My move is 9H>4.",
+        "\\boxed{9H>4} since JS>3 can wait.", "\\boxed{JS>3}\n\\boxed{9H>4}", "My move is 9H>4.",
         "<answer>\\boxed{9H>4}</answer>", '{"move":"9H>4","reason":"better than JS>3"}',
         "1. **9H>4** is good\n2. **JS>3** is slow\n\n**Best move: 9H>4**",
         "1. **9H>4** is good\n2. **JS>3** is slow\n\n**Final Answer**\n9H>4",
         "\\boxed{9H>4}\n\nNext comes **JS>3**.", "Move 9H on column 1 over to column 4",
         r"\boxed{JS>3} is weak. So: \boxed{\text{\textbf{9H>4}}}",
         "[THINK]\\boxed{JS>3}[/THINK]9H>4", "so \\boxed{JS>3}</think>\n9H>4",
+        r"It is JS>3 or 9H>4. \boxed{9H>4}", r"\boxed{9H>4}, or else the nine is stuck",
+        "\\boxed{9H>4}\nThe move is good.\nFinal answer: 9H>4, as it flips", "JS>3\nAnswer: 9H>4",
+        r"\boxed{JS>3} is weak. \fbox{9H>4}", "Answer: see below\n9H>4",
+        r"\boxed{9H>4} \boxed{9h 4}",
     ],
     "9H>F": [
         "9H>F", "9h to foundation", "Put 9H on the foundation.", "9♥ to the hearts foundation",
@@ -74,8 +78,7 @@ def test_a_deal(reply):
         (r"\boxed{JS>3} or rather \boxed{9H>4", "not one move"),
         (r"\boxed{9H>4, JS>3}", "not one move"),
         ('{"move": null}\n9H>4', "not one move"),
-        (r"\boxed{9H>4} or \boxed{JS>3}", "several"),
-        ("\\boxed{JS>3} is weak.\nFinal answer: 9H>4", "several"),
+        (r"\boxed{9H>4} <think>or rather", "no move"),
         (CutOff("\\boxed{9H>4} but then"), "cut off"),
         ("9H>8", "no column 8"),
         ("9H>45", "no column 45"),
@@ -91,10 +94,47 @@ def test_a_doubtful_reply_is_refused_with_the_reason(reply, reason):
         read_reply(reply, SCENE)
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        r"\boxed{9H>4} or \boxed{JS>3}", r"\(\boxed{9H>4}\) OR \(\boxed{JS>3}\)",
+        r"\boxed{9H>4}, \boxed{JS>3}", r"\boxed{9H>4} is better than \boxed{JS>3}",
+        r"\boxed{9H>4} or JS>3", r"9H>4 \text{ or } \boxed{JS>3}", r"9H>4. Not $\boxed{JS>3}$",
+        '{"move": "9H>4",\n"worse": {"move": "JS>3"}}', "\\boxed{JS>3} is weak.\n9H>4",
+        "\\boxed{JS>3} is weak.\nFinal answer: 9H>4", "\\boxed{JS>3}\nFinal answer: none",
+        "\\boxed{JS>3}\nWait, no. My move is 9H>4 as it flips.\nGood luck!",
+        "Final answer: 9H>4\nThe worst would be:\nJS>3", "Options:\n* JS>3\n\n* 9H>4",
+    ],
+)  # fmt: skip
+def test_a_reply_with_two_answers_plays_neither(reply):
+    with pytest.raises(RefusedError, match="several"):
+        read_reply(reply, SCENE)
+
+
+@pytest.mark.parametrize(
+    "marks",
+    [
+        "<think>...</think>", "◁think▷...◁/think▷", "<seed:think>...</seed:think>",
+        "<ifm|think_fast>...</ifm|think_fast>", "<think:6a>...</think:6a>",
+        '<thinking mode="long">...</thinking>', "<|START_THINKING|>...<|END_THINKING|>",
+        "<|channel>thought\n...<channel|>", "<|open|>think<|sep|>...<|close|>think<|sep|>",
+        "<|channel|>analysis<|message|>...<|end|><|channel|>final<|message|>",
+        "<|channel|>analysis...assistantfinal", "to=self<|message|>...<|eom|>",
+    ],
+)  # fmt: skip
+def test_no_move_comes_from_reasoning(marks):
+    (start, end), thought = marks.split("..."), r"\boxed{JS>3}"
+    for opening in start, "":  # A template may have opened it.
+        assert read_reply(f"{opening}{thought}{end}9H>4", SCENE) == "9H>4"
+    for reply in start + thought, start + thought + end:
+        with pytest.raises(RefusedError, match="no move"):
+            read_reply(reply, SCENE)
+
+
 SCRAPS = [
     "\\boxed{", "<answer>", "</answer>", "<think>", "**", "[", "]", "{", "}", "9H", ">",
     "4", " ", "\n", "deal", " to ", "Answer: ", "not ", "\ud800", "\0", "٣", "\u212a", "\u017f",
-    "\u0130", "♥", " of spades", "9" * 5000,
+    "\u0130", "♥", " of spades", "9" * 5000, "\\boxed{9H>4}", " or ", ". ",
 ]  # fmt: skip
 
 
