@@ -140,7 +140,7 @@ def evaluate_all(
         played = {row.deal: row for row in kept.rows}
         rows = tuple(played[deal] for deal in names if deal in played)
         game = task.rules, task.allow_repeats, task.reveal, limit
-        return Report(name, *game, kept.seconds, rows, makers[name])
+        return Report(name, *game, kept.seconds, rows, makers[name], kept.usage)
 
     with meter.evaluating(listed), kept_games(resume, makers, listed, settings) as every:
         for (name, policy), kept in zip(players.items(), every, strict=True):
@@ -156,12 +156,14 @@ def evaluate_all(
                 for rows, seconds in _play_all(
                     partial(_play, policy, settings), batches, jobs, ray
                 ):
-                    kept.add(rows, seconds)
+                    kept.add(rows, seconds, policies.usage(policy))
                     if rows and progress:
                         progress(len(rows))
             except BaseException as error:
                 vars(error)["finished"] = report(name, kept) if kept.rows else None
                 raise
+            finally:  # Games that were stopped have used tokens too.
+                kept.add([], 0.0, policies.usage(policy))
             reports.append(report(name, kept))
     return reports
 

@@ -19,7 +19,7 @@ from easthaven_env.errors import EasthavenError
 from easthaven_env.evaluation.evaluator import evaluate_all, name_of
 from easthaven_env.evaluation.intervals import wilson
 from easthaven_env.evaluation.policies import Policy
-from easthaven_env.evaluation.report import Comparison, Report, compare_outcomes
+from easthaven_env.evaluation.report import Comparison, Report, compare_outcomes, usage_data
 from easthaven_env.evaluation.report_files import read_reports
 from easthaven_env.evaluation.report_formats import as_text, report_suffix
 from easthaven_env.game.game import Game
@@ -143,7 +143,7 @@ class ExamResult:
             summary[grouping] = {
                 str(x): _score(self.passed[labels == x]) for x in np.unique(labels)
             }
-        return summary | {"part": self.part}
+        return summary | {"part": self.part} | usage_data(self.answers)
 
     def save(self, path: files.PathLike) -> None:
         """Write the answers to a `.json` or `.csv` file, replacing any that is there.

@@ -1,6 +1,7 @@
 """Finished games that are kept while an evaluation goes on, and who may go on from them."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ _WAY_ON = "so it cannot be resumed; start afresh, in another file or with --over
 _REPLAYED, _REPLAYED_IN_DOUBT = 16, 64
 
 Data = dict[str, Any]
+Usage = dict[str, dict[str, int]]
 
 
 @dataclass
@@ -34,12 +36,19 @@ class Kept:
     seconds: float = 0.0
     log: Log | None = None
     agent: int = 0
+    earlier_usage: Usage = field(default_factory=dict)
+    usage: Usage = field(default_factory=dict)
     _unlogged: Data = field(default_factory=dict)
 
-    def add(self, rows: Sequence[Row], seconds: float) -> None:
-        if self.log and rows:
+    def add(self, rows: Sequence[Row], seconds: float, usage: Usage | None = None) -> None:
+        """`usage` is all of this run's so far."""
+        for name, counts in (usage or {}).items():
+            total = Counter(self.earlier_usage.get(name))
+            total.update(counts)
+            self.usage[name] = dict(total)
+        if self.log and (rows or (usage and self.rows)):
             entry = {"agent": self.agent, "seconds": seconds, "rows": [*map(row_data, rows)]}
-            self.log.add(entry | self._unlogged)
+            self.log.add(entry | ({"usage": self.usage} if usage else {}) | self._unlogged)
             self._unlogged = {}
         self.rows += rows
         self.seconds += seconds
@@ -76,6 +85,7 @@ class _Entry:
     seconds: float
     rows: list[Data]
     made_by: Data | None = None
+    usage: Usage = field(default_factory=dict)
 
 
 @contextmanager
@@ -115,7 +125,8 @@ def _check_deals(kept: Kept, deals: Sequence[Deal]) -> Kept:
 def _from_report(report: Report, deals: Sequence[Deal], settings: Data) -> Kept:
     found = settings | vars(report) | {"rules": report.rules.name}
     check_same(source := f"the report {brief(report.name)}", found, settings, _WAY_ON)
-    return _check_deals(Kept(report.made_by, source, [*report.rows], report.seconds), deals)
+    kept = Kept(report.made_by, source, [*report.rows], report.seconds, earlier_usage=report.usage)
+    return _check_deals(kept, deals)
 
 
 def _from_log(
@@ -131,6 +142,6 @@ def _from_log(
             stored = [row for entry in own for row in entry.rows]
             rows = read_rows(stored, Rules.of(settings["rules"]), settings["max_episode_steps"])
         made_by = next((entry.made_by for entry in reversed(own) if entry.made_by), None)
-        seconds = sum(entry.seconds for entry in own)
-        kept.append(_check_deals(Kept(made_by, path, [*rows], seconds, log, agent), deals))
+        seconds, usage = sum(entry.seconds for entry in own), own[-1].usage if own else {}
+        kept.append(_check_deals(Kept(made_by, path, [*rows], seconds, log, agent, usage), deals))
     return kept

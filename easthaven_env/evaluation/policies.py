@@ -33,6 +33,10 @@ class BuiltInPolicy:
     def refresh(self) -> None:
         """Called before each evaluation, to drop whatever was compiled from older weights."""
 
+    def usage(self) -> dict[str, dict[str, int]]:
+        """Counts since `refresh`, for a report's `usage`."""
+        return {}
+
 
 class Answers(np.ndarray):
     """A language model's actions, with the number of its replies that were refused for each.
@@ -81,6 +85,10 @@ def prepare(policy: Any) -> None:
 def batch_size(policy: Any, asked: int) -> int:
     """How many games to give a policy at once."""
     return min(asked, policy.max_games or asked) if isinstance(policy, BuiltInPolicy) else asked
+
+
+def usage(policy: Any) -> dict[str, dict[str, int]]:
+    return policy.usage() if isinstance(policy, BuiltInPolicy) else {}
 
 
 def has_memory(policy: Any) -> bool:

@@ -54,6 +54,8 @@ class Report:
         rows: A `Row` for each deal, in the order given.
         made_by: The policy's identity: digests of its code, weights and settings. None in a CSV,
             and in a report of an earlier release.
+        usage: A chat agent's counts of `tokens`, `finishes` and `replies`, with those of any runs
+            that were resumed. Empty for other policies, and in a CSV.
     """
 
     name: str
@@ -64,6 +66,7 @@ class Report:
     seconds: float
     rows: tuple[Row, ...]
     made_by: dict[str, Any] | None = field(default=None, compare=False)
+    usage: dict[str, dict[str, int]] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         if not self.rows:
@@ -147,7 +150,7 @@ class Report:
         )
         deals = describe_deals([row.deal for row in self.rows])
         head = {"name": self.name, "deals": deals, "level": self.level, "rules": self.rules.name}
-        return head | {figure: getattr(self, figure) for figure in figures.split()}
+        return head | {name: getattr(self, name) for name in figures.split()} | usage_data(self)
 
     def save(self, path: PathLike) -> None:
         """Write the report, whole or not at all, replacing any file that is there.
@@ -174,6 +177,13 @@ class Report:
             f"{self.name}: {self.wins} of {self.games} won, {self.win_rate:.1%} (95% interval "
             f"{low:.1%} to {high:.1%}) on {deals}, {self.rules.name} rules"
         ) + "".join(f", {note}" for note, shown in notes.items() if shown)
+
+
+def usage_data(report: Report) -> dict[str, Any]:
+    if not (replies := Counter(report.usage.get("replies"))).total():
+        return report.usage
+    refused = replies.total() - replies["accepted"]
+    return report.usage | {"refused_share": refused / replies.total()}
 
 
 def report_entry(report: Report) -> dict[str, Any]:

@@ -42,6 +42,9 @@ class _Entry:
     seconds: float
     rows: list[Data] | None = None
     made_by: Data | None = None
+    tokens: dict[str, int] | None = None
+    finishes: dict[str, int] | None = None
+    replies: dict[str, int] | None = None
 
 
 def check_report_file(path: PathLike, games: int) -> None:
@@ -126,7 +129,8 @@ def _report(entry: _Entry) -> Report:
     seconds = real_number("seconds", entry.seconds, 0, 1e300)
     rows = read_rows(entry.rows or [], rules, limit)
     game = rules, entry.allow_repeats, entry.reveal, limit
-    return Report(entry.name, *game, seconds, rows, entry.made_by)
+    usage = {key: own for key in ("tokens", "finishes", "replies") if (own := getattr(entry, key))}
+    return Report(entry.name, *game, seconds, rows, entry.made_by, usage)
 
 
 def load_reports(path: PathLike) -> list[Report]:

@@ -50,7 +50,7 @@ def results_table(entries: Entries) -> Table:
 def token_tables(entries: Entries, games: str) -> list[Table]:
     """What any chat agents used, and why their replies were refused."""
     header = "Agent", "Requests", "Prompt tokens", "Reply tokens", "Finish reasons"
-    chats = [entry for entry in entries if "tokens" in entry]
+    chats = [entry for entry in entries if "refused_share" in entry]
     rows = [
         [
             entry["name"],
@@ -65,8 +65,8 @@ def token_tables(entries: Entries, games: str) -> list[Table]:
     }
     for outcome in sorted({outcome for entry in chats for outcome in entry["replies"]}):
         read[outcome.capitalize()] = [f"{e['replies'].get(outcome, 0):,}" for e in chats]
-    used = Table(f"Used by this command: {games}", header, rows)
-    return [used, _table(f"Replies to this command: {games}", read)] if chats else []
+    used = Table(f"Used: {games}", header, rows)
+    return [used, _table(f"Replies: {games}", read)] if chats else []
 
 
 def comparison_table(pairs: Entries, adjusted: Entries = (), games: str = "") -> Table:

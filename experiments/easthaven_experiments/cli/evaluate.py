@@ -73,10 +73,10 @@ def evaluate(
     for path in out:
         check_report_file(path, len(chosen) * len(agents))
         common.check_output(path, overwrite or resume)
-    chats = chats_among(players, jobs, ray)
     options: dict[str, Any] = {"batch_size": batch_size, "jobs": jobs, "ray": ray} | vars(task)
     with (
-        transcript(transcripts, [*chats.values()], resume, overwrite),
+        chats_among(players, jobs, ray) as chats,
+        transcript(transcripts, chats, resume, overwrite),
         kept_games(out, len(chosen), resume, overwrite, load_reports) as kept,
         common.progress_bar("playing", len(chosen) * len(agents)) as advance,
     ):
@@ -84,7 +84,6 @@ def evaluate(
         for path in out:
             save_reports(path, reports)
     data = reports_data(reports, rows=False)
-    add_usage(data["reports"], agents, chats)
     if luck:
         options = {"budget": budget, "seed": seed, "jobs": jobs, "ray": ray, "mistakes": False}
         reviews = [review_with_progress(report, **options) for report in reports]
@@ -107,19 +106,23 @@ def check_options(agents: list[str], out: list[Path] | None, resume: bool, overw
         raise EasthavenError("--resume needs --out, and cannot go with --overwrite")
 
 
-def chats_among(players: dict[str, Any], jobs: int, ray: str | None) -> dict[str, Any]:
+@contextmanager
+def chats_among(players: dict[str, Any], jobs: int, ray: str | None) -> Iterator[list[Any]]:
+    """The chat agents. A stop leaves no summary, so what they used is then noted."""
     from easthaven_agents.players.chat import ChatAgent
     from easthaven_env import EasthavenError
 
-    chats = {name: policy for name, policy in players.items() if isinstance(policy, ChatAgent)}
+    chats = [policy for policy in players.values() if isinstance(policy, ChatAgent)]
     if chats and (jobs != 1 or ray is not None):
-        raise EasthavenError(f"{min(chats)} takes no --jobs or --ray; add ,concurrency=N")
-    return chats
-
-
-def add_usage(entries: list[dict[str, Any]], agents: list[str], chats: dict[str, Any]) -> None:
-    for name, chat in chats.items():
-        entries[agents.index(name)] |= chat.usage()
+        raise EasthavenError(f"{chats[0].name} takes no --jobs or --ray; add ,concurrency=N")
+    try:
+        yield chats
+    except BaseException:
+        used = "{prompt:,} prompt tokens and {completion:,} reply tokens in {requests:,} requests"
+        for chat in chats:
+            if (tokens := chat.usage()["tokens"])["requests"]:
+                common.note(f"note: {chat.name} used {used.format_map(tokens)}")
+        raise
 
 
 @contextmanager

@@ -55,12 +55,12 @@ def exam(
         report_suffix(path)
         common.check_output(path, overwrite or resume)
     players = {agent: common.load_agent(agent, seed, trust_pickle) for agent in agents}
-    chats = evaluate.chats_among(players, jobs, ray)
     task = {"rules": rules, "reveal": reveal, "allow_repeats": allow_repeats}
     options: dict[str, Any] = task | {"batch_size": batch_size, "jobs": jobs, "ray": ray}
     saved = min(out, key=lambda path: report_suffix(path) != ".json", default=Path())
     with (
-        evaluate.transcript(transcripts, [*chats.values()], resume, overwrite),
+        evaluate.chats_among(players, jobs, ray) as chats,
+        evaluate.transcript(transcripts, chats, resume, overwrite),
         evaluate.kept_games(
             out, len(asked), resume, overwrite, lambda _: exams.load_answers(saved, part)
         ) as kept,
@@ -70,7 +70,6 @@ def exam(
         for path in out:
             exams.save_results(path, results)
     data = exams.results_data(results, rows=False)
-    evaluate.add_usage(data["results"], agents, chats)
     if json:
         common.print_json(data)
     else:
