@@ -271,19 +271,23 @@ def test_the_timeout_is_the_agents_own(server, hang):
     assert agent.identity() == load("chat:m").identity()
 
 
-@pytest.mark.parametrize(
-    "form", [str, "{}.0".format, lambda s: formatdate(time.time() + s, usegmt=True)]
-)
-def test_a_rate_limit_is_waited_out_as_told_unless_that_is_too_long(server, monkeypatch, form):
+@pytest.fixture
+def waits(monkeypatch):
+    """Waits of ten seconds or more are listed here, and skipped."""
     waits, wait = [], threading.Event.wait
-    monkeypatch.setattr(
-        threading.Event,
-        "wait",
-        lambda self, seconds=None: (
-            waits.append(seconds) if (seconds or 0) > 9 else wait(self, seconds)
-        ),
-    )
-    server.answer = lambda prompt: (429, {}) if not waits else last_allowed(prompt)
+
+    def skipping(event, seconds=None):
+        return waits.append(seconds) if (seconds or 0) >= 10 else wait(event, seconds)
+
+    monkeypatch.setattr(threading.Event, "wait", skipping)
+    return waits
+
+
+@pytest.mark.parametrize(
+    "form", [str, "{}.0".format, lambda seconds: formatdate(time.time() + seconds, usegmt=True)]
+)
+def test_a_rate_limit_is_waited_out_as_told_unless_that_is_too_long(server, waits, form):
+    server.answer = lambda prompt: last_allowed(prompt) if waits else (429, {})
     server.headers = {"retry-after": form(86400)}
     with pytest.raises(EasthavenError, match="429"):
         evaluate(load("chat:m"), "level1:0")
@@ -293,9 +297,12 @@ def test_a_rate_limit_is_waited_out_as_told_unless_that_is_too_long(server, monk
     assert waits == [pytest.approx(900, abs=100)]
 
 
-def test_a_long_rate_limit_is_waited_out(server):
-    server.answer = lambda prompt: (429, {}) if len(server.requests) < 60 else last_allowed(prompt)
-    assert evaluate(load("chat:m"), "level1:0").illegal_moves == 0 < 60 < len(server.requests)
+def test_a_long_rate_limit_is_tried_less_and_less_often(server, waits, monkeypatch):
+    monkeypatch.setattr("easthaven_agents.players.chat._FIRST_PAUSE", 5)
+    server.answer = lambda prompt: last_allowed(prompt) if len(waits) == 20 else (429, {})
+    with pytest.warns(UserWarning, match="waiting for a rate limit"):
+        assert evaluate(load("chat:m"), "level1:0").illegal_moves == 0
+    assert waits == [10, 20, 40] + [60] * 17
 
 
 def test_the_servers_own_options_and_content_in_parts(server, monkeypatch):
