@@ -29,8 +29,9 @@ colour. Any cards on top of it go too, and must descend in alternating colours. 
 There is no second pass.
 - resign: give up, once the stock is empty.
 A move that repeats a position since the last flip or deal is refused.
-Answer with one move, written last in your reply as \\boxed{{move}}.
+{answer}
 """
+HOW_TO_ANSWER = "Answer with one move, written last in your reply as \\boxed{move}."
 
 
 def rules_text(rules: Rules) -> str:
@@ -38,6 +39,7 @@ def rules_text(rules: Rules) -> str:
         empty=f"{'Only a king' if rules.kings_only else 'Any card'} may go to an empty column.",
         returns=f"A foundation's top card may {'not ' * (not rules.foundation_returns)}come back.",
         deal=f"You may {'not ' * (not rules.deal_with_empty_column)}deal while a column is empty.",
+        answer=HOW_TO_ANSWER,
     )
 
 
