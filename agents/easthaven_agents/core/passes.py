@@ -23,15 +23,19 @@ from easthaven_env.engine import jit
 from easthaven_env.engine.chance import list_allowed
 from easthaven_env.engine.jit import Array, ByteRows, Ints, inline, kernel, routine
 from easthaven_env.engine.machine import aligned, as_int, count_bits, load_word, whole_lines
-from easthaven_env.engine.table import ACTIONS, CARDS, COLUMNS, TableArray
+from easthaven_env.engine.table import ACTIONS, CARDS, COLUMNS, TableArray, card_of
 from easthaven_env.game.observation import Observation
 from easthaven_env.game.position import Tables
 
 BLOCK_GAMES, BLOCK_MOVES = 16, 512
 _CARDS, _COLUMNS = BLOCK_GAMES * CARDS, BLOCK_GAMES * COLUMNS
 
-# A move's links: three cards, two columns, its game, and its place among that game's logits.
-MOVED, UNCOVERED, LANDING, SOURCE, DESTINATION, GAME, PLACE = range(7)
+# What a move's card or its destination adds to it is worked out once, for all moves that share it.
+# A lift's links are two cards and a column, and a drop's are a card and a column.
+MOVED, UNCOVERED, LANDING, SOURCE, DESTINATION = range(5)
+# A move's links: its lift, its drop, its game, and its place among that game's logits.
+LIFT, DROP, GAME, PLACE = range(5, 9)
+_DROPS = BLOCK_GAMES * (COLUMNS + 1)
 
 # Each layer's outputs or, on the way back, their gradients.
 UNITS = np.dtype(
@@ -43,6 +47,8 @@ UNITS = np.dtype(
         ("wholes", np.float32, (BLOCK_GAMES, WHOLE)),
         ("value_lasts", np.float32, (BLOCK_GAMES, LAST)),
         ("contexts", np.float32, (BLOCK_GAMES, MOVE)),  # What the table adds to each of its moves.
+        ("lifts", np.float32, (BLOCK_MOVES, MOVE)),
+        ("drops", np.float32, (_DROPS, MOVE)),
         ("moves", np.float32, (BLOCK_MOVES, MOVE)),
         ("score_lasts", np.float32, (BLOCK_MOVES, LAST)),
     ]
@@ -55,10 +61,10 @@ BLOCK = whole_lines(
         ("table_facts", np.int64, (2, BLOCK_GAMES)),
         ("move_facts", np.int64, BLOCK_MOVES),
         ("card_columns", np.int16, _CARDS),
-        ("links", np.int16, (7, BLOCK_MOVES)),
+        ("links", np.int16, (9, BLOCK_MOVES)),
         ("parts", np.int64, 5),
-        ("cards", np.int64),
-        ("moves", np.int64),
+        ("drop_of", np.int16, COLUMNS + 1),
+        *((count, np.int64) for count in ("games", "cards", "lifts", "drops", "moves")),
         ("facts", f.FACTS),
         ("allowed", np.uint16, ACTIONS),
     ]
@@ -117,7 +123,7 @@ def _zero(rows: Array, count: int) -> None:
 
 @inline
 def _gate(rows: Array, count: int, outputs: Array) -> None:
-    """A rectifier: forwards with the rows themselves as `outputs`, backwards with gradients."""
+    """Take gradients back through the rectifier that gave these outputs."""
     for row in range(count):
         v.gate_row(rows, row, outputs[row])
 
@@ -143,25 +149,42 @@ def _output_back(
     v.add_row(d_bias, 0, d_lasts[row])
 
 
+@inline
+def _set_link(block: Block, part: int, row: int) -> None:
+    """Link a lift or a drop to one of the parts of the move just described."""
+    first, most = (block.cards, CARDS) if part < SOURCE else (COLUMNS * block.games, COLUMNS)
+    block.links[part, row] = first + block.parts[part] if block.parts[part] < most else -1
+
+
 @routine
-def _list_moves(block: Block, game: int, table: Any, mask: Array, actions: Array) -> None:
-    count = list_allowed(mask, block.allowed)
+def _list_moves(block: Block, table: Any, mask: Array, actions: Array) -> None:
+    count, links, lifted = list_allowed(mask, block.allowed), block.links, -1
     for place in range(count):
         actions[place] = block.allowed[place]
+    for destination in range(COLUMNS + 1):
+        block.drop_of[destination] = -1
     for place in range(count if count > 1 else 0):  # An only move needs no score.
-        row, parts = block.moves, block.parts
-        block.move_facts[row] = f.describe_move(table, block.facts, actions[place], parts)
-        for part in range(MOVED, SOURCE):
-            block.links[part, row] = block.cards + parts[part] if parts[part] < CARDS else -1
-        for part in range(SOURCE, GAME):
-            block.links[part, row] = COLUMNS * game + parts[part] if parts[part] < COLUMNS else -1
-        block.links[GAME, row], block.links[PLACE, row] = game, place
+        row, action = block.moves, actions[place]
+        block.move_facts[row] = f.describe_move(table, block.facts, action, block.parts)
+        if card_of(action) != lifted:  # Actions come in order of their cards.
+            for part in MOVED, UNCOVERED, SOURCE:
+                _set_link(block, part, block.lifts)
+            lifted = card_of(action)
+            block.lifts += 1
+        destination = block.parts[DESTINATION]
+        if block.drop_of[destination] < 0:
+            for part in LANDING, DESTINATION:
+                _set_link(block, part, block.drops)
+            block.drop_of[destination] = block.drops
+            block.drops += 1
+        links[LIFT, row], links[DROP, row] = block.lifts - 1, block.drop_of[destination]
+        links[GAME, row], links[PLACE, row] = block.games, place
         block.moves += 1
 
 
 @inline
-def _list_facts(block: Block, game: int) -> None:
-    facts = block.facts
+def _list_facts(block: Block) -> None:
+    facts, game = block.facts, block.games
     for slot in range(facts.count):
         row = block.cards + slot
         block.card_facts[0, row] = facts.card[slot]
@@ -171,6 +194,7 @@ def _list_facts(block: Block, game: int) -> None:
     for column in range(COLUMNS):
         block.column_facts[COLUMNS * game + column] = facts.column[column]
     block.table_facts[0, game], block.table_facts[1, game] = facts.table, facts.table_outlook
+    block.games += 1
 
 
 @routine
@@ -194,7 +218,8 @@ def _encode(b: Block, games: int, w: Weights) -> None:
     _embed(u.wholes, games, b.table_facts[0], w.whole_facts)
     _embed(u.wholes, games, b.table_facts[1], w.whole_outlook)
     _link(u.wholes, games, u.column_sums, _ITSELF, w.whole_columns)
-    _gate(u.wholes, games, u.wholes)
+    for row in range(games):
+        v.rectify(u.wholes, row)
     _head(u.value_lasts, games, u.wholes, w.value_bias, w.value_whole)
 
 
@@ -226,38 +251,47 @@ def _encode_back(b: Block, games: int, d: Any, back: Any, g: Weights) -> None:
 
 @routine
 def _score(b: Block, games: int, w: Weights) -> None:
-    u, count = b.units, b.moves
+    u, links = b.units, b.links
     _zero(u.contexts, games)
     _link(u.contexts, games, u.wholes, _ITSELF, w.move_whole)
-    for row in range(count):
+    _zero(u.lifts, b.lifts)
+    _link(u.lifts, b.lifts, u.cards, links[MOVED], w.move_card)
+    _link(u.lifts, b.lifts, u.cards, links[UNCOVERED], w.move_uncovered)
+    _link(u.lifts, b.lifts, u.columns, links[SOURCE], w.move_source)
+    _zero(u.drops, b.drops)
+    _link(u.drops, b.drops, u.cards, links[LANDING], w.move_landing)
+    _link(u.drops, b.drops, u.columns, links[DESTINATION], w.move_destination)
+    for row in range(b.moves):
         v.zero_row(u.moves, row)
-        v.add_row(u.moves, row, u.contexts[b.links[GAME, row]])
-    _embed(u.moves, count, b.move_facts, w.move_facts)
-    _link(u.moves, count, u.cards, b.links[MOVED], w.move_card)
-    _link(u.moves, count, u.cards, b.links[UNCOVERED], w.move_uncovered)
-    _link(u.moves, count, u.cards, b.links[LANDING], w.move_landing)
-    _link(u.moves, count, u.columns, b.links[SOURCE], w.move_source)
-    _link(u.moves, count, u.columns, b.links[DESTINATION], w.move_destination)
-    _gate(u.moves, count, u.moves)
-    _head(u.score_lasts, count, u.moves, w.score_bias, w.score_move)
+        v.add_row(u.moves, row, u.contexts[links[GAME, row]])
+        v.add_row(u.moves, row, u.lifts[links[LIFT, row]])
+        v.add_row(u.moves, row, u.drops[links[DROP, row]])
+        v.add_rows(u.moves[row], b.move_facts[row], w.move_facts)
+        v.rectify(u.moves, row)
+    _head(u.score_lasts, b.moves, u.moves, w.score_bias, w.score_move)
 
 
 @routine
 def _score_back(b: Block, games: int, d: Any, back: Any, g: Weights) -> None:
-    u, count, links = b.units, b.moves, b.links
-    _zero(d.moves, count)
-    _link_back(d.score_lasts, count, u.moves, d.moves, _ITSELF, back.score_move, g.score_move)
-    _gate(d.moves, count, u.moves)
-    _embed_back(d.moves, count, b.move_facts, g.move_facts)
-    m, to = d.moves, links[DESTINATION]
+    u, links = b.units, b.links
+    _zero(d.moves, b.moves)
+    _link_back(d.score_lasts, b.moves, u.moves, d.moves, _ITSELF, back.score_move, g.score_move)
+    _gate(d.moves, b.moves, u.moves)
+    _embed_back(d.moves, b.moves, b.move_facts, g.move_facts)
+    _zero(d.contexts, games)
+    _zero(d.lifts, b.lifts)
+    _zero(d.drops, b.drops)
+    for row in range(b.moves):
+        v.add_row(d.contexts, links[GAME, row], d.moves[row])
+        v.add_row(d.lifts, links[LIFT, row], d.moves[row])
+        v.add_row(d.drops, links[DROP, row], d.moves[row])
+    m, count = d.lifts, b.lifts
     _link_back(m, count, u.cards, d.cards, links[MOVED], back.move_card, g.move_card)
     _link_back(m, count, u.cards, d.cards, links[UNCOVERED], back.move_uncovered, g.move_uncovered)
-    _link_back(m, count, u.cards, d.cards, links[LANDING], back.move_landing, g.move_landing)
     _link_back(m, count, u.columns, d.columns, links[SOURCE], back.move_source, g.move_source)
+    m, count, to = d.drops, b.drops, links[DESTINATION]
+    _link_back(m, count, u.cards, d.cards, links[LANDING], back.move_landing, g.move_landing)
     _link_back(m, count, u.columns, d.columns, to, back.move_destination, g.move_destination)
-    _zero(d.contexts, games)
-    for row in range(count):
-        v.add_row(d.contexts, links[GAME, row], d.moves[row])
     _link_back(d.contexts, games, u.wholes, d.wholes, _ITSELF, back.move_whole, g.move_whole)
 
 
@@ -276,30 +310,32 @@ def forward(
     tables: TableArray,
     revealed: ByteRows,
     masks: ByteRows,
+    counts: Ints,
     weights: WeightsArray,
-    size: int,
     blocks: BlockArray,
     values: jit.Singles,
     actions: jit.IntRows,
     logits: jit.SingleRows,
 ) -> None:
-    """Write each table's value, its allowed actions and their logits, `size` tables to a block.
+    """Write each table's value, its allowed actions and their logits.
 
     `revealed` observations and `masks` may be empty. Blocks are reused if there are too few.
     """
-    w = weights[0]
-    for first in range(0, len(tables), size):
-        block, games = blocks[first // size % len(blocks)], min(size, len(tables) - first)
-        block.cards = block.moves = 0
-        for game in range(games):
-            row = first + game
+    w, first, filled = weights[0], 0, 0
+    while first < len(tables):
+        block = blocks[filled % len(blocks)]
+        block.games = block.cards = block.lifts = block.drops = block.moves = 0
+        for row in range(first, min(first + BLOCK_GAMES, len(tables))):
+            if block.moves + counts[row] > BLOCK_MOVES:
+                break
             f.describe(tables[row], block.facts, True)
             if len(revealed):
                 f.describe_revealed(tables[row], revealed[row], block.facts)
             if len(masks):
-                _list_moves(block, game, tables[row], masks[row], actions[row])
+                _list_moves(block, tables[row], masks[row], actions[row])
                 logits[row, 0] = 0
-            _list_facts(block, game)
+            _list_facts(block)
+        games = block.games
         _encode(block, games, w)
         for game in range(games):
             values[first + game] = v.dot(block.units.value_lasts[game], w.value_out)
@@ -308,13 +344,13 @@ def forward(
         for move in range(block.moves):
             score = v.dot(block.units.score_lasts[move], w.score_out)
             logits[first + block.links[GAME, move], block.links[PLACE, move]] = score
+        first, filled = first + games, filled + 1
 
 
 @kernel
 def backward(
     weights: WeightsArray,
     transposed: TransposedArray,
-    size: int,
     blocks: BlockArray,
     d_values: jit.Singles,
     d_logits: jit.SingleRows,
@@ -323,9 +359,10 @@ def backward(
 ) -> None:
     """Add to `gradients`, given the blocks that `forward` filled and its outputs' gradients."""
     w, back, d, g = weights[0], transposed[0], scratch[0], gradients[0]
-    for first in range(0, len(d_values), size):
-        block, games = blocks[first // size], min(size, len(d_values) - first)
-        u = block.units
+    first = filled = 0
+    while first < len(d_values):
+        block = blocks[filled]
+        u, games = block.units, block.games
         _zero(d.cards, block.cards)
         _zero(d.columns, COLUMNS * games)
         _zero(d.wholes, games)
@@ -342,6 +379,7 @@ def backward(
                 g.value_out, g.value_bias,
             )  # fmt: skip
         _encode_back(block, games, d, back, g)
+        first, filled = first + games, filled + 1
 
 
 def _borrow_blocks(owner: object, count: int) -> NDArray[np.void]:
@@ -378,27 +416,28 @@ class CardPass:
         keep: bool = False,
         threads: int = 1,
     ) -> None:
-        count, most = len(tables), 1
+        count, counts = len(tables), np.zeros(len(tables), np.int64)
         allowed = _NO_MASKS if masks is None else (masks != 0).view(np.uint8)
         if masks is not None:
-            counts = np.empty(len(allowed), np.int64)
-            count_allowed(allowed, counts)
-            if len(counts) != count or not counts.all():
+            if len(allowed) == count:
+                count_allowed(allowed, counts)
+            if len(allowed) != count or not counts.all():
                 raise EasthavenError("each observation needs a mask that allows some action")
-            most = int(counts.max(initial=1))
+        most = int(counts.max(initial=1))
         shown = _NOTHING_REVEALED if revealed is None else revealed
         self.values = np.empty(count, np.float32)
         self.actions = np.full((count, most), -1, np.int64)
         self.logits = np.full((count, most), MASKED, np.float32)
-        size = min(BLOCK_GAMES, BLOCK_MOVES // most)
-        self._weights, self._threads, self._size = weights, threads, size
-        blocks = 2 * (count // 2 // size + 1)
+        self._weights, self._threads = weights, threads
+        # A block ends when it has all its games, or has no room for the next game's moves.
+        moves = max(counts[: count // 2].sum(), counts[count // 2 :].sum())
+        blocks = 2 * int(count // 2 // BLOCK_GAMES + moves // (BLOCK_MOVES - most + 1) + 1)
         room = _borrow_blocks(self, blocks) if keep else aligned(2, BLOCK, np.empty)
         self._blocks = room.reshape(2, -1)
 
         def work(half: int, rows: slice) -> None:
             forward(
-                tables[rows], shown[rows], allowed[rows], weights, size, self._blocks[half],
+                tables[rows], shown[rows], allowed[rows], counts[rows], weights, self._blocks[half],
                 self.values[rows], self.actions[rows], self.logits[rows],
             )  # fmt: skip
 
@@ -414,7 +453,7 @@ class CardPass:
 
         def work(half: int, rows: slice) -> None:
             backward(
-                self._weights, transposed, self._size, self._blocks[half], d_values[rows],
+                self._weights, transposed, self._blocks[half], d_values[rows],
                 d_logits[rows], aligned(1, UNITS, np.empty), sums[half],
             )  # fmt: skip
 

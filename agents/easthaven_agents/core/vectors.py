@@ -1,75 +1,99 @@
 """Small matrix products held in vector registers, which LLVM does not manage from plain loops.
 
-A `matrix` lies inside a record, so its shape is known when compiling. Sums run in a fixed order
-and no multiply is fused with an add, so every CPU gives the same bits.
+A `matrix` lies inside a record, so its shape is known when compiling. Its width is 16, 32, 48
+or 64. Sums run in a fixed order and no multiply is fused with an add, so every CPU gives the same
+bits.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from easthaven_env.engine.jit import Array, inline
 from easthaven_env.engine.machine import intrinsic
+
+
+# A row is a list of these. LLVM takes apart a vector whose width is no power of two, such as 48.
+_LANES = 16
+_PIECE, _BITS = (ir.VectorType(kind, _LANES) for kind in (ir.FloatType(), ir.IntType(32)))
+_Row = list[Any]
 
 
 class _Floats:
     """An array of floats, read and written as rows of a given width."""
 
     def __init__(self, context: Any, builder: Any, kind: Any, value: Any, width: int) -> None:
-        self._builder, self._vector = builder, ir.VectorType(ir.FloatType(), width)
+        self._builder, self._width = builder, width
         self._data = context.make_array(kind)(context, builder, value).data
 
-    def _row(self, index: Any) -> Any:
+    def _pieces(self, index: Any) -> list[Any]:
         builder, start = self._builder, self._data
         if index is not None:
-            start = builder.gep(start, [builder.mul(index, index.type(self._vector.count))])
-        return builder.bitcast(start, self._vector.as_pointer())
+            start = builder.gep(start, [builder.mul(index, index.type(self._width))])
+        start = builder.bitcast(start, _PIECE.as_pointer())
+        return [builder.gep(start, [cgutils.intp_t(n)]) for n in range(self._width // _LANES)]
 
-    def load(self, index: Any = None) -> Any:
-        return self._builder.load(self._row(index), align=4)
+    def load(self, index: Any = None) -> _Row:
+        return [self._builder.load(piece, align=4) for piece in self._pieces(index)]
 
-    def store(self, row: Any, index: Any = None) -> None:
-        self._builder.store(row, self._row(index), align=4)
+    def store(self, row: _Row, index: Any = None) -> None:
+        for values, piece in zip(row, self._pieces(index), strict=True):
+            self._builder.store(values, piece, align=4)
 
-    def add(self, row: Any, index: Any = None) -> None:
-        self.store(self._builder.fadd(self.load(index), row), index)
+    def add(self, row: _Row, index: Any = None) -> None:
+        self.store([*map(self._builder.fadd, self.load(index), row)], index)
 
-    def times(self, index: Any, row: Any) -> Any:
+    def add_each(self, bits: Any, term: Callable[[Any], _Row]) -> None:
+        """Add the term of each set bit to the first row, which stays in registers meanwhile."""
+        builder = self._builder
+        totals = [cgutils.alloca_once_value(builder, piece) for piece in self.load()]
+        with _each_bit(builder, bits) as index:
+            for total, piece in zip(totals, term(index), strict=True):
+                builder.store(builder.fadd(builder.load(total), piece), total)
+        self.store([*map(builder.load, totals)])
+
+    def times(self, index: Any, row: _Row) -> _Row:
         """A row, scaled by one of these floats."""
         builder = self._builder
         scale = builder.load(builder.gep(self._data, [index]))
-        spread = builder.insert_element(row.type(None), scale, ir.IntType(32)(0))
-        return builder.fmul(_pick(builder, spread, [0] * row.type.count), row)
+        spread = builder.insert_element(_PIECE(None), scale, ir.IntType(32)(0))
+        return [builder.fmul(_pick(builder, spread, [0] * _LANES), piece) for piece in row]
 
     def nonzero(self, index: Any = None) -> Any:
         """One bit for each float. After a rectifier most are zero, and their work is skipped."""
-        found = self._builder.fcmp_unordered("!=", self.load(index), self._vector(None))
-        return self._builder.bitcast(found, ir.IntType(self._vector.count))
+        builder, word = self._builder, ir.IntType(64)
+        bits = word(0)
+        for number, piece in enumerate(self.load(index)):
+            found = builder.fcmp_unordered("!=", piece, _PIECE(None))
+            found = builder.zext(builder.bitcast(found, ir.IntType(_LANES)), word)
+            bits = builder.or_(bits, builder.shl(found, word(number * _LANES)))
+        return bits
 
 
 def _pick(builder: Any, row: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(row, row, ir.VectorType(ir.IntType(32), len(lanes))(list(lanes)))
 
 
-def _where_positive(builder: Any, test: Any, row: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", test, test.type(None)), row, row.type(None))
+def _where_positive(builder: Any, test: Any, piece: Any) -> Any:
+    """In arithmetic on the bits: LLVM turns a choice into a masked store, which is slow on AMD."""
+    test, piece = builder.bitcast(test, _BITS), builder.bitcast(piece, _BITS)
+    signs = builder.and_(builder.neg(test), builder.not_(test))
+    return builder.bitcast(builder.and_(piece, builder.ashr(signs, _BITS(31))), _PIECE)
 
 
 @contextmanager
 def _each_bit(builder: Any, bits: Any) -> Iterator[Any]:
     """A loop over the indices of the set bits."""
-    if bits.type.width < 64:
-        bits = builder.zext(bits, ir.IntType(64))
     left = cgutils.alloca_once_value(builder, bits)
     body, done = builder.append_basic_block(), builder.append_basic_block()
     builder.cbranch(cgutils.is_true(builder, bits), body, done)
     builder.position_at_end(body)
     word = builder.load(left)
-    yield builder.trunc(builder.cttz(word, cgutils.true_bit), ir.IntType(64))
+    yield builder.cttz(word, cgutils.true_bit)
     word = builder.and_(word, builder.sub(word, word.type(1)))
     builder.store(word, left)
     builder.cbranch(cgutils.is_true(builder, word), body, done)
@@ -85,11 +109,7 @@ def add_product(typing: Any, out: Any, inputs: Any, matrix: Any) -> Any:
         target = _Floats(context, builder, out, args[0], width)
         values = _Floats(context, builder, inputs, args[1], height)
         rows = _Floats(context, builder, matrix, args[2], width)
-        total = cgutils.alloca_once_value(builder, target.load())
-        with _each_bit(builder, values.nonzero()) as index:
-            term = values.times(index, rows.load(index))
-            builder.store(builder.fadd(builder.load(total), term), total)
-        target.store(builder.load(total))
+        target.add_each(values.nonzero(), lambda index: values.times(index, rows.load(index)))
 
     return types.none(out, inputs, matrix), emit
 
@@ -116,10 +136,7 @@ def add_rows(typing: Any, out: Any, bits: Any, matrix: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         target = _Floats(context, builder, out, args[0], matrix.shape[1])
         rows = _Floats(context, builder, matrix, args[2], matrix.shape[1])
-        total = cgutils.alloca_once_value(builder, target.load())
-        with _each_bit(builder, args[1]) as index:
-            builder.store(builder.fadd(builder.load(total), rows.load(index)), total)
-        target.store(builder.load(total))
+        target.add_each(args[1], rows.load)
 
     return types.none(out, types.int64, matrix), emit
 
@@ -143,7 +160,7 @@ def zero_row(typing: Any, matrix: Any, index: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         rows = _Floats(context, builder, matrix, args[0], matrix.shape[1])
-        rows.store(ir.VectorType(ir.FloatType(), matrix.shape[1])(None), args[1])
+        rows.store([_PIECE(None)] * (matrix.shape[1] // _LANES), args[1])
 
     return types.none(matrix, types.int64), emit
 
@@ -172,31 +189,40 @@ def add_row(typing: Any, matrix: Any, index: Any, row: Any) -> Any:
 
 @intrinsic
 def gate_row(typing: Any, matrix: Any, index: Any, row: Any) -> Any:
-    """Zero `matrix[index]` wherever `row` is not positive. With itself as `row`, a rectifier."""
+    """Zero `matrix[index]` wherever `row` is not positive."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         rows = _Floats(context, builder, matrix, args[0], matrix.shape[1])
         test = _Floats(context, builder, row, args[2], matrix.shape[1]).load()
-        rows.store(_where_positive(builder, test, rows.load(args[1])), args[1])
+        rows.store([*map(partial(_where_positive, builder), test, rows.load(args[1]))], args[1])
 
     return types.none(matrix, types.int64, row), emit
 
 
-@inline
-def rectify(rows: Array, index: int) -> None:
-    gate_row(rows, index, rows[index])
+@intrinsic
+def rectify(typing: Any, matrix: Any, index: Any) -> Any:
+    """Zero the negative floats of `matrix[index]`, whose bits are negative integers too."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        rows = _Floats(context, builder, matrix, args[0], matrix.shape[1])
+        kind = ir.FunctionType(_BITS, [_BITS] * 2)
+        larger = cgutils.get_or_insert_function(builder.module, kind, f"llvm.smax.v{_LANES}i32")
+        pieces = (builder.bitcast(piece, _BITS) for piece in rows.load(args[1]))
+        kept = (builder.call(larger, [piece, _BITS(None)]) for piece in pieces)
+        rows.store([builder.bitcast(piece, _PIECE) for piece in kept], args[1])
+
+    return types.none(matrix, types.int64), emit
 
 
 @intrinsic
 def dot(typing: Any, row: Any, matrix: Any) -> Any:
-    """`row @ matrix`, for a matrix of one column whose height is a power of two."""
+    """`row @ matrix`, for a matrix of one column and 32 rows."""
+    assert matrix.shape == (2 * _LANES, 1)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        size = matrix.shape[0]
-        terms = builder.fmul(
-            _Floats(context, builder, row, args[0], size).load(),
-            _Floats(context, builder, matrix, args[1], size).load(),
-        )
+        sides = zip((row, matrix), args, strict=True)
+        left, right = (_Floats(context, builder, *side, 2 * _LANES).load() for side in sides)
+        terms, size = builder.fadd(*map(builder.fmul, left, right)), _LANES
         while size := size // 2:
             halves = (_pick(builder, terms, range(first, first + size)) for first in (0, size))
             terms = builder.fadd(*halves)
