@@ -6,7 +6,7 @@ import numpy as np
 
 from easthaven_env.engine import observe as o
 from easthaven_env.engine.jit import Array, inline, routine
-from easthaven_env.engine.machine import CACHE_LINE, as_int, highest_bit
+from easthaven_env.engine.machine import CACHE_LINE, as_int, choose, highest_bit
 from easthaven_env.engine.masks import (
     allow_card_moves,
     allow_others,
@@ -16,6 +16,7 @@ from easthaven_env.engine.masks import (
     is_allowed,
 )
 from easthaven_env.engine.table import (
+    CARDS,
     COLUMNS,
     DEAL,
     RESIGN,
@@ -23,11 +24,12 @@ from easthaven_env.engine.table import (
     TO_FOUNDATION,
     card_of,
     carried_cards,
-    deal,
     destination_of,
     flip,
     flips,
     is_won,
+    landing,
+    lay,
     move_cards,
 )
 
@@ -91,14 +93,16 @@ SettingsArray = Annotated[Any, SETTINGS, 1]
 def play_deal(lane: Lane) -> None:
     """Deal, and bring the observation up to date."""
     table, obs = lane.table, lane.obs
-    dealt = min(as_int(table.stock), COLUMNS)
-    deal(table)
+    stock = as_int(table.stock)
+    dealt = min(stock, COLUMNS)
     for column in range(dealt):
-        card = as_int(table.top[column])
-        o.show_open(obs, table.support[card], False)
-        o.show_card(obs, table, card, column, as_int(obs[o.LENGTHS_AT + column]), True)
-        obs[o.LENGTHS_AT + column] += 1
-    obs[o.STOCK_AT] = table.stock
+        card, top = as_int(table.deck[np.uint64(CARDS - stock + column)]), table.top[column]
+        height = as_int(obs[o.LENGTHS_AT + column])
+        lay(table, card, column)
+        o.show_open(obs, top, card, False)
+        o.show_card(obs, top, card, column, height, True)
+        obs[o.LENGTHS_AT + column] = height + 1
+    obs[o.STOCK_AT] = table.stock = stock - dealt
 
 
 @inline
@@ -106,32 +110,35 @@ def play_move(lane: Lane, action: int, history: Array, settings: Settings) -> fl
     """Move cards, and bring the observation up to date. Return the move's reward."""
     table, obs = lane.table, lane.obs
     card, destination = card_of(action), destination_of(action)
-    source = as_int(obs[o.FEATURES * card + o.PLACE]) - 1  # IN_FOUNDATION gives TO_FOUNDATION.
-    carried = carried_cards(table, card, source)
-    turns = flips(table, action)
-    history[lane.remembered] = history_note(table, card)
-    lane.remembered = 0 if turns else lane.remembered + 1
-    o.show_open(obs, table.support[card], True)
+    source = o.place_of(obs, card)
+    # Read first: after any write, the compiler must read again.
+    carried, turns = carried_cards(table, card, source), flips(table, action)
+    uncovered, support = table.support[card], landing(table, destination)
+    note, remembered = history_note(table, card), as_int(lane.remembered)
+    move_cards(table, card, source, destination)
+    history[np.uint64(remembered)] = note
+    lane.remembered = choose(turns, 0, remembered + 1)
     if source == TO_FOUNDATION:
         obs[o.FOUNDATIONS_AT + (card & 3)] -= 1
     else:
         obs[o.LENGTHS_AT + source] = obs[o.FEATURES * card + o.HEIGHT]
-    move_cards(table, card, source, destination)
+        o.show_open(obs, uncovered, card, True)
     if destination == TO_FOUNDATION:
         o.show_on_foundation(obs, card)
     else:
-        o.show_open(obs, table.support[card], False)
+        o.show_open(obs, support, card, False)
         height = as_int(obs[o.LENGTHS_AT + destination])
         while carried:
-            card = highest_bit(carried)
+            card = highest_bit(carried) & 63
             carried ^= 1 << card
-            o.show_card(obs, table, card, destination, height, carried == 0)
-            height += 1
+            o.show_card(obs, support, card, destination, height, carried == 0)
+            support, height = card, height + 1
         obs[o.LENGTHS_AT + destination] = height
     if turns:
         flip(table, source)
         height = obs[o.FACE_DOWN_AT + source] = as_int(table.face_down[source])
-        o.show_card(obs, table, as_int(table.top[source]), source, height, True)
+        card = as_int(table.top[source])
+        o.show_card(obs, table.support[card], card, source, height, True)
     home = as_int(destination == TO_FOUNDATION) - (source == TO_FOUNDATION)
     reward = turns * settings.flip_reward + home * settings.foundation_reward
     return reward + is_won(table) * settings.win_reward
@@ -173,7 +180,7 @@ def advance(
         if settings.allow_repeats:
             lane.remembered = 0
         allow_card_moves(lane.table, lane.allowed)
-        forbid_repeats(lane.table, history, lane.remembered, scratch, lane.allowed)
+        forbid_repeats(lane.table, lane.obs, history, lane.remembered, scratch, lane.allowed)
         terminated = not allow_others(lane.table, lane.allowed)
     lane.steps += 1
     truncated = lane.steps >= settings.max_steps

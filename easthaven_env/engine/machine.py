@@ -72,6 +72,18 @@ def count_bits(typing: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def choose(typing: Any, condition: Any, first: Any, second: Any) -> Any:
+    """`first if condition else second`, with no branch for the processor to guess."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        chosen = builder.select(*args)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), emit
+
+
+@intrinsic
 def copy(typing: Any, target: Any, source: Any) -> Any:
     """Copy a record, or an array inside a record, over as many bytes at the target."""
 
@@ -149,31 +161,20 @@ def spread_bits(typing: Any, out: Any, words: Any, count: Any) -> Any:
         start = _address(context, builder, words, args[1])
         square = builder.bitcast(start, ir.VectorType(ir.IntType(8), 64).as_pointer())
         # Transpose, so that word `i` holds byte `i` of each of the eight.
-        order = [8 * (i % 8) + i // 8 for i in range(64)]
-        turned = _pick(builder, builder.load(square, align=1), order)
+        turned = builder.load(square, align=1)
+        for width in 8, 16, 32:  # Each round interleaves groups of eight units in pairs.
+            units = ir.VectorType(ir.IntType(width), 512 // width)
+            order = [i // 16 * 16 + i % 2 * 8 + i % 16 // 2 for i in range(units.count)]
+            turned = _pick(builder, builder.bitcast(turned, units), order)
         turned = builder.bitcast(turned, ir.VectorType(ir.IntType(64), 8))
         blocks = _blocks(builder, _address(context, builder, out, args[0]), 8 * count.literal_value)
         for index, block in enumerate(blocks):
-            repeated = builder.bitcast(_pick(builder, turned, [index // 2] * 4), _BLOCK)
-            bits = _BLOCK([1 << (4 * index + i // 8) % 8 for i in range(32)])
-            chosen = builder.icmp_unsigned("!=", builder.and_(repeated, bits), _BLOCK(None))
-            builder.store(builder.zext(chosen, _BLOCK), block, align=1)
+            repeated = _pick(builder, turned, [index // 2] * 4)
+            shifted = builder.lshr(repeated, repeated.type([(4 * index + i) % 8 for i in range(4)]))
+            lowest = builder.and_(builder.bitcast(shifted, _BLOCK), _BLOCK([1] * 32))
+            builder.store(lowest, block, align=1)
 
     return types.none(out, words, count), emit
-
-
-@intrinsic
-def find_byte(typing: Any, word: Any, value: Any) -> Any:
-    """Which of a word's lowest seven bytes first equals `value`, or 7 if none does."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        eight = ir.VectorType(ir.IntType(8), 8)
-        wanted = _pick(builder, builder.bitcast(args[1], eight), [0] * 8)
-        equal = builder.icmp_unsigned("==", builder.bitcast(args[0], eight), wanted)
-        found = builder.zext(builder.bitcast(equal, ir.IntType(8)), ir.IntType(64))
-        return builder.cttz(builder.or_(found, found.type(1 << 7)), cgutils.true_bit)
-
-    return types.int64(types.int64, types.int64), emit
 
 
 @intrinsic

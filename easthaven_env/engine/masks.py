@@ -8,14 +8,8 @@ import numpy as np
 
 from easthaven_env.engine import table as t
 from easthaven_env.engine.jit import Array, inline
-from easthaven_env.engine.machine import (
-    as_int,
-    count_bits,
-    find_byte,
-    load_word,
-    lowest_bit,
-    spread_bits,
-)
+from easthaven_env.engine.machine import as_int, count_bits, lowest_bit, spread_bits
+from easthaven_env.engine.observe import place_of
 from easthaven_env.engine.table import CARDS, COLUMNS, TO_FOUNDATION, Table
 
 
@@ -41,22 +35,24 @@ def history_note(table: Table, card: int) -> int:
 
 @inline
 def forbid_repeats(
-    table: Table, history: Array, length: int, earlier: Array, allowed: Array
+    table: Table, obs: Array, history: Array, length: int, earlier: Array, allowed: Array
 ) -> None:
     """Walk back through the history, tracking which cards lay on another support than now.
 
     A move changes one card's support, so an earlier position is one move away exactly when one
     card differs. That needs no hashing, and costs nothing per legal move.
     """
-    differing = 0
-    for index in range(length - 1, -1, -1):
-        note = as_int(history[np.uint64(index)])
-        card = note >> 8
+    differing = count = 0
+    while length > 0 and length >= count - 1:  # Each move back mends at most one card.
+        length -= 1
+        note = as_int(history[np.uint64(length)])
+        card = note >> 8 & 63
         earlier[card] = note & 255
         differing = differing & ~(1 << card) | (table.support[card] != note & 255) << card
-        if count_bits(differing) == 1:
-            # The support's column may have changed since. If it tops none, it is a foundation.
-            destination = find_byte(load_word(table.top, 0), earlier[lowest_bit(differing)])
+        count = count_bits(differing)
+        if count == 1:
+            # The support's column may have changed since.
+            destination = place_of(obs, as_int(earlier[np.uint64(lowest_bit(differing))]))
             allowed[destination] &= ~differing
 
 
@@ -72,7 +68,9 @@ def allow_card_moves(table: Table, allowed: Array) -> None:
 @inline
 def allow_others(table: Table, allowed: Array) -> bool:
     """Add `deal` and `resign` where allowed. Return whether anything besides `resign` is."""
-    allowed[t.destination_of(t.DEAL)] |= t.can_deal(table) << CARDS
+    if t.can_deal(table):
+        allowed[t.destination_of(t.DEAL)] |= 1 << CARDS
+        return True
     others = 0
     for destination in range(t.DESTINATIONS):
         others |= allowed[destination]

@@ -10,18 +10,20 @@ input, and the study `observation` shows no gain from them.
 import numpy as np
 
 from easthaven_env.engine.jit import Array, inline, routine
-from easthaven_env.engine.machine import as_int, count_bits, erase, lowest_bit, store_word
+from easthaven_env.engine.machine import as_int, choose, count_bits, erase, lowest_bit, store_word
 from easthaven_env.engine.table import (
     BUILDER_SET,
     BUILDERS,
     CARDS,
     CLUBS,
     COLUMNS,
+    FOUNDATION,
     FULL_STOCK,
     MAX_FACE_DOWN,
     ON_FACE_DOWN,
     SUPPORTS,
     SWITCHES,
+    TO_FOUNDATION,
     UNSEEN,
     Table,
     clear,
@@ -64,9 +66,15 @@ FACE_UP_ROWS = np.array([[_row(CARDS, s), _row(BUILDERS[s, 0], s)] for s in rang
 
 
 @inline
-def show_card(obs: Array, table: Table, card: int, column: int, height: int, is_open: bool) -> None:
+def place_of(obs: Array, support: int) -> int:
+    """The column of a visible card or any other support, or TO_FOUNDATION."""
+    shown = as_int(obs[np.uint64(FEATURES * min(support, CARDS - 1) + PLACE)]) - 1
+    return choose(support < CARDS, shown, choose(support == FOUNDATION, TO_FOUNDATION, support)) & 7
+
+
+@inline
+def show_card(obs: Array, support: int, card: int, column: int, height: int, is_open: bool) -> None:
     """Write the row of a face-up card in a column."""
-    support = table.support[card]
     row = FACE_UP_ROWS[support, np.uint8(fits(card, support))]
     row |= (column + 1) << 8 * PLACE | height << 8 * HEIGHT | is_open << 8 * OPEN
     store_word(obs, FEATURES * card, row)
@@ -79,9 +87,9 @@ def show_on_foundation(obs: Array, card: int) -> None:
 
 
 @inline
-def show_open(obs: Array, support: int, is_open: bool) -> None:
-    if support < CARDS:
-        obs[FEATURES * support + OPEN] = is_open
+def show_open(obs: Array, support: int, card: int, is_open: bool) -> None:
+    """Mark a card's support. If that is no card, mark the card, whose row is written next."""
+    obs[np.uint64(FEATURES * choose(support < CARDS, support, card) + OPEN)] = is_open
 
 
 @routine
@@ -100,7 +108,7 @@ def show_table(obs: Array, table: Table, reveal: bool) -> None:
         height = length
         while card < CARDS:
             height -= 1
-            show_card(obs, table, card, column, height, height == length - 1)
+            show_card(obs, table.support[card], card, column, height, height == length - 1)
             card = as_int(table.support[card])
     home = table.foundation
     for suit in range(4):

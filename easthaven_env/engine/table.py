@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from easthaven_env.engine.jit import Array, inline, routine
-from easthaven_env.engine.machine import as_int, lowest_bit
+from easthaven_env.engine.machine import as_int, choose, lowest_bit
 
 CARDS = 52
 COLUMNS = 7
@@ -105,7 +105,7 @@ def action_of(card: int, destination: int) -> int:
 @inline
 def card_of(action: int) -> int:
     """The card that an action moves. DEAL and RESIGN give CARDS."""
-    return action >> 3
+    return action >> 3 & 63  # Numba spends instructions on an index that might be negative.
 
 
 @inline
@@ -289,7 +289,7 @@ def lay(table: Table, card: int, column: int) -> None:
     """Put a card face up on a column, whether it fits or not."""
     top = table.top[column]
     link(table, card, top)
-    table.run[column] = (table.run[column] & -as_int(fits(card, top))) | (1 << card)
+    table.run[column] = choose(fits(card, top), table.run[column], 0) | (1 << card)
     table.top[column] = card
 
 
