@@ -14,7 +14,8 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint pages docs docs-check record-release wheel-check jax-check examples-check \
 	platforms integration integration-libraries integration-lowest integration-newest \
-	integration-gymnax integration-rllib integration-wheels integration-git integration-language
+	integration-gymnax integration-rllib integration-wheels integration-git integration-language \
+	integration-inspect
 
 run: $(VENV)/.train
 	out=runs/$$(date +%Y%m%d-%H%M%S) && \
@@ -61,7 +62,7 @@ platforms: $(VENV)/.dev
 
 # Run this before a release. Each part builds an environment of its own.
 integration: integration-libraries integration-lowest integration-newest integration-gymnax \
-	integration-rllib integration-wheels integration-git integration-language
+	integration-rllib integration-wheels integration-git integration-language integration-inspect
 
 integration-libraries: .venv-libraries/.ready
 	.venv-libraries/bin/pytest integration/test_ray*.py $(PYTEST_ARGS)
@@ -84,6 +85,12 @@ integration-rllib: .venv-rllib/.ready
 
 integration-language: .venv-language/.ready
 	.venv-language/bin/pytest integration/test_language.py $(PYTEST_ARGS)
+
+# The package is installed afresh as a wheel, since that is how Inspect names its tasks.
+integration-inspect:
+	$(call create,.venv-inspect)
+	.venv-inspect/bin/pip $(INSTALL) '.[inspect,chat,test]'
+	.venv-inspect/bin/pytest integration/test_inspect.py $(PYTEST_ARGS)
 
 integration-wheels: $(VENV)/.dev
 	$(BIN)/pytest integration/test_wheel.py -k would_pick $(PYTEST_ARGS)

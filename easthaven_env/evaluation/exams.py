@@ -19,7 +19,7 @@ from easthaven_env.errors import EasthavenError
 from easthaven_env.evaluation.evaluator import evaluate_all, name_of
 from easthaven_env.evaluation.intervals import wilson
 from easthaven_env.evaluation.policies import Policy
-from easthaven_env.evaluation.report import Comparison, Report, compare_outcomes, usage_data
+from easthaven_env.evaluation.report import Comparison, Report, Row, compare_outcomes, usage_data
 from easthaven_env.evaluation.report_files import read_reports
 from easthaven_env.evaluation.report_formats import as_text, report_suffix
 from easthaven_env.game.game import Game
@@ -218,10 +218,11 @@ def load_answers(path: files.PathLike, part: str) -> list[Report]:
     return read_reports(entries, path)
 
 
-def _grade(questions: Games, answers: Report) -> NDArray[np.bool_]:
+def grade(answers: Sequence[Row]) -> NDArray[np.bool_]:
     """An answer must win, or bring a new card into play and leave a game that can be won."""
+    questions = Games([row.deal for row in answers], allow_repeats=True)
     prover, passed = Prover(_NODES), np.zeros(len(questions), np.bool_)
-    for index, (game, row) in enumerate(zip(questions, answers.rows, strict=True)):
+    for index, (game, row) in enumerate(zip(questions, answers, strict=True)):
         covered = covered_cards(game.observations())[0]
         for action in actions_of(row.moves):
             game.step([action])
@@ -255,8 +256,7 @@ def exam_all(
     reports = evaluate_all(
         players, positions, rules="standard", reveal=reveal, until_new_card=True, **options
     )
-    games = Games(positions, allow_repeats=True)
-    return [ExamResult(part, asked, _grade(games, report), report) for report in reports]
+    return [ExamResult(part, asked, grade(report.rows), report) for report in reports]
 
 
 def exam(
