@@ -1,9 +1,11 @@
 """A batched Stable-Baselines3 `VecEnv`, which MaskablePPO takes as it is."""
 
 import math
-import operator
+from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from sys import getrefcount
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
@@ -13,7 +15,8 @@ from numpy.typing import NDArray
 from easthaven_env._util.checks import require, whole_number
 from easthaven_env.batch.batch import Masks
 from easthaven_env.batch.members import METADATA, BatchMembers, OneGame, make_info, shows_win
-from easthaven_env.engine.lanes import SAME_STEP
+from easthaven_env.engine.lanes import ILLEGAL, SAME_STEP, TERMINATED, TRUNCATED
+from easthaven_env.engine.observe import SIZE
 from easthaven_env.engine.table import ACTIONS
 from easthaven_env.errors import EasthavenError
 from easthaven_env.game.games import Games
@@ -39,18 +42,48 @@ class _FirstRow(np.ndarray):
 
     def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if func is np.stack and self.whole is not None and len(args) == 1 and not kwargs:
-            rows = [self, *self.others]
-            if len(args[0]) == len(rows) and all(map(operator.is_, args[0], rows)):
-                return self.whole.copy()
+            with suppress(ValueError):  # Lists compare by identity first. Other arrays raise.
+                if args[0] == [self, *self.others]:
+                    return self.whole.copy()
         return super().__array_function__(func, types, args, kwargs)
 
 
-def _rows(masks: NDArray[np.bool_]) -> list[Any]:
-    if len(masks) < 64:  # Too few to gain anything.
-        return list(masks)
-    first = masks[0].view(_FirstRow)
-    first.whole, first.others = masks, list(masks[1:])
-    return [first, *first.others]
+class _Spares:
+    """Arrays of masks with views of their rows, which cost more to make than games do to step.
+
+    An array is lent again only if nothing else refers to it or to any of its rows.
+    """
+
+    def __init__(self, count: int, size: int, dtype: type) -> None:
+        self._count, self._size, self._dtype = count, size, dtype
+        self._lent: deque[tuple[list[Any], int]] = deque([([], -1)] * count, count)
+
+    def lend(self) -> tuple[Any, list[Any]]:
+        """An array to fill, and its rows."""
+        arrays, references = self._lent[0]
+        lent = arrays.copy()  # Before counting, so that two threads cannot both find it free.
+        if sum(map(getrefcount, lent)) != references:
+            arrays = [np.empty((self._size, ACTIONS), self._dtype)]
+            arrays.extend(arrays[0])
+            lent = arrays.copy()
+            references = sum(map(getrefcount, lent))
+        self._lent.append((arrays, references))
+        return lent.pop(0), lent
+
+    def __reduce__(self) -> Any:
+        return _Spares, (self._count, self._size, self._dtype)  # A copy of a view is no view.
+
+
+class _Keys:
+    """Copies of an instance's `vars` are plain dicts, but quicker: they share a table of keys."""
+
+
+def _infos(masks: Any) -> list[dict[str, Any]]:
+    """The infos of steps in which nothing happened, one for each mask."""
+    template = vars(_Keys())
+    template.update(make_info(masks, False, False).items())  # A dict would bring its own table.
+    template["TimeLimit.truncated"] = False
+    return [template.copy() for template["action_mask"] in masks]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -81,8 +114,27 @@ class EasthavenVecEnv(BatchMembers, VecEnv):
         self._build(SAME_STEP)
         self._actions: NDArray[np.int64] | None = None
         self._own = {}
+        # A learner still holds the last step's infos while it takes the next.
+        self._for_infos = _Spares(2, self.num_envs, np.int8)
+        self._for_masks = _Spares(1, self.num_envs, np.bool_)
+        self._first_obs = np.zeros((self.num_envs, SIZE), np.uint8)
+        self._first_masks = np.zeros((self.num_envs, ACTIONS), np.int8)
         VecEnv.__init__(self, self.num_envs, self._space, gymnasium.spaces.Discrete(ACTIONS))
         self.metadata = dict(METADATA)
+
+    @property
+    def reset_infos(self) -> list[dict[str, Any]]:
+        """The `info` of each game's latest reset."""
+        (games,) = self._unread.nonzero()  # Made only now, since few callers ask.
+        starts = self._first_masks[games], shows_win(self._first_obs[games]).tolist()
+        for game, mask, won in zip(games.tolist(), *starts, strict=True):
+            self._reset_infos[game] = make_info(mask, False, won)
+        self._unread[games] = False
+        return self._reset_infos
+
+    @reset_infos.setter
+    def reset_infos(self, infos: list[dict[str, Any]]) -> None:
+        self._reset_infos, self._unread = infos, np.zeros(self.num_envs, np.bool_)
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """Seed the next `reset`, as `EasthavenVectorEnv.reset` does. Returns each `seed + i`."""
@@ -91,7 +143,9 @@ class EasthavenVecEnv(BatchMembers, VecEnv):
     def reset(self) -> Observation:
         """Start new games, with any seed and options that were set. Returns observations."""
         obs, masks = self._batch.reset(self._seeds[0], list(self._options))
-        self._note_resets(range(self.num_envs), obs, masks)
+        self._note_resets(np.arange(self.num_envs), obs, masks)
+        if self.render_mode == "human":
+            self._viewer.render(self.render_mode)
         self._reset_seeds()
         self._reset_options()
         return obs
@@ -101,11 +155,9 @@ class EasthavenVecEnv(BatchMembers, VecEnv):
         self._batch.set_state(games)
         return self._batch.observations()
 
-    def _note_resets(self, games: Sequence[int], obs: Observation, masks: Masks) -> None:
-        for game, mask, won in zip(games, masks, shows_win(obs).tolist(), strict=True):
-            self.reset_infos[game] = make_info(mask, False, won)
-        if self.render_mode == "human":
-            self._viewer.render(self.render_mode)
+    def _note_resets(self, games: NDArray[np.intp], obs: Observation, masks: Masks) -> None:
+        self._first_obs[games], self._first_masks[games] = obs.take(games, 0), masks.take(games, 0)
+        self._unread[games] = True
 
     def step_async(self, actions: Any) -> None:
         """Hand over one action for each game: whole numbers from 0 to 417, shape (num_envs,)."""
@@ -116,33 +168,30 @@ class EasthavenVecEnv(BatchMembers, VecEnv):
         actions, self._actions = self._actions, None
         if actions is None:
             raise EasthavenError("call step_async() before step_wait()")
-        obs, masks, rewards, flags, final_obs, final_masks = self._batch.step(actions)
-        terminated, truncated, illegal, _ = flags
-        dones = terminated | truncated
-        infos: list[dict[str, Any]]
+        spare, rows = self._for_infos.lend() if self.full_infos else (None, [])
+        obs, masks, rewards, flags, final_obs, final_masks = self._batch.step(actions, spare)
+        dones = flags[TERMINATED] | flags[TRUNCATED]
         if self.full_infos:
-            # Copying a template is the quickest way to make a dict.
-            template = make_info(masks[0], False, False) | {"TimeLimit.truncated": False}
-            infos = [template.copy() for _ in range(self.num_envs)]
-            for info, mask in zip(infos, masks, strict=False):
-                info["action_mask"] = mask
-            for game in np.flatnonzero(illegal).tolist():
+            infos = _infos(rows)
+            for game in flags[ILLEGAL].nonzero()[0].tolist():
                 infos[game]["illegal_action"] = True
         else:
             infos = [{} for _ in range(self.num_envs)]
-        ended = np.flatnonzero(dones)
-        games = ended.tolist()
-        endings = zip(
-            games, final_obs[ended], final_masks[ended], flags.T[ended].tolist(), strict=True
-        )
-        for game, last_obs, mask, (was_final, _, was_illegal, was_won) in endings:
-            info = infos[game] = make_info(mask, was_illegal, was_won)
-            info["TimeLimit.truncated"] = not was_final
-            info["terminal_observation"] = last_obs
-        if self.report_deal:
-            for game, deal in zip(games, self._batch.ended_deals(dones)[ended], strict=True):
-                infos[game]["deal"] = deal
-        self._note_resets(games, obs[ended], masks[ended])
+        (ended,) = dones.nonzero()
+        if games := ended.tolist():
+            endings = _infos(final_masks.take(ended, 0)), final_obs.take(ended, 0)
+            for game, info, last_obs, final, _, illegal, won in zip(
+                games, *endings, *flags.take(ended, 1).tolist(), strict=False
+            ):
+                info["illegal_action"], info["is_success"] = illegal, won
+                info["TimeLimit.truncated"], info["terminal_observation"] = not final, last_obs
+                infos[game] = info
+            if self.report_deal:
+                for game, deal in zip(games, self._batch.ended_deals(dones)[ended], strict=True):
+                    infos[game]["deal"] = deal
+            self._note_resets(ended, obs, masks)
+        if self.render_mode == "human":
+            self._viewer.render(self.render_mode)
         return obs, rewards.astype(np.float32), dones, infos
 
     def _games(self, indices: Any) -> list[int]:
@@ -172,8 +221,14 @@ class EasthavenVecEnv(BatchMembers, VecEnv):
     ) -> list[Any]:
         """Call a method of the games at `indices`, or of all, such as `action_masks` or `reset`."""
         if method_name == "action_masks":
-            masks = self._batch.masks()
-            return _rows(masks if indices is None else masks[self._games(indices)])
+            if indices is not None:
+                return list(self._batch.masks()[self._games(indices)])
+            masks, rows = self._for_masks.lend()
+            self._batch.masks(out=masks)
+            if len(rows) >= 16:  # Fewer gain nothing.
+                first = rows[0] = rows[0].view(_FirstRow)
+                first.whole, first.others = masks, rows[1:]
+            return rows
         return self._call_each(method_name, self._games(indices), args, kwargs)
 
     def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:

@@ -224,8 +224,8 @@ class Batch:
             )
         return {i: entries[row] for i, row in enumerate(rows.tolist()) if entries[row] is not None}
 
-    def step(self, actions: NDArray[np.int64]) -> Step:
-        """Take one action a lane, given in the form that `check_actions` returns."""
+    def step(self, actions: NDArray[np.int64], masks: Masks | None = None) -> Step:
+        """Take one action a lane, as `check_actions` returns them. `masks` is an array to fill."""
         if not self.started:
             self.require_started()
         size = self.size
@@ -234,7 +234,7 @@ class Batch:
             obs = _NO_ROWS[0]
         else:
             shown = obs = np.empty((size, SIZE), np.uint8)
-            masks = np.empty((size, ACTIONS), np.int8)
+            masks = np.empty((size, ACTIONS), np.int8) if masks is None else masks
         finals = _outputs(size) if self._autoreset == k.SAME_STEP else _NO_ROWS
         rest = masks, np.empty(size), np.empty((4, size), np.bool_), *finals
         with self._alone():
@@ -330,9 +330,9 @@ class Batch:
         self.require_started()
         return observations_of(self._lanes)
 
-    def masks(self, rows: slice = slice(None)) -> NDArray[np.bool_]:
+    def masks(self, rows: slice = slice(None), out: Any = None) -> NDArray[np.bool_]:
         self.require_started()
-        return masks_of(self._lanes[rows])
+        return masks_of(self._lanes[rows], out)
 
     def position(self, index: int, reveal: bool) -> Position:
         self.require_started()

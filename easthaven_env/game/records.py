@@ -173,8 +173,8 @@ def observations_of(lanes: Lanes) -> Observation:
     return obs
 
 
-def masks_of(lanes: Lanes) -> NDArray[np.bool_]:
-    masks = np.empty((len(lanes), ACTIONS), np.int8)
+def masks_of(lanes: Lanes, out: Any = None) -> NDArray[np.bool_]:
+    masks = np.empty((len(lanes), ACTIONS), np.int8) if out is None else out.view(np.int8)
     k.write_masks(lanes, masks)
     return masks.view(np.bool_)
 

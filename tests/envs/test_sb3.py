@@ -147,6 +147,55 @@ def test_results_are_never_reused_and_cannot_change_the_games():
 
 
 @pytest.mark.parametrize(
+    "part",
+    [lambda row: row, lambda row: row[400:], lambda row: row.base, memoryview, torch.from_numpy],
+    ids=["row", "slice", "base", "memoryview", "tensor"],
+)
+@pytest.mark.parametrize("game", [0, 17])
+def test_any_hold_on_one_mask_keeps_it_from_later_steps(part, game):
+    env, kept = EasthavenVecEnv(20), []
+    env.reset()
+    for _ in range(4):
+        held = [part(env.env_method("action_masks")[game])]
+        held.append(part(env.step([DEAL] * 20)[3][game]["action_mask"]))
+        kept += [(one, np.asarray(one).copy()) for one in held]
+    for _ in range(3):
+        env.reset()
+        env.env_method("action_masks")
+        env.step([DEAL] * 20)
+    assert all(np.array_equal(*pair) for pair in kept)
+
+
+def test_masks_that_nobody_holds_are_filled_afresh_even_in_a_copy():
+    ours, dummy = adapter_and_dummy(20)
+    assert_same(ours.reset(), dummy.reset())
+    for step in range(4):
+        if step == 2:
+            ours = copy.deepcopy(ours)
+        assert np.array_equal(ours.env_method("action_masks"), get_action_masks(dummy))
+        infos = ours.step([DEAL] * 20)[3]
+        assert_same(infos, dummy.step([DEAL] * 20)[3])
+        scribble_on(infos)
+        infos[0]["mine"] = infos[0].pop("is_success")
+        assert list(infos[1]) == list(dummy.buf_infos[1])
+
+
+def test_reset_infos_wait_to_be_read():
+    envs = adapter_and_dummy(3, deals=[WON, ROOMY, 1], max_episode_steps=2, share_deals=False)
+    for env in envs:
+        env.seed(0)
+        env.reset()
+    share_streams(envs[0], envs[1].envs)
+    for _ in range(4):
+        for env in envs * 3:
+            env.step([DEAL] * 3)
+        assert_same(*(env.reset_infos for env in envs))
+        for env in envs:
+            env.reset_infos[0]["mine"] = 1
+        assert_same(*(env.reset_infos for env in envs))
+
+
+@pytest.mark.parametrize(
     ("call", "cause"),
     [
         (lambda env: env.step([DEAL]), "shape"),
