@@ -1,49 +1,21 @@
-"""Train a language model on the text env with TRL's GRPO.
+"""Train a language model on whole games with TRL's GRPO.
 
-Each prompt is a position from a `train` deal, and each reply is scored by playing it in the env.
+The model plays by calling a tool, so its chat template must support tools. Each update plays one
+`train` deal several times, and moves towards the games with the higher returns.
 
 pip install . trl
-python examples/trl_grpo.py --model HuggingFaceTB/SmolLM2-135M-Instruct --steps 3
+python examples/trl_grpo.py --model Qwen/Qwen2.5-1.5B-Instruct --end-when-lost
 """
 
 import argparse
-import random
-from typing import Any
+from functools import partial
 
-import gymnasium
 import torch
 from datasets import Dataset
 from trl import GRPOConfig, GRPOTrainer
 
-import easthaven_agents
-from easthaven_env import Game, evaluate
-
-ENV = gymnasium.make(
-    "easthaven_env:Easthaven-Text-v0", reward={"flip": 0.5, "foundation": 0.5, "win": 1}
-)
-REFUSED = -1.0
-
-
-def positions(level: int, games: int) -> Dataset:
-    """One position from each of `greedy`'s games."""
-    rng, rows = random.Random(0), []
-    for played in evaluate(easthaven_agents.load("greedy"), f"level{level}:train[:{games}]").rows:
-        game = Game(played.deal)
-        for move in played.moves[: rng.randrange(played.steps)]:
-            game.play(move)
-        prompt, _ = ENV.reset(options={"position": game.to_text()})
-        # The position names the hidden cards. Only the reward function gets it.
-        rows.append({"prompt": [{"role": "user", "content": prompt}], "position": game.to_text()})
-    return Dataset.from_list(rows)
-
-
-def env_reward(completions: list[Any], position: list[str], **_: Any) -> list[float]:
-    rewards = []
-    for (message,), start in zip(completions, position, strict=True):
-        ENV.reset(options={"position": start})
-        _, reward, _, _, info = ENV.step(message["content"])
-        rewards.append(REFUSED if info["illegal_action"] else float(reward))
-    return rewards
+from easthaven_env import parse_deals
+from easthaven_env.text import GameTools
 
 
 def main() -> None:
@@ -51,15 +23,18 @@ def main() -> None:
     parser.add_argument("--model", required=True, help="a chat model's name or folder")
     parser.add_argument("--level", type=int, default=1)
     parser.add_argument("--steps", type=int, default=100, help="updates")
-    parser.add_argument("--replies", type=int, default=8, help="replies to each prompt")
-    parser.add_argument("--max-tokens", type=int, default=256, help="the longest reply")
+    parser.add_argument("--games", type=int, default=8, help="games of each deal")
+    parser.add_argument("--max-tokens", type=int, default=8192, help="for a game, with its tables")
+    parser.add_argument("--end-when-lost", action="store_true", help="stop once no win is left")
     parser.add_argument("--out", default="runs/grpo")
     args = parser.parse_args()
+    deals = Dataset.from_dict({"deal": parse_deals(f"level{args.level}:train[:{args.steps}]")})
     config = GRPOConfig(
         args.out,
         max_steps=args.steps,
-        num_generations=args.replies,
-        per_device_train_batch_size=args.replies,
+        num_generations=args.games,
+        per_device_train_batch_size=1,  # Games are long, so their gradients are taken one by one.
+        gradient_accumulation_steps=args.games,
         max_completion_length=args.max_tokens,
         learning_rate=1e-5,
         logging_steps=1,
@@ -67,8 +42,8 @@ def main() -> None:
         bf16=torch.cuda.is_available(),
         report_to="none",
     )
-    dataset = positions(args.level, args.steps)
-    trainer = GRPOTrainer(args.model, env_reward, config, train_dataset=dataset)
+    tools = partial(GameTools, end_when_lost=args.end_when_lost)
+    trainer = GRPOTrainer(args.model, args=config, train_dataset=deals, environment_factory=tools)
     trainer.train()
     trainer.save_model()
 
