@@ -9,10 +9,12 @@ import sys
 import threading
 import time
 import traceback
+import weakref
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache, partial
+from queue import SimpleQueue
 from typing import Any, NoReturn, TypeVar
 
 import cloudpickle  # Unlike pickle, it carries lambdas and closures.
@@ -214,27 +216,75 @@ def _attempt(version: str, packed: bytes, task: Any) -> Any:
         return Failure(error)
 
 
+class _Call:
+    """Work that is done once, by whichever thread comes to it first."""
+
+    def __init__(self, work: Callable[..., Any], arguments: Sequence[Any]) -> None:
+        self._left, self._lock = [(work, arguments)], threading.Lock()
+        self.result: Any = None
+        self.error: BaseException | None = None
+
+    def finish(self) -> None:
+        with self._lock:
+            if self._left:
+                work, arguments = self._left.pop()
+                try:
+                    self.result = work(*arguments)
+                except BaseException as error:
+                    self.error = error
+
+
+def _help(calls: SimpleQueue[_Call | None]) -> None:
+    for _ in map(_Call.finish, iter(calls.get, None)):  # Holds no call while it waits.
+        pass
+    calls.put(None)  # For the next helper.
+
+
 class Crew:
-    """Up to `helpers` threads, started at first need."""
+    """Helper threads, started at first need. An executor takes longer to hand work on."""
 
     def __init__(self, helpers: int) -> None:
         self._helpers = helpers
-        self._pools: dict[int, ThreadPoolExecutor] = {}  # By process: a fork inherits no threads.
+        # By process: a fork inherits no threads.
+        self._teams: dict[int, tuple[SimpleQueue[Any], list[threading.Thread]]] = {}
+
+    def _start(self) -> tuple[SimpleQueue[Any], list[threading.Thread]]:
+        queue: SimpleQueue[Any] = SimpleQueue()
+        weakref.finalize(self, queue.put, None)
+        make = partial(threading.Thread, target=_help, args=[queue], daemon=True)
+        threads = [make() for _ in range(self._helpers)]
+        for thread in threads:
+            thread.start()
+        self._teams[os.getpid()] = queue, threads
+        return queue, threads
 
     def run(self, work: Callable[..., Any], calls: Sequence[Sequence[Any]]) -> list[Any]:
-        """Call `work` with each list of arguments, the first in this thread."""
-        if (process := os.getpid()) not in self._pools:
-            self._pools[process] = ThreadPoolExecutor(self._helpers)
-        futures = [self._pools[process].submit(work, *arguments) for arguments in calls[1:]]
+        """Call `work` with each list of arguments.
+
+        This thread takes the first, and then any that no helper has begun.
+        """
+        queue, _ = self._teams.get(os.getpid()) or self._start()
+        pending = [_Call(work, arguments) for arguments in calls]
         try:
-            return [work(*calls[0]), *(future.result() for future in futures)]
+            for call in pending[1:]:
+                queue.put(call)
+            for call in pending:
+                call.finish()
         except BaseException:  # After Ctrl-C, no thread may still be writing.
-            wait(futures)
+            for call in pending:
+                call.finish()
             raise
+        for call in pending:
+            if call.error is not None:
+                raise call.error
+        return [call.result for call in pending]
 
     def close(self) -> None:
-        if pool := self._pools.pop(os.getpid(), None):
-            pool.shutdown()
+        if team := self._teams.pop(os.getpid(), None):
+            queue, threads = team
+            queue.put(None)
+            for thread in threads:
+                thread.join()
 
     def __reduce__(self) -> Any:
         return Crew, (self._helpers,)

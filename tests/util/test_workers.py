@@ -125,3 +125,33 @@ def test_a_lost_task_rests_longer_each_time(monkeypatch: Any) -> None:
     monkeypatch.setattr(workers, "time", SimpleNamespace(sleep=pauses.append))
     assert list(workers._until_done(lambda: nullcontext(submit), ["done"], 1)) == [(0, "done")]
     assert pauses == [0.2, 0.4, 0.8, 0]
+
+
+def test_a_crew_raises_a_helpers_error_once_all_work_is_done() -> None:
+    crew, together, done = workers.Crew(2), threading.Barrier(3, timeout=120), []
+
+    def work(number: int) -> None:
+        together.wait()
+        if number == 1:
+            raise KeyError(number)
+        done.append(number)
+
+    with pytest.raises(KeyError):
+        crew.run(work, [[0], [1], [2]])
+    assert sorted(done) == [0, 2]
+    assert crew.run(pow, [[2, 3], [3, 2], [5, 1]]) == [8, 9, 5]
+    crew.close()
+
+
+def test_the_caller_does_what_no_helper_has_begun() -> None:
+    assert workers.Crew(0).run(threading.get_ident, [[], []]) == [threading.get_ident()] * 2
+
+
+def test_a_crew_that_is_dropped_ends_its_threads() -> None:
+    before, crew = set(threading.enumerate()), workers.Crew(2)
+    crew.run(abs, [[1], [2]])
+    first, second = set(threading.enumerate()) - before
+    del crew
+    for thread in (first, second):
+        thread.join(120)
+        assert not thread.is_alive()
