@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from sys import getrefcount
@@ -54,34 +54,35 @@ class _Spares:
     An array is lent again only if nothing else refers to it or to any of its rows.
     """
 
-    def __init__(self, count: int, size: int, dtype: type) -> None:
-        self._count, self._size, self._dtype = count, size, dtype
-        self._lent: deque[tuple[list[Any], int]] = deque([([], -1)] * count, count)
+    def __init__(self, count: int, size: int, dtype: type, wrap: Callable[[Any], Any]) -> None:
+        self._arguments = count, size, dtype, wrap
+        self._lent: deque[tuple[Any, ...]] = deque([([None], None, -1)] * count, count)
 
     def lend(self) -> tuple[Any, list[Any]]:
-        """An array to fill, and its rows."""
-        arrays, references = self._lent[0]
-        lent = arrays.copy()  # Before counting, so that two threads cannot both find it free.
-        if sum(map(getrefcount, lent)) != references:
-            arrays = [np.empty((self._size, ACTIONS), self._dtype)]
-            arrays.extend(arrays[0])
-            lent = arrays.copy()
-            references = sum(map(getrefcount, lent))
-        self._lent.append((arrays, references))
-        return lent.pop(0), lent
+        """An array to fill, and what `wrap` made of its rows, which must be copied to hand out."""
+        arrays, wrapped, references = self._lent[0]
+        whole = arrays[0]  # Before counting, so that two threads cannot both find it free.
+        if sum(map(getrefcount, arrays)) != references:
+            _, size, dtype, wrap = self._arguments
+            whole = np.empty((size, ACTIONS), dtype)
+            arrays = [whole, *whole]
+            wrapped = wrap(arrays[1:])
+            references = sum(map(getrefcount, arrays))
+        self._lent.append((arrays, wrapped, references))
+        return whole, wrapped
 
     def __reduce__(self) -> Any:
-        return _Spares, (self._count, self._size, self._dtype)  # A copy of a view is no view.
+        return _Spares, self._arguments  # A copy of a view is no view.
 
 
 class _Keys:
     """Copies of an instance's `vars` are plain dicts, but quicker: they share a table of keys."""
 
 
-def _infos(masks: Any) -> list[dict[str, Any]]:
+def _infos(masks: Sequence[Masks] | Masks) -> list[dict[str, Any]]:
     """The infos of steps in which nothing happened, one for each mask."""
     template = vars(_Keys())
-    template.update(make_info(masks, False, False).items())  # A dict would bring its own table.
+    template.update(make_info(masks[0], False, False).items())  # A dict would bring its own table.
     template["TimeLimit.truncated"] = False
     return [template.copy() for template["action_mask"] in masks]
 
@@ -115,8 +116,8 @@ class EasthavenVecEnv(BatchMembers, VecEnv):
         self._actions: NDArray[np.int64] | None = None
         self._own = {}
         # A learner still holds the last step's infos while it takes the next.
-        self._for_infos = _Spares(2, self.num_envs, np.int8)
-        self._for_masks = _Spares(1, self.num_envs, np.bool_)
+        self._for_infos = _Spares(2, self.num_envs, np.int8, _infos)
+        self._for_masks = _Spares(1, self.num_envs, np.bool_, list)
         self._first_obs = np.zeros((self.num_envs, SIZE), np.uint8)
         self._first_masks = np.zeros((self.num_envs, ACTIONS), np.int8)
         VecEnv.__init__(self, self.num_envs, self._space, gymnasium.spaces.Discrete(ACTIONS))
@@ -168,11 +169,11 @@ class EasthavenVecEnv(BatchMembers, VecEnv):
         actions, self._actions = self._actions, None
         if actions is None:
             raise EasthavenError("call step_async() before step_wait()")
-        spare, rows = self._for_infos.lend() if self.full_infos else (None, [])
+        spare, templates = self._for_infos.lend() if self.full_infos else (None, [])
         obs, masks, rewards, flags, final_obs, final_masks = self._batch.step(actions, spare)
         dones = flags[TERMINATED] | flags[TRUNCATED]
         if self.full_infos:
-            infos = _infos(rows)
+            infos = list(map(dict.copy, templates))
             for game in flags[ILLEGAL].nonzero()[0].tolist():
                 infos[game]["illegal_action"] = True
         else:
@@ -225,10 +226,11 @@ class EasthavenVecEnv(BatchMembers, VecEnv):
                 return list(self._batch.masks()[self._games(indices)])
             masks, rows = self._for_masks.lend()
             self._batch.masks(out=masks)
-            if len(rows) >= 16:  # Fewer gain nothing.
-                first = rows[0] = rows[0].view(_FirstRow)
-                first.whole, first.others = masks, rows[1:]
-            return rows
+            if len(rows) < 16:  # Too few to gain anything.
+                return rows.copy()
+            first = rows[0].view(_FirstRow)
+            first.whole, first.others = masks, rows[1:]
+            return [first, *first.others]
         return self._call_each(method_name, self._games(indices), args, kwargs)
 
     def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:

@@ -1,6 +1,7 @@
 """Stable-Baselines3: the batched adapter, and the plain environment under MaskablePPO."""
 
 import copy
+import gc
 import multiprocessing
 import pickle
 import warnings
@@ -178,6 +179,13 @@ def test_masks_that_nobody_holds_are_filled_afresh_even_in_a_copy():
         scribble_on(infos)
         infos[0]["mine"] = infos[0].pop("is_success")
         assert list(infos[1]) == list(dummy.buf_infos[1])
+
+
+def test_infos_give_the_garbage_collector_no_more_work_than_plain_dicts():
+    env = EasthavenVecEnv(2)
+    env.reset()
+    info = env.step([DEAL] * 2)[3][1]
+    assert type(info) is dict and gc.is_tracked(info) == gc.is_tracked(dict(info.items()))
 
 
 def test_reset_infos_wait_to_be_read():
