@@ -56,19 +56,20 @@ class _Spares:
 
     def __init__(self, count: int, size: int, dtype: type, wrap: Callable[[Any], Any]) -> None:
         self._arguments = count, size, dtype, wrap
-        self._lent: deque[tuple[Any, ...]] = deque([([None], None, -1)] * count, count)
+        self._lent: deque[tuple[list[Any], list[Any]]] = deque([([None], [])] * count, count)
+        # Besides its place in a list, each row has `wrapped`. The array has its rows and `whole`.
+        self._free = (size + 1) * sum(map(getrefcount, [object()])) + 2 * size + 1
 
     def lend(self) -> tuple[Any, list[Any]]:
         """An array to fill, and what `wrap` made of its rows, which must be copied to hand out."""
-        arrays, wrapped, references = self._lent[0]
+        arrays, wrapped = self._lent[0]
         whole = arrays[0]  # Before counting, so that two threads cannot both find it free.
-        if sum(map(getrefcount, arrays)) != references:
+        if not wrapped or sum(map(getrefcount, arrays)) != self._free:
             _, size, dtype, wrap = self._arguments
             whole = np.empty((size, ACTIONS), dtype)
             arrays = [whole, *whole]
             wrapped = wrap(arrays[1:])
-            references = sum(map(getrefcount, arrays))
-        self._lent.append((arrays, wrapped, references))
+        self._lent.append((arrays, wrapped))
         return whole, wrapped
 
     def __reduce__(self) -> Any:

@@ -5,6 +5,7 @@ import gc
 import multiprocessing
 import pickle
 import warnings
+import weakref
 from collections import Counter
 
 import gymnasium as gym
@@ -149,7 +150,7 @@ def test_results_are_never_reused_and_cannot_change_the_games():
 
 @pytest.mark.parametrize(
     "part",
-    [lambda row: row, lambda row: row[400:], lambda row: row.base, memoryview, torch.from_numpy],
+    [lambda row: row, lambda row: row[1:], lambda row: row.base, memoryview, torch.from_numpy],
     ids=["row", "slice", "base", "memoryview", "tensor"],
 )
 @pytest.mark.parametrize("game", [0, 17])
@@ -179,6 +180,16 @@ def test_masks_that_nobody_holds_are_filled_afresh_even_in_a_copy():
         scribble_on(infos)
         infos[0]["mine"] = infos[0].pop("is_success")
         assert list(infos[1]) == list(dummy.buf_infos[1])
+
+
+def test_a_learners_loop_makes_no_new_masks():
+    env, seen = VecMonitor(EasthavenVecEnv(20)), []
+    env.reset()
+    for _ in range(3):
+        seen.append(weakref.ref(env.env_method("action_masks")[1]))
+        infos = env.step([DEAL] * 20)[3]
+        seen.append(weakref.ref(infos[1]["action_mask"]))
+    assert seen[0]() is seen[4]() is not None and seen[1]() is seen[5]() is not None
 
 
 def test_infos_give_the_garbage_collector_no_more_work_than_plain_dicts():
