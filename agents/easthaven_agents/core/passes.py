@@ -6,6 +6,7 @@ feeds a row of the next, with -1 for none. `_encode` gives the values and `_scor
 has a `_back` twin that takes the same steps in reverse, into the gradients `d` and `g`.
 """
 
+import math
 import weakref
 from collections import deque
 from typing import Annotated, Any
@@ -80,6 +81,7 @@ _NOTHING_REVEALED = np.zeros((0, OBSERVATION_SIZE), np.uint8)
 _NO_MASKS = np.zeros((0, ACTIONS), np.uint8)
 # Of a batch's largest gradient. Most moves are so unlikely that the way back can skip them.
 _NEGLIGIBLE = 1e-5
+_LIKELY = 1e-3  # Of the 10 moves that a trained network may choose from, 2 or 3 reach this chance.
 _spare_blocks: deque[NDArray[np.void]] = deque(maxlen=2)
 
 
@@ -382,6 +384,34 @@ def backward(
         first, filled = first + games, filled + 1
 
 
+@kernel
+def _sample(
+    logits: jit.SingleRows,
+    actions: jit.IntRows,
+    counts: Ints,
+    odds: jit.Doubles,
+    picks: Ints,
+    chances: jit.Doubles,
+    likely: ByteRows,
+) -> None:
+    """`chances` come in as random numbers from 0 to 1. `odds` is room for one game's."""
+    for row in range(len(counts)):
+        highest, total, pick = logits[row, 0], 0.0, 0
+        for place in range(counts[row]):
+            highest = max(highest, logits[row, place])
+        for place in range(counts[row]):
+            odds[place] = math.exp(logits[row, place] - highest)
+            total += odds[place]
+        left, kept = chances[row] * total, 0.0
+        while pick < counts[row] - 1 and left >= odds[pick]:
+            left, pick = left - odds[pick], pick + 1
+        for place in range(counts[row]):
+            if place == pick or odds[place] >= _LIKELY * total:
+                likely[row, actions[row, place]] = 1
+                kept += odds[place]
+        picks[row], chances[row] = actions[row, pick], odds[pick] / kept
+
+
 def _borrow_blocks(owner: object, count: int) -> NDArray[np.void]:
     """Room for the layers while `owner` lives. Fresh pages can take a fifth of training's time."""
     try:
@@ -428,7 +458,7 @@ class CardPass:
         self.values = np.empty(count, np.float32)
         self.actions = np.full((count, most), -1, np.int64)
         self.logits = np.full((count, most), MASKED, np.float32)
-        self._weights, self._threads = weights, threads
+        self._weights, self._counts, self._threads = weights, counts, threads
         # A block ends when it has all its games, or has no room for the next game's moves.
         moves = max(counts[: count // 2].sum(), counts[count // 2 :].sum())
         blocks = 2 * int(count // 2 // BLOCK_GAMES + moves // (BLOCK_MOVES - most + 1) + 1)
@@ -442,6 +472,15 @@ class CardPass:
             )  # fmt: skip
 
         in_halves(work, count, threads)
+
+    def sample(self, rng: np.random.Generator, likely: Observation) -> tuple[Any, Any]:
+        """Draw an action for each game, and mark it and its likely rivals in the masks `likely`.
+
+        Return the actions, and their chances among those marked.
+        """
+        picks, chances = np.empty_like(self._counts), rng.random(len(self._counts))
+        _sample(self.logits, self.actions, self._counts, np.empty(ACTIONS), picks, chances, likely)
+        return picks, chances
 
     def gradients(self, d_values: Any, d_logits: Any) -> dict[str, NDArray[np.float32]]:
         """Each matrix's gradient, given those of `values` and `logits`."""

@@ -144,9 +144,9 @@ def _winners(choices: Any) -> Any:
 
 
 def surprises(
-    before: Tables, actions: Counts, after: Tables, seeds: Seeds, draws: int, weights: Any
+    before: Tables, actions: Counts, after: Any, seeds: Seeds, draws: int, weights: Any
 ) -> Floats:
-    """Each action is legal in its table `before`, shows cards, and led to the table `after`.
+    """Each action is legal in its table `before`, shows cards, and led to a table of value `after`.
 
     The true outcome and the draws are alike, so a surprise has mean zero whatever the weights.
     """
@@ -154,7 +154,7 @@ def surprises(
     go_to_exits(exits, actions)
     counts = np.where(actions == t.DEAL, draws, (draws + 1) // 2)  # A flip is less of a gamble.
     expected = means(values(draw(exits, seeds, counts)[0], weights), counts)
-    return (values(after, weights) - expected) * counts / (counts + 1)
+    return (after - expected) * counts / (counts + 1)
 
 
 LESSON = np.dtype(

@@ -16,7 +16,6 @@ from numba.core import cgutils
 
 from easthaven_env.engine.machine import intrinsic
 
-
 # A row is a list of these. LLVM takes apart a vector whose width is no power of two, such as 48.
 _LANES = 16
 _PIECE, _BITS = (ir.VectorType(kind, _LANES) for kind in (ir.FloatType(), ir.IntType(32)))

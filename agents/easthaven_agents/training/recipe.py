@@ -33,10 +33,11 @@ from easthaven_agents.core.passes import MASKED
 from easthaven_agents.core.playouts import MAX_EXITS, NO_SIBLING, PAIR, SAME_CARDS, mark, self_play
 from easthaven_agents.training import optimizer
 from easthaven_agents.training.folder import held
+from easthaven_agents.training.games import TrainingGames
 from easthaven_agents.training.optimizer import OwnState, Soap, restore, stored_arrays
 from easthaven_agents.training.policy import CardNetwork
 from easthaven_agents.training.settings import Settings
-from easthaven_agents.training.trainer import Trainer, TrainingGames, training_seed
+from easthaven_agents.training.trainer import Trainer, training_seed
 from easthaven_env import PRESETS, EasthavenError, __version__
 from easthaven_env._util.checks import real_number, seed_number
 from easthaven_env._util.workers import in_halves
@@ -204,7 +205,7 @@ def teach(
         return np.concatenate(in_halves(work, len(tables), threads=2))
 
     for step in range(first, last, s.num_envs):
-        tables, masks = read_tables(obs), np.array(games.env_method("action_masks"), np.uint8)
+        tables, masks = read_tables(obs), games.masks().view(np.uint8)
         with torch.no_grad():
             _, actions, logits = map(np.asarray, fitting.network.run(tables, masks))
         played = actions[np.arange(len(obs)), (logits + rng.gumbel(size=logits.shape)).argmax(1)]

@@ -1,6 +1,7 @@
-"""A training update: `Trainer.update` runs sb3-contrib's MaskablePPO for one rollout.
+"""A training run in memory. `Trainer.update` collects one rollout and learns from it.
 
-`TrainingGames` gives the rewards, `policy.py` the network, and `optimizer.py` the step.
+`games.py` gives the rewards, `policy.py` the network, and `optimizer.py` the step. The card network
+learns by `ppo.py`, and the others by sb3-contrib's own loop.
 """
 
 import time
@@ -9,124 +10,20 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.vec_env import VecEnvWrapper
 
 from easthaven_agents.checkpoint import SHIPPED, Checkpoint
-from easthaven_agents.core.playouts import surprises
 from easthaven_agents.players.network import MLP_WIDTH, NetworkAgent
 from easthaven_agents.training import optimizer as optim
+from easthaven_agents.training import ppo
 from easthaven_agents.training.folder import Standing
+from easthaven_agents.training.games import TrainingGames
 from easthaven_agents.training.policy import CardPolicy, SmallMaskBuffer
-from easthaven_agents.training.settings import MIXED, Settings, resolved
+from easthaven_agents.training.settings import Settings, resolved
 from easthaven_agents.training.torch_policy import TorchPolicy
-from easthaven_env import EasthavenError, Policy, views
+from easthaven_env import EasthavenError, Policy
 from easthaven_env._util.checks import brief
-from easthaven_env._util.workers import in_halves
-from easthaven_env.game.observation import Observation, read_tables
-from easthaven_env.sb3 import EasthavenVecEnv
-
-_SHARES = {"standard": 5 / 8, "strict": 2 / 8, "kings": 1 / 8}
-
-
-def _unseen_cards(obs: Observation) -> NDArray[np.uint8]:
-    parts = views(obs)
-    return parts.face_down.sum(axis=1, dtype=np.uint8) + parts.stock
-
-
-class TrainingGames(VecEnvWrapper):
-    """`train` deals under one preset or a mix. Adjusts the rewards, and counts how games end.
-
-    Each reward loses `step_cost`. Given `critic`, a flip's or a deal's also loses its luck: that
-    has mean zero, so it changes no expected return, but it is most of the noise in an advantage.
-    """
-
-    def __init__(self, settings: Settings) -> None:
-        self._settings = s = settings
-        shares = _SHARES if s.rules == MIXED else {s.rules: 1.0}
-        self._ends = np.ceil(np.cumsum([*shares.values()]) * s.num_envs).astype(int)
-        options: dict[str, Any] = {"reward": s.reward, "reveal": s.reveal, "deals": "train"}
-        options |= {"allow_repeats": s.allow_repeats, "full_infos": False, "level": s.level}
-        self._parts = [
-            EasthavenVecEnv(size, rules=rules, **options)
-            for rules, size in zip(shares, np.diff(self._ends, prepend=0).tolist(), strict=True)
-            if size
-        ]
-        super().__init__(self._parts[0])
-        self.num_envs = s.num_envs
-        if s.rules == MIXED:  # A model takes its task from here, which names the first preset.
-            del vars(self.observation_space)["easthaven_task"]["rules"]
-        self.step_cost = 0.0
-        self.critic: NDArray[np.void] | None = None
-        self._rng = np.random.default_rng(0)
-        self._clear()
-
-    def _clear(self) -> None:
-        self._steps = self._truncations = 0
-        self._endings: list[int] = []
-
-    def seed(self, seed: int | None = None) -> list[Any]:
-        self._rng = np.random.default_rng(seed)
-        return [each for part in self._parts for each in part.seed(int(self._rng.integers(2**62)))]
-
-    def reset(self) -> Observation:
-        self._obs = np.concatenate([part.reset() for part in self._parts])
-        return self._obs
-
-    def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> Any:
-        if len(self._parts) == 1:
-            return self.venv.env_method(method_name, *args, indices=indices, **kwargs)
-        every = [x for part in self._parts for x in part.env_method(method_name, *args, **kwargs)]
-        return every if indices is None else [every[game] for game in self._get_indices(indices)]
-
-    def step_async(self, actions: NDArray[np.int64]) -> None:
-        self._actions = actions
-        for part, own in zip(self._parts, np.split(actions, self._ends[:-1]), strict=False):
-            part.step_async(own)
-
-    def step_wait(self) -> Any:
-        *arrays, lists = zip(*(part.step_wait() for part in self._parts), strict=True)
-        obs, rewards, dones = map(np.concatenate, arrays)
-        infos = [info for own in lists for info in own]
-        ended, outcomes = np.flatnonzero(dones).tolist(), obs.copy()
-        for game in ended:
-            outcomes[game] = infos[game]["terminal_observation"]
-            self._truncations += infos[game]["TimeLimit.truncated"]
-        self._endings += views(outcomes[ended]).foundations.sum(axis=1).tolist()
-        self._steps += len(dones)
-        rewards -= np.float32(self.step_cost)
-        if self.critic is not None:
-            gambles = np.flatnonzero(_unseen_cards(outcomes) != _unseen_cards(self._obs))
-            rewards[gambles] -= self._settings.gamma * self._luck(gambles, outcomes[gambles])
-        self._obs = obs
-        return obs, rewards, dones, infos
-
-    def _luck(self, games: NDArray[np.intp], outcomes: Observation) -> NDArray[np.float32]:
-        before, after = read_tables(self._obs[games]), read_tables(outcomes)
-        actions, s = self._actions[games].astype(np.int64), self._settings
-        seeds = self._rng.bit_generator.random_raw(len(games))
-
-        def work(half: int, rows: slice) -> Any:
-            steps = before[rows], actions[rows], after[rows]
-            return surprises(*steps, seeds[rows], s.luck_draws, self.critic)
-
-        return np.concatenate(in_halves(work, len(games), s.threads), dtype=np.float32)
-
-    def take(self) -> dict[str, float]:
-        """The figures since the last call."""
-        games = len(self._endings)
-        figures = {
-            "games": games,
-            "wins": self._endings.count(52),
-            "foundation_cards": round(sum(self._endings) / max(games, 1), 2),
-            "game_length": round(self._steps / max(games, 1), 1),
-            "truncations": self._truncations,
-        }
-        self._clear()
-        return figures
-
 
 _OPTIMIZERS: dict[str, dict[str, Any]] = {
     "adam": {"optimizer_kwargs": {"eps": 1e-5, "fused": True}},
@@ -214,16 +111,25 @@ class Trainer:
         self._rate.now = s.learning_rate * (1 - done)
         self.model.ent_coef = s.entropy * (1 - done)
         self._env.step_cost = s.step_cost * done
-        if isinstance(policy, CardPolicy) and s.luck_draws and not s.reveal:
-            self._env.critic = policy.network.packed()
         # The card network's kernels bring their own thread, which torch's would only fight.
         with self._state.in_force(1 if s.network == "cards" else s.threads):
             start, cpu_start = time.perf_counter(), time.process_time()
-            self.model.learn(1, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+            if isinstance(policy, CardPolicy):
+                self._update_cards(policy)
+            else:
+                self.model.learn(1, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
             self.seconds += time.perf_counter() - start
             self.cpu_seconds += time.process_time() - cpu_start
         if not all(weight.isfinite().all() for weight in policy.parameters()):
             raise EasthavenError("training diverged; lower learning_rate or the rewards' weights")
+
+    def _update_cards(self, policy: CardPolicy) -> None:
+        s, model = self.settings, self.model
+        policy.optimizer.param_groups[0]["lr"] = self._rate.now
+        rollout = ppo.roll_out(self._env, policy.network.packed(), s, self._rng)
+        for name, loss in ppo.learn(policy, rollout, model.ent_coef, s, self._rng).items():
+            model.logger.record(f"train/{name}", loss)
+        model.num_timesteps += len(rollout.actions)
 
     def record(self) -> dict[str, float]:
         """Add a row of metrics that covers the updates since the last one."""
@@ -272,7 +178,10 @@ class Trainer:
         seed = training_seed(self.settings.seed, self.model.num_timesteps)
         with self._state.in_force():
             torch.manual_seed(seed)
+        self._rng = np.random.default_rng([seed, 1])
         self._env.seed(seed)
+        if self.settings.network == "cards":  # Stable-Baselines3's loop does so for the others.
+            self._env.reset()
 
     def _take_weights(self, checkpoint: Checkpoint, with_optimizer: bool = False) -> None:
         policy, found = self.model.policy, checkpoint.header.get("network")
