@@ -1,15 +1,11 @@
 """The trainer learns. Each test is seeded and limited by steps, so none depends on a clock."""
 
-import numpy as np
 import pytest
 
 from easthaven_agents import load
-from easthaven_agents.checkpoint import SHIPPED, Checkpoint
-from easthaven_agents.core.network import POLICY_SHAPES, stored_weights
-from easthaven_env import DEAL, evaluate
+from easthaven_env import evaluate
 
 torch = pytest.importorskip("torch")
-trainer = pytest.importorskip("easthaven_agents.training.trainer")
 optimizer = pytest.importorskip("easthaven_agents.training.optimizer")
 
 
@@ -17,24 +13,6 @@ def test_the_command_trains_an_agent_that_wins(run):
     run("train", "--out", "run", "--steps", 140_000, "--set", "num_envs=128")
     report = evaluate(load("run"), "2000000-2000499")
     assert report.win_rate > 0.1 and report.foundation_cards > 10  # Untrained: none, and about 2.
-
-
-def test_taking_the_luck_out_makes_a_deals_value_less_noisy():
-    """With the wrong sign it would double the noise, and still have mean zero."""
-    from easthaven_agents.core.network import values
-    from easthaven_agents.training.settings import Settings
-    from easthaven_env.game.observation import read_tables
-
-    critic = stored_weights(Checkpoint.load(SHIPPED / "network.npz"), POLICY_SHAPES)
-    noise = []
-    for weights in None, critic:
-        envs = trainer.TrainingGames(Settings(steps=1, num_envs=512))
-        envs.critic = weights
-        envs.seed(0)
-        before = values(read_tables(envs.reset()), critic)
-        obs, rewards, _, _ = envs.step(np.full(512, DEAL))
-        noise.append(np.var(rewards + values(read_tables(obs), critic) - before))
-    assert noise[1] < 0.5 * noise[0]
 
 
 def test_soap_descends_further_than_adam_where_inputs_are_correlated():

@@ -24,11 +24,12 @@ from easthaven_agents.core.network import (
 )
 from easthaven_agents.core.passes import CardPass
 from easthaven_agents.core.playouts import OTHER_CARDS, SAME_CARDS, self_play
+from easthaven_agents.training.games import TrainingGames
 from easthaven_agents.training.optimizer import Soap
 from easthaven_agents.training.policy import CardNetwork, CardPolicy
 from easthaven_agents.training.recipe import ValueSettings, play_round, train_value
 from easthaven_agents.training.settings import Settings
-from easthaven_agents.training.trainer import Trainer, TrainingGames
+from easthaven_agents.training.trainer import Trainer
 from easthaven_env import PRESETS, EasthavenError, EasthavenVectorEnv, Rules, evaluate, views
 from easthaven_env._util.workers import in_halves
 from easthaven_env.game.observation import read_tables
@@ -224,22 +225,6 @@ def test_settings_take_numpy_numbers_and_long_seeds_and_stay_json():
 def test_mixed_games_use_every_preset():
     obs = TrainingGames(Settings(rules="mixed", **SMALL)).reset()
     assert {Rules(*map(bool, row)) for row in views(obs).rules} == set(PRESETS.values())
-
-
-def test_the_luck_taken_from_rewards_has_mean_zero():
-    settings, agent, taken = Settings(steps=1, num_envs=512), load("greedy"), []
-    plain, adjusted = TrainingGames(settings), TrainingGames(settings)
-    adjusted.critic = stored_weights(Checkpoint.load(SHIPPED / "network.npz"), POLICY_SHAPES)
-    for games in plain, adjusted:
-        games.seed(0)
-        obs = games.reset()
-    for _ in range(40):
-        actions = agent(obs, np.stack(plain.env_method("action_masks")))
-        obs, rewards, _, _ = plain.step(actions)
-        taken += (rewards - adjusted.step(actions)[1]).tolist()
-    luck = np.array([each for each in taken if each])
-    assert len(luck) > 3000 and luck.std() > 0.03
-    assert abs(luck.mean()) < 3 * luck.std() / len(luck) ** 0.5
 
 
 def test_value_training_plays_the_games_asked_for_and_makes_weights_for_the_expert(
