@@ -12,8 +12,8 @@ from torch import Tensor
 from easthaven_agents.torch_network import TorchNetwork
 from easthaven_env import Policy
 
-GAMES, HORIZON, MINIBATCH, WIDTH = 256, 16, 256, 16
-GAMMA, LAMBDA, CLIP, ENTROPY = 0.99, 0.8, 0.2, 0.01
+GAMES, HORIZON, MINIBATCH, WIDTH = 256, 16, 512, 16
+GAMMA, LAMBDA, CLIP, ENTROPY, VALUE_WEIGHT = 0.995, 0.8, 0.2, 0.02, 8
 
 
 @torch.no_grad()
@@ -42,36 +42,42 @@ def roll_out(network: TorchNetwork, envs: Any, obs: Any) -> tuple[list[Tensor], 
         future = GAMMA * goes_on[t] * (next_value + LAMBDA * advantage)
         advantage = advantages[t] = rewards[t] + future - values[t]
         next_value = values[t]
-    data = seen, masks, actions, chances, advantages, advantages + values
+    scaled = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+    data = seen, masks, actions, chances, scaled, advantages + values
     return [part.flatten(0, 1) for part in data], obs
 
 
-def update(network: TorchNetwork, optimizer: torch.optim.Optimizer, data: list[Tensor]) -> None:
-    """One epoch over a rollout."""
-    for rows in torch.randperm(GAMES * HORIZON).split(MINIBATCH):
+def update(
+    network: TorchNetwork, optimizer: torch.optim.Optimizer, data: list[Tensor], bonus: float
+) -> None:
+    """One epoch over a rollout, with an entropy bonus of this weight."""
+    # A step with a small advantage teaches little, so about half are skipped. Dividing by the
+    # odds leaves the expected gradient as it was. With odds of 1 this is textbook PPO.
+    odds = (data[4].abs() + 0.1).clamp(max=1)
+    for batch in torch.randperm(GAMES * HORIZON).split(MINIBATCH):
+        rows = batch[torch.rand(len(batch)) < odds[batch]]
         obs, masks, actions, old_chances, advantages, returns = (part[rows] for part in data)
         # The stored masks matter here too: without them the ratio compares two policies.
         logits, values = network(obs, masks)
         chances = logits.softmax(1)
         entropy = -(chances * logits.log_softmax(1)).sum(1)
         ratio = (chances.gather(1, actions) / old_chances).flatten()
-        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
         gain = torch.min(ratio * advantages, ratio.clamp(1 - CLIP, 1 + CLIP) * advantages)
-        loss = (values - returns).square() - gain - ENTROPY * entropy
+        loss = VALUE_WEIGHT * (values - returns).square() - gain - bonus * entropy
         optimizer.zero_grad()
-        loss.mean().backward()
+        (loss / odds[rows] / MINIBATCH).sum().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 0.5, foreach=True)
         optimizer.step()
 
 
 def learn(
-    task: str, seed: int, steps: int, learning_rate: float = 0.003
+    task: str, seed: int, steps: int, learning_rate: float = 0.006
 ) -> Iterator[tuple[int, Policy]]:
     torch.set_num_threads(1)  # The network is too small to gain from more.
     torch.manual_seed(seed)
     envs = gymnasium.make_vec(task, GAMES, autoreset_mode=AutoresetMode.SAME_STEP, deals="train")
     network = TorchNetwork(WIDTH)  # Or yours. Give masked actions a very low, finite logit.
-    optimizer = torch.optim.Adam(network.parameters(), fused=True)
+    optimizer = torch.optim.Adam(network.parameters(), betas=(0.9, 0.99), fused=True)
     policy = partial(network.act, sample=True)
     obs, _ = envs.reset(seed=seed)
     updates = steps // (GAMES * HORIZON)
@@ -79,7 +85,8 @@ def learn(
         yield 0, policy
     for done in range(1, updates + 1):
         data, obs = roll_out(network, envs, obs)
-        optimizer.param_groups[0]["lr"] = learning_rate * (1 - (done - 1) / updates)
-        update(network, optimizer, data)
+        left = 1 - (done - 1) / updates
+        optimizer.param_groups[0]["lr"] = learning_rate * left
+        update(network, optimizer, data, ENTROPY * left)
         if done == updates or (done > 1 and done.bit_count() == 1):  # Each power of two.
             yield done * GAMES * HORIZON, policy

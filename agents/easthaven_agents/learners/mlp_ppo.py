@@ -1,7 +1,4 @@
-"""`mlp-ppo`: sb3-contrib's MaskablePPO with its default network, two layers of 64 units.
-
-Its settings are those of `card-ppo`, so the two differ mainly in their networks.
-"""
+"""`mlp-ppo`: sb3-contrib's MaskablePPO with its default network, two layers of 64 units."""
 
 from collections.abc import Iterator
 from typing import Any
