@@ -31,7 +31,10 @@ def test_luck_has_mean_zero_and_is_most_of_the_noise_of_a_deal():
 
 
 def test_only_games_that_can_be_won_are_stopped_and_the_metrics_count_none_of_them():
-    trainer, rollout = rolled(num_envs=64, rollout_steps=256)
+    trainer, rollout = rolled(num_envs=128, rollout_steps=256)
+    assert rollout.played.all()  # It has not won yet.
+    weights = trainer.model.policy.network.packed()
+    rollout = ppo.roll_out(trainer._env, weights, trainer.settings, trainer._rng)
     stopped = np.flatnonzero(~rollout.played)
     assert len(stopped) > 50 and not rollout.advantages[stopped].any()
     positions = [Position.from_table(rollout.tables[[row]], reveal=False) for row in stopped]

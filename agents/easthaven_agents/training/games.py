@@ -37,6 +37,7 @@ class TrainingGames(VecEnvWrapper):
             del vars(self.observation_space)["easthaven_task"]["rules"]
         self.step_cost = 0.0
         self.counted = np.arange(s.num_envs) % (4 if s.network == "cards" else 1) == 0
+        self.wins = 0  # Of the counted games, ever.
         self._clear()
 
     def _clear(self) -> None:
@@ -70,7 +71,9 @@ class TrainingGames(VecEnvWrapper):
         infos = [info for own in lists for info in own]
         if ended := [infos[game] for game in np.flatnonzero(dones & self.counted)]:
             lasts = np.array([info["terminal_observation"] for info in ended])
-            self._endings += views(lasts).foundations.sum(axis=1).tolist()
+            cards = views(lasts).foundations.sum(axis=1).tolist()
+            self._endings += cards
+            self.wins += cards.count(52)
             self._truncations += sum(info["TimeLimit.truncated"] for info in ended)
         self._steps += int(self.counted.sum())
         self.obs = obs

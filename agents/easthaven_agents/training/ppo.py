@@ -26,7 +26,7 @@ from easthaven_env.game.position import Tables
 Floats = NDArray[np.float32]
 CLIP, MAX_GRADIENT = 0.2, 0.5
 _SAMPLED = 0.5  # The share of a rollout's steps that an epoch learns from.
-_GAMBLES_AT_ONCE = 2048
+_GAMBLES_AT_ONCE, _WINS_BEFORE_STOPPING = 2048, 25
 
 
 class Rollout(NamedTuple):
@@ -58,6 +58,8 @@ def roll_out(games: TrainingGames, weights: Any, s: Settings, rng: np.random.Gen
     actions, stopped = np.empty(shape, np.int64), np.empty(shape, np.bool_)
     chances, values, rewards = np.empty((3, *shape), np.float32)
     ended, endings = np.empty(shape, np.bool_), []
+    # A policy that has still to find out what a win pays needs every ending that it can get.
+    may_stop = ~games.counted & (games.wins >= _WINS_BEFORE_STOPPING)
     for step in range(s.rollout_steps):
         now = read_tables(games.obs)
         seen.append(now.view(np.uint8))
@@ -68,7 +70,7 @@ def roll_out(games: TrainingGames, weights: Any, s: Settings, rng: np.random.Gen
         )
         actions[step], chances[step] = done.sample(rng, likely[step])
         in_order = np.bitwise_or.reduce(now["run"], 1) | now["foundation"] == ALL_CARDS
-        values[step], stopped[step] = done.values, in_order & ~games.counted
+        values[step], stopped[step] = done.values, in_order & may_stop
         actions[step, stopped[step]] = RESIGN
         _, rewards[step], ended[step], infos = games.step(actions[step])
         endings += [infos[game] for game in np.flatnonzero(ended[step])]

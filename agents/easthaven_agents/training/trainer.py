@@ -95,6 +95,9 @@ class Trainer:
             )
         optim.flush_denormals_in(self.model.policy.optimizer)
         self.model.set_logger(Logger(None, []))
+        if isinstance(self.model.policy, CardPolicy):
+            # A critic that starts out hopeful teaches the policy to put off every ending.
+            self.model.policy.network["value_out"].data *= 0.1
         self._reseed()
         if from_start and s.start is not None:
             start = SHIPPED / "network.npz" if s.start == "network" else s.start
