@@ -188,7 +188,10 @@ def test_the_defaults_suit_each_network_and_every_rollout_that_earlier_ones_did(
     cards, flat = Settings(steps=1, num_envs=48), Settings(steps=1, network="mlp")
     trainer = Trainer(cards)
     assert isinstance(trainer.model.policy.optimizer, Soap) and trainer.model.batch_size == 512
-    assert (cards.learning_rate, flat.learning_rate) == (0.01, 0.005)
+    assert (cards.learning_rate, flat.learning_rate) == (0.007, 0.005)
+    lengths = {"steps": 10**6}, {"steps": 10**7, "minutes": 0.5}, {"steps": 10**7}, {"minutes": 2}
+    sizes = [(s.num_envs, s.batch_size) for s in (Settings(**length) for length in lengths)]
+    assert sizes == [(256, 1024)] * 2 + [(512, 2048)] * 2
     assert isinstance(
         Trainer(replace(cards, network="mlp")).model.policy.optimizer, torch.optim.Adam
     )

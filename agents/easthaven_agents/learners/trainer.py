@@ -15,7 +15,7 @@ from easthaven_env import Policy
 
 
 def learn(
-    task: str, seed: int, steps: int, learning_rate: float = 0.01
+    task: str, seed: int, steps: int, learning_rate: float = 0.007
 ) -> Iterator[tuple[int, Policy]]:
     game = gymnasium.spec(task).kwargs
     trainer = Trainer(Settings(steps, seed=seed, learning_rate=learning_rate, threads=1, **game))

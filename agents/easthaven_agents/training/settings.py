@@ -15,7 +15,6 @@ from easthaven_env.game.settings import RewardLike, reward_weights
 
 __all__ = ["Settings"]
 
-_BATCH_SIZE = 1024
 _WHOLE_NUMBERS = {
     "steps": (1, 10**13),
     "seed": (0, math.inf),
@@ -53,13 +52,15 @@ class Settings:
     step_cost: float = 0.001
     """Taken from every reward: without it an idle move is free, and the policy dithers. It rises
     from zero, or the policy learns to end games quickly before it learns to win them."""
-    num_envs: int = 256
+    num_envs: int = None  # type: ignore[assignment]
+    """By default 256, or 512 in a long run: `cards` for over two million steps or half a minute."""
     rollout_steps: int = 32
-    batch_size: int = _BATCH_SIZE
-    """It must divide the steps of a rollout. The default is halved if that makes it do so."""
+    batch_size: int = None  # type: ignore[assignment]
+    """It must divide the steps of a rollout. The default, 1,024 or 2,048 in a long run, is lowered
+    as far as 512 if that makes it do so."""
     epochs: int = 1
     learning_rate: float = None  # type: ignore[assignment]
-    """By default 0.01 for `soap` and 0.005 for `adam`. This and `entropy` fall linearly to zero."""
+    """By default 0.007 for `soap` and 0.005 for `adam`. It and `entropy` fall linearly to zero."""
     entropy: float = 0.02
     gamma: float = 0.995
     gae_lambda: float = 0.85
@@ -79,9 +80,9 @@ class Settings:
         if self.steps is None and self.minutes is None:
             raise EasthavenError("give steps or minutes")
         if self.learning_rate is None:
-            vars(self)["learning_rate"] = 0.01 if _optimizer(self) == "soap" else 0.005
+            vars(self)["learning_rate"] = 0.007 if _optimizer(self) == "soap" else 0.005
         given = {name: value for name, value in vars(self).items() if value is not None}
-        optional = {"steps", "minutes"} - given.keys()
+        optional = {"steps", "minutes", "num_envs", "batch_size"} - given.keys()
         plain: dict[str, Any] = {}  # As JSON can store them.
         for name in _WHOLE_NUMBERS.keys() - optional:
             plain[name] = whole_number(name, given.get(name), *_WHOLE_NUMBERS[name])
@@ -103,8 +104,12 @@ class Settings:
                 raise EasthavenError(f"{name} must be a name, not {brief(value)}")
             plain[name] = str(value)
         vars(self).update(plain)
-        least = _BATCH_SIZE // 2 if self.batch_size == _BATCH_SIZE else self.batch_size
-        if self.num_envs * self.rollout_steps % least:
+        # Large batches are quicker and less noisy, but a short run needs the updates.
+        is_long = self.network == "cards" and self.share_done(2_000_000, 30) < 1
+        vars(self)["num_envs"] = self.num_envs or 256 << is_long
+        rollout = self.num_envs * self.rollout_steps
+        vars(self)["batch_size"] = self.batch_size or max(math.gcd(1024 << is_long, rollout), 512)
+        if rollout % self.batch_size:
             raise EasthavenError("batch_size must divide num_envs times rollout_steps")
         if self.minutes == 0:
             raise EasthavenError("minutes must be more than 0")
@@ -139,9 +144,8 @@ class Settings:
 
 
 def resolved(settings: Settings) -> Settings:
-    """The same settings with the optimiser and the batch size that they lead to."""
-    batch_size = math.gcd(settings.batch_size, settings.num_envs * settings.rollout_steps)
-    return replace(settings, optimizer=_optimizer(settings), batch_size=batch_size)
+    """The same settings with the optimiser that they lead to."""
+    return replace(settings, optimizer=_optimizer(settings))
 
 
 def _optimizer(settings: Settings) -> str:
