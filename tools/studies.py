@@ -21,7 +21,9 @@ from easthaven_env._util.files import check_format, read_json, write_atomically
 from easthaven_experiments.cli import app
 
 FORMAT, VERSION = "easthaven-study", 1
-STUDIES = "leaderboard", "tasks", "scoreboard", "luck", "winnability", "exam", "speed", "jax"
+STUDIES = (
+    "leaderboard", "tasks", "scoreboard", "luck", "winnability", "exam", "speed", "training", "jax",
+)  # fmt: skip
 RESULTS = Path("tools/results")
 
 Parts = dict[str, Callable[[int], Any]]

@@ -48,7 +48,8 @@ class Table:
         rows = [[printable(c).replace("\n", " ") for c in row] for row in (self.header, *self.rows)]
         widths = [max(1, *map(cell_len, column)) for column in zip(*rows, strict=True)]
         # Long names fold before any figure does.
-        widths[0] = min(widths[0], max(width // 3, width - len(_GAP) - max(widths[1:], default=0)))
+        spare = width - sum(own + len(_GAP) for own in widths[1:])
+        widths[0] = min(widths[0], max(width * 2 // 5, spare))
         widths[1:] = [min(own, width - len(_GAP) - widths[0]) for own in widths[1:]]
         rows.insert(1, ["-" * own for own in widths])
         groups = [[0]]

@@ -188,5 +188,5 @@ def write_views(folder: Path, checkpoint: Checkpoint) -> None:
     if run.held_out:
         lines["Held-out deals, argmax actions (95% interval)"] = held_out_curve([run.held_out])
     s = run.settings
-    panel = Panel(f"MaskablePPO, level {s.level}, {s.rules} rules, seed {s.seed}", lines)
+    panel = Panel(f"Masked PPO, level {s.level}, {s.rules} rules, seed {s.seed}", lines)
     write_view(folder / "curve.png", picture(curves_figure([[panel]], "")))

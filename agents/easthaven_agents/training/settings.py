@@ -1,4 +1,4 @@
-"""Everything that decides a MaskablePPO run."""
+"""Everything that decides a training run."""
 
 import math
 import os

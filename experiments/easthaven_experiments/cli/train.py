@@ -98,7 +98,7 @@ def train(
     overwrite: common.Overwrite = False,
     json: common.Json = False,
 ) -> None:
-    """Train MaskablePPO, with one seed or several."""
+    """Train an agent by masked PPO, with one seed or several."""
     from easthaven_agents.checkpoint import NAME
     from easthaven_agents.training.settings import Settings
     from easthaven_env._util.checks import one_of, require
