@@ -65,6 +65,21 @@ def test_a_trial_is_scored_on_the_winnable_validation_deals_of_its_level(tmp_pat
     assert all(pair.first in LEARNERS for pair in board.differences + board.improvements)
 
 
+@pytest.mark.parametrize("last", [5, 100])
+def test_only_the_last_policy_plays_benchmark_and_its_steps_are_all_counted(monkeypatch, last):
+    def learn(task, seed, steps):
+        yield 1, load("random")
+        yield last, load("foundation")
+        Games("train[:7]").step([416] * 7)
+
+    sets, play = [], runs.play
+    monkeypatch.setattr(runs, "play", lambda *given: sets.append(given[2]) or play(*given))
+    run = runs.run_once(learn, runs.Entry("a", False), runs.Terms(100, 9, "benchmark"), TASKS[1], 0)
+    final = evaluate(load("foundation"), "level2:benchmark[:9]")
+    assert run.foundation_cards == [row.foundation_cards for row in final.rows]
+    assert sets.count("benchmark") == 1 and run.curve[-1].steps == max(last, 7)
+
+
 def test_only_the_whole_protocol_plays_benchmark(tmp_path, monkeypatch, alone):
     def quitter(task, seed, steps):
         yield 1, load("foundation", seed)

@@ -161,9 +161,22 @@ def play(policy: Policy, task: str, name: str, games: int) -> Report:
 
 
 def run_once(learn: Learner, entry: Entry, terms: Terms, task: str, seed: int) -> Run:
-    """Train and score. Any policy may prove to be the last, so each is scored as it is yielded."""
+    """Train and score. A policy may change once the learner goes on, so it plays when yielded."""
     curve: dict[int, Point] = {}
     claimed, count, scoring, began = 0, 0, 0.0, time.process_time()
+
+    def score(policy: Policy, steps: int, may_be_last: bool) -> Report | None:
+        nonlocal scoring
+        scoring -= time.process_time()
+        with using(None):
+            report = play(policy, task, "validation", terms.curve_games)
+            curve[steps] = Point(steps, report.wins, round(report.foundation_cards, 3))
+            scored = report if terms.deals == "validation" else None
+            if may_be_last and scored is None:
+                scored = play(policy, task, terms.deals, terms.games)
+        scoring += time.process_time()
+        return scored
+
     with using(meter := Meter(terms.steps)):
         items = learn(task, seed, terms.steps)
         if not isinstance(items, Iterable):
@@ -177,16 +190,14 @@ def run_once(learn: Learner, entry: Entry, terms: Terms, task: str, seed: int) -
             if count > MAX_POINTS:
                 raise EasthavenError(f"it yielded over the limit of {MAX_POINTS:,} policies")
             meter.check(steps := max(claimed, meter.steps))
-            scoring -= time.process_time()
-            with using(None):
-                report = scored = play(item[1], task, "validation", terms.curve_games)
-                if terms.deals != "validation":
-                    scored = play(item[1], task, terms.deals, terms.games)
-            scoring += time.process_time()
-            curve[steps] = Point(steps, report.wins, round(report.foundation_cards, 3))
+            # Young policies dither, so their games can cost more than the learning does.
+            scored = score(item[1], steps, may_be_last=steps >= 0.75 * terms.steps)
     meter.check(meter.steps)
     if not count:
         raise EasthavenError("it yielded nothing")
+    if scored is None:  # It stopped early, so its last policy counts as yielded now.
+        scored = score(item[1], max(claimed, meter.steps), may_be_last=True)
+    assert scored is not None
     loaded = {name: getattr(sys.modules.get(name), "__version__", None) for name in _LIBRARIES}
     versions = {"easthaven-env": __version__, "python": platform.python_version()}
     return Run(
