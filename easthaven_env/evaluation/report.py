@@ -75,6 +75,9 @@ class Report:
         if count > 1:  # It would narrow the interval, and pair wrongly in a comparison.
             raise EasthavenError(f"deal {deal} is listed twice")
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"usage": {}} | state)  # A pickle from before 0.4.0 has none.
+
     @property
     def games(self) -> int:
         """The number of deals played."""
