@@ -143,6 +143,11 @@ def _winners(choices: Any) -> Any:
     return choices["row"][survey(pick(choices["exit"], ...))["won"]]
 
 
+def in_order(tables: Tables) -> Any:
+    """Which games cannot be lost, since each card is on a foundation or in a column's one run."""
+    return np.bitwise_or.reduce(tables["run"], 1) | tables["foundation"] == t.ALL_CARDS
+
+
 def surprises(
     before: Tables, actions: Counts, after: Any, seeds: Seeds, draws: int, weights: Any
 ) -> Floats:

@@ -13,13 +13,12 @@ from numpy.typing import NDArray
 
 from easthaven_agents.core.draws import pick
 from easthaven_agents.core.passes import CardPass
-from easthaven_agents.core.playouts import surprises
+from easthaven_agents.core.playouts import in_order, surprises
 from easthaven_agents.training.games import TrainingGames
 from easthaven_agents.training.policy import CardPolicy
 from easthaven_agents.training.settings import Settings
-from easthaven_env import ACTIONS, OBSERVATION_SIZE
+from easthaven_env import ACTIONS, OBSERVATION_SIZE, RESIGN
 from easthaven_env._util.workers import in_halves
-from easthaven_env.engine.table import ALL_CARDS, RESIGN, TABLE
 from easthaven_env.game.observation import Observation, read_tables
 from easthaven_env.game.position import Tables
 
@@ -69,14 +68,13 @@ def roll_out(games: TrainingGames, weights: Any, s: Settings, rng: np.random.Gen
             weights, now, games.masks(), games.obs if s.reveal else None, threads=s.threads
         )
         actions[step], chances[step] = done.sample(rng, likely[step])
-        in_order = np.bitwise_or.reduce(now["run"], 1) | now["foundation"] == ALL_CARDS
-        values[step], stopped[step] = done.values, in_order & may_stop
+        values[step], stopped[step] = done.values, in_order(now) & may_stop
         actions[step, stopped[step]] = RESIGN
         _, rewards[step], ended[step], infos = games.step(actions[step])
         endings += [infos[game] for game in np.flatnonzero(ended[step])]
 
     # Where each step led: to the next one's position, or to the last of a game or of the rollout.
-    tables = np.concatenate(seen).view(TABLE)
+    tables = np.concatenate(seen).view(now.dtype)
     lasts = np.vstack([games.obs, *(info["terminal_observation"] for info in endings)])
     last_tables = read_tables(lasts)
     last_values = CardPass(weights, last_tables, None, lasts if s.reveal else None).values
