@@ -15,7 +15,14 @@ import easthaven_agents
 from easthaven_agents.learners import LEARNERS
 from easthaven_agents.plots import picture
 from easthaven_agents.results.board import MARKS
-from easthaven_agents.results.runs import CURVE_GAMES, REFERENCES, deals_of, play, read_folder
+from easthaven_agents.results.runs import (
+    CURVE_GAMES,
+    LABELS,
+    REFERENCES,
+    deals_of,
+    play,
+    read_folder,
+)
 from easthaven_agents.tables import Table, points, rate
 from easthaven_env import TASKS, parse_deals
 from easthaven_env._util.files import write_atomically
@@ -24,6 +31,7 @@ from tools.studies import Parts
 
 RATES = 0.0003, 0.001, 0.003, 0.01
 TASK, SEED, STEPS = "Easthaven-Level4-v0", 100, 250_000
+_HEADLINE = "Mean", "Level 5", "Open"
 
 
 def _try_rate(learner: str, learning_rate: float, jobs: int) -> dict[str, Any]:
@@ -60,7 +68,7 @@ def _neighbours(board: easthaven_agents.Scoreboard) -> Table:
     for lower, upper in pairwise(sorted(board.learners, key=lambda n: board.learners[n].mean)):
         pair = [d for own in columns for d in own if {d.first, d.second} == {lower, upper}]
         rows.append([f"{pair[0].first} minus {pair[0].second}", *(points(vars(d)) for d in pair)])
-    return Table("", ["Neighbours", "Mean", "Level 5", "Open"], rows)
+    return Table("", ["Neighbours", *_HEADLINE], rows)
 
 
 def tables(results: dict[str, Any]) -> dict[str, Table]:
@@ -74,8 +82,8 @@ def tables(results: dict[str, Any]) -> dict[str, Table]:
         for name in LEARNERS
     ]
     return {
-        "scoreboard": board.tables()[0],
-        "scoreboard-headline": board.tables()[0].columns("Mean", "Level 5", "Open"),
+        "scoreboard": board.tables()[0].columns(*_HEADLINE, "IQM", *[*LABELS.values()][:4]),
+        "scoreboard-headline": board.tables()[0].columns(*_HEADLINE),
         "scoreboard-neighbours": _neighbours(board),
         "scoreboard-tuning": Table(
             "", ["Learner", *map(str, RATES), "CPU time of a full run"], tuning

@@ -83,7 +83,8 @@ def _passes(jobs: int) -> dict[str, Any]:
         done.gradients(np.ones_like(done.values), done.actions >= 0)
 
     def torch_both_ways() -> None:
-        sum(part.sum() for part in network(torch.from_numpy(obs))).backward()
+        logits, values = network(torch.from_numpy(obs))
+        (logits.sum() + values.sum()).backward()
 
     def seconds(work: Callable[[], Any]) -> float:
         return min(repeat(work, number=1, repeat=50))

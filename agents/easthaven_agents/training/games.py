@@ -52,8 +52,8 @@ class TrainingGames(VecEnvWrapper):
         self.obs = np.concatenate([part.reset() for part in self._parts])
         return self.obs
 
-    def masks(self) -> NDArray[np.bool_]:
-        return np.concatenate([part.action_masks() for part in self._parts])
+    def masks(self) -> NDArray[np.uint8]:
+        return np.concatenate([part.action_masks() for part in self._parts]).view(np.uint8)
 
     def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> Any:
         if len(self._parts) == 1:

@@ -98,7 +98,7 @@ def roll_out(games: TrainingGames, weights: Any, s: Settings, rng: np.random.Gen
         errors[step] += s.gamma * s.gae_lambda * errors[step + 1] * ~ended[step]
     return Rollout(
         tables, None if shown is None else np.concatenate(shown), likely.reshape(-1, ACTIONS),
-        *map(np.ravel, (actions, chances, values, errors, ~stopped)),
+        actions.ravel(), chances.ravel(), values.ravel(), errors.ravel(), ~stopped.ravel(),
     )  # fmt: skip
 
 

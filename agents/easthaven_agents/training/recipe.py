@@ -205,7 +205,7 @@ def teach(
         return np.concatenate(in_halves(work, len(tables), threads=2))
 
     for step in range(first, last, s.num_envs):
-        tables, masks = read_tables(obs), games.masks().view(np.uint8)
+        tables, masks = read_tables(obs), games.masks()
         with torch.no_grad():
             _, actions, logits = map(np.asarray, fitting.network.run(tables, masks))
         played = actions[np.arange(len(obs)), (logits + rng.gumbel(size=logits.shape)).argmax(1)]
