@@ -347,6 +347,7 @@ def test_every_reference_learner_ships_the_whole_protocol():
     assert not any(result.off_protocol for result in learners.values())
     shipped = [run for own in runs.read_folder(runs.REFERENCES).values() for run in own]
     assert len(shipped) == 120 and all(run.curve[-1].steps > 990_000 for run in shipped)
+    assert all(run.counted_steps == run.curve[-1].steps for run in shipped)
 
 
 @pytest.mark.parametrize("name", LEARNERS)
