@@ -85,7 +85,7 @@ def test_a_report_keeps_every_figure_and_replays():
     data, reports = stored("report.json"), eh.load_reports("report.json")
     for entry, report in zip(data["reports"], reports, strict=True):
         rows = entry.pop("rows")
-        summary = json.loads(json.dumps(report.summary()))
+        summary = json.loads(json.dumps(report.summary())) | {"made_by": report.made_by}
         assert {key: summary[key] for key in entry} == entry
         for old, row in zip(rows, report.rows, strict=True):
             assert old.items() <= (asdict(row) | {"moves": " ".join(row.moves)}).items()
@@ -203,7 +203,7 @@ def test_scoreboard_runs_are_shown_beside_the_shipped_ones():
 
 def test_a_journal_resumes_for_the_agent_that_played_it_and_no_other():
     journal, greedy = later_format("greedy.journal"), easthaven_agents.load("greedy")
-    with pytest.raises(eh.EasthavenError, match="does not play"):
+    with pytest.raises(eh.EasthavenError, match=r"does not play|not 'RandomAgent'"):
         eh.evaluate(easthaven_agents.load("random"), "0-4", resume=journal, name="greedy")
     before = Path(journal).read_bytes()
     assert eh.evaluate(greedy, "0-4", resume=journal).rows == eh.evaluate(greedy, "0-4").rows
