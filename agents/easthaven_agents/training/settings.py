@@ -106,9 +106,10 @@ class Settings:
         vars(self).update(plain)
         # Large batches are quicker and less noisy, but a short run needs the updates.
         is_long = self.network == "cards" and self.share_done(2_000_000, 30) < 1
-        vars(self)["num_envs"] = self.num_envs or 256 << is_long
+        envs, batch = (512, 2048) if is_long else (256, 1024)
+        vars(self)["num_envs"] = self.num_envs or envs
         rollout = self.num_envs * self.rollout_steps
-        vars(self)["batch_size"] = self.batch_size or max(math.gcd(1024 << is_long, rollout), 512)
+        vars(self)["batch_size"] = self.batch_size or max(math.gcd(batch, rollout), 512)
         if rollout % self.batch_size:
             raise EasthavenError("batch_size must divide num_envs times rollout_steps")
         if self.minutes == 0:
