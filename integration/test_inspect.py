@@ -121,6 +121,7 @@ def test_a_servers_failure_is_tried_again_and_never_scored(server):
     server.answer = lambda prompt: ("deal", "content_filter")
     log = inspect("exam", *MODEL, "-T", "questions=1")
     assert log.status == "error" and "content_filter" in log.error.message
+    assert "policy's own code" not in log.error.traceback
 
 
 def test_a_game_that_a_limit_stops_is_lost(server):

@@ -6,7 +6,7 @@ Each sample runs the evaluator itself in a thread, so prompts and scores are tho
 import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from anyio import CapacityLimiter, from_thread, to_thread
@@ -22,6 +22,7 @@ from easthaven_env.errors import EasthavenError
 from easthaven_env.evaluation.evaluator import evaluate_all
 from easthaven_env.evaluation.exams import exam_questions, grade
 from easthaven_env.evaluation.intervals import wilson
+from easthaven_env.evaluation.policies import BuiltInPolicy, Policy
 from easthaven_env.evaluation.report import Row
 from easthaven_env.game.deals import check_level
 from easthaven_env.game.tasks import choose_games
@@ -68,6 +69,16 @@ def exam(
     return Task(samples, solver=playing, scorer=passed(), version=__version__)
 
 
+@dataclass
+class _Model(BuiltInPolicy):
+    """So that a server's failure is not blamed on the user's code."""
+
+    policy: Policy
+
+    def __call__(self, observations: Any, masks: Any) -> Any:
+        return self.policy(observations, masks)
+
+
 @solver
 def play(show_moves: bool, max_refusals: int, **settings: Any) -> Solver:
     """Play the deal that a sample's input names. The model is never shown that input."""
@@ -91,7 +102,7 @@ def play(show_moves: bool, max_refusals: int, **settings: Any) -> Solver:
         )
         try:
             (report,) = await _in_thread(
-                lambda: evaluate_all({"model": policy}, [state.input_text], **settings)
+                lambda: evaluate_all({"model": _Model(policy)}, [state.input_text], **settings)
             )
             state.store.set("row", asdict(report.rows[0]))
         finally:  # One of Inspect's limits may stop the game, which then has no row and is lost.
