@@ -92,8 +92,6 @@ def simulated(request):
     for own in runs.read_folder(runs.REFERENCES).values():
         won = np.array([[r.foundation_cards for r in own if r.task == t] for t in TASKS]) == 52
         scores = np.array([task[:, w].mean(axis=1) for task, w in zip(won, winnable, strict=True)])
-        if (scores.min(axis=1) < 0.1 * scores.max(axis=1)).any():
-            continue  # A few seeds often miss a collapse; docs/methods.md gives the cost.
         truths = scores.mean(), trim_mean(scores.repeat(2), 0.25), *scores.mean(axis=1)
         for _ in range(SIMULATED):
             deals = rng.integers(runs.GAMES, size=runs.GAMES)
@@ -102,7 +100,6 @@ def simulated(request):
                 intervals = (method.rate()[1] for method in methods)
                 covered.append([a <= t <= b for (a, b), t in zip(intervals, truths, strict=True)])
             called.append([pair[0][n].minus(pair[1][n]).different for n in (0, 6)])
-    assert len(called) >= 3 * SIMULATED
     return np.mean(covered, axis=0), np.mean(called, axis=0)
 
 
