@@ -1,8 +1,8 @@
 import json
 import subprocess
 import sys
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from easthaven_agents import compare_methods
@@ -33,24 +33,20 @@ def test_seeds_on_ray_equal_local_ones_and_need_no_shared_disk(
 def test_a_node_lost_midway_changes_no_weight(cluster: LocalRay, tmp_path: Path) -> None:
     import ray
 
-    def lose_a_busy_node() -> None:
-        deadline = time.monotonic() + 120
-        while time.monotonic() < deadline and ray.available_resources().get("CPU", 0):
-            time.sleep(0.05)
-        lost.append(not ray.available_resources().get("CPU", 0))
-        cluster.replace_second_node()
-
     for name in ("here", "ray"):
         train_seeds(tmp_path / name, Settings(128, **SMALL), "0-1")
-    lost: list[bool] = []
     ray.init(cluster.address, log_to_driver=False)
     try:
-        saboteur = threading.Thread(target=lose_a_busy_node)
-        saboteur.start()
-        resume_seeds(tmp_path / "ray", steps=32768, ray=cluster.address)
-        saboteur.join()
+        with ThreadPoolExecutor(1) as aside:  # Ray starts a node only from the main thread.
+            training = aside.submit(
+                resume_seeds, tmp_path / "ray", steps=32768, ray=cluster.address
+            )
+            while ray.available_resources().get("CPU", 0):
+                assert not training.done(), training.exception() or "a node was never busy"
+                time.sleep(0.05)
+            cluster.replace_second_node()
+            training.result()
     finally:
         ray.shutdown()
-    assert lost == [True]
     for local in resume_seeds(tmp_path / "here", steps=32768):
         assert same_weights(local, tmp_path / "ray" / local.name)
