@@ -14,18 +14,7 @@ from traces import TRACES, trace
 
 (LAST,) = (path.parent for path in Path(__file__).parent.glob("*/names.json"))
 HAS_JAX = importlib.util.find_spec("jaxlib")
-UPGRADE_STEPS = {
-    "easthaven bench lost --against",
-    "easthaven bench lost --cold",
-    "easthaven redraw is gone",
-    "easthaven study is gone",
-    "easthaven train-value is gone",
-    "easthaven_env.sb3:EasthavenVecEnv had the default share_deals=False",
-    "easthaven_env:EasthavenVectorEnv had the default share_deals=False",
-    "easthaven_env:evaluate had the default allow_repeats=False",
-    "easthaven_env:evaluate had the default reveal=False",
-    "easthaven_env:evaluate had the default rules='standard'",
-}
+UPGRADE_STEPS = set()  # The faults that CHANGELOG.md owns up to since that release.
 # Users read these and never build them, so only their members are held.
 RESULTS = ":MethodComparison", ":LearnerResult", ":Scoreboard"
 
