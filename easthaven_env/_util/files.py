@@ -4,12 +4,11 @@ import json
 import os
 import re
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
-
-from boltons.fileutils import atomic_save
 
 from easthaven_env._util.checks import brief, warn
 from easthaven_env.errors import EasthavenError
@@ -86,9 +85,14 @@ def write_atomically(
         partial = _partial(target)
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with atomic_save(target, part_file=partial.name) as file:  # It keeps the file's mode.
+            with partial.open("xb") as file:
+                with suppress(FileNotFoundError):
+                    shutil.copymode(target, partial)
                 file.writelines([content] if isinstance(content, bytes) else content)
-        finally:  # It leaves the part behind if the disk fills as it is flushed.
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(partial, target)  # Unlike boltons, this says why Windows refused.
+        finally:
             partial.unlink(missing_ok=True)
 
 

@@ -103,11 +103,13 @@ def test_resuming_a_complete_run_says_so(run):
 
 
 def test_files_that_a_viewer_held_open_catch_up(tmp_path, monkeypatch):
-    def locked(path, content):
-        raise EasthavenError(f"cannot write {path}") from PermissionError()
+    def locked(partial, target, replace=os.replace):
+        if str(target).endswith((".csv", ".png")):
+            raise PermissionError(13, "Access is denied")
+        replace(partial, target)
 
-    with monkeypatch.context() as patch, pytest.warns(UserWarning, match="cannot write"):
-        patch.setattr("easthaven_env._util.files.write_atomically", locked)
+    with monkeypatch.context() as patch, pytest.warns(UserWarning, match="is denied"):
+        patch.setattr(os, "replace", locked)
         runs.train(tmp_path, Settings(steps=256, **SMALL))
     runs.resume(tmp_path)
     assert [row["steps"] for row in read_rows(tmp_path / "metrics.csv")] == ["128", "256"]
