@@ -26,14 +26,14 @@ def test_a_table_held_open_costs_a_run_nothing(tmp_path, monkeypatch):
     pytest.importorskip("sb3_contrib")
     from easthaven_agents.training import run
 
-    rename = os.rename
+    replace = os.replace
 
     def held_open(partial, target):
-        if target.endswith((".csv", ".png")):
+        if str(target).endswith((".csv", ".png")):
             raise PermissionError(13, "Access is denied")
-        return rename(partial, target)
+        return replace(partial, target)
 
-    monkeypatch.setattr(os, "rename", held_open)
+    monkeypatch.setattr(os, "replace", held_open)
     settings = run.Settings(steps=256, num_envs=16, rollout_steps=16, batch_size=256, level=1)
     with pytest.warns(UserWarning, match="another program has it open"):
         run.train(tmp_path, settings)
