@@ -6,7 +6,6 @@ feeds a row of the next, with -1 for none. `_encode` gives the values and `_scor
 has a `_back` twin that takes the same steps in reverse, into the gradients `d` and `g`.
 """
 
-import math
 import weakref
 from collections import deque
 from typing import Annotated, Any
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 from easthaven_agents.core import features as f
 from easthaven_agents.core import network as n
 from easthaven_agents.core import vectors as v
+from easthaven_agents.core.exploration import draw_actions
 from easthaven_agents.core.network import CARD, COLUMN, LAST, MOVE, WHOLE, Weights, WeightsArray
 from easthaven_env import OBSERVATION_SIZE, EasthavenError
 from easthaven_env._util.workers import in_halves
@@ -81,7 +81,6 @@ _NOTHING_REVEALED = np.zeros((0, OBSERVATION_SIZE), np.uint8)
 _NO_MASKS = np.zeros((0, ACTIONS), np.uint8)
 # Of a batch's largest gradient. Most moves are so unlikely that the way back can skip them.
 _NEGLIGIBLE = 1e-5
-_LIKELY = 1e-3  # Of the 10 moves that a trained network may choose from, 2 or 3 reach this chance.
 _spare_blocks: deque[NDArray[np.void]] = deque(maxlen=2)
 
 
@@ -384,34 +383,6 @@ def backward(
         first, filled = first + games, filled + 1
 
 
-@kernel
-def _sample(
-    logits: jit.SingleRows,
-    actions: jit.IntRows,
-    counts: Ints,
-    odds: jit.Doubles,
-    picks: Ints,
-    chances: jit.Doubles,
-    likely: ByteRows,
-) -> None:
-    """`chances` come in as random numbers from 0 to 1. `odds` is room for one game's."""
-    for row in range(len(counts)):
-        highest, total, pick = logits[row, 0], 0.0, 0
-        for place in range(counts[row]):
-            highest = max(highest, logits[row, place])
-        for place in range(counts[row]):
-            odds[place] = math.exp(logits[row, place] - highest)
-            total += odds[place]
-        left, kept = chances[row] * total, 0.0
-        while pick < counts[row] - 1 and left >= odds[pick]:
-            left, pick = left - odds[pick], pick + 1
-        for place in range(counts[row]):
-            if place == pick or odds[place] >= _LIKELY * total:
-                likely[row, actions[row, place]] = 1
-                kept += odds[place]
-        picks[row], chances[row] = actions[row, pick], odds[pick] / kept
-
-
 def _borrow_blocks(owner: object, count: int) -> NDArray[np.void]:
     """Room for the layers while `owner` lives. Fresh pages can take a fifth of training's time."""
     try:
@@ -479,7 +450,8 @@ class CardPass:
         Return the actions, and their chances among those marked.
         """
         picks, chances = np.empty_like(self._counts), rng.random(len(self._counts))
-        _sample(self.logits, self.actions, self._counts, np.empty(ACTIONS), picks, chances, likely)
+        odds = np.empty(ACTIONS)
+        draw_actions(self.logits, self.actions, self._counts, odds, picks, chances, likely)
         return picks, chances
 
     def gradients(self, d_values: Any, d_logits: Any) -> dict[str, NDArray[np.float32]]:
