@@ -27,6 +27,19 @@ def only_the_signatures_that_compile_caches():
 
 
 @pytest.fixture
+def held_open():
+    """`os.replace` as on Windows, while viewers hold a run's tables and pictures open."""
+    replace = os.replace
+
+    def refusing(partial, target):
+        if str(target).endswith((".csv", ".png")):
+            raise PermissionError(13, "Access is denied")
+        replace(partial, target)
+
+    return refusing
+
+
+@pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     """Run the command in a scratch folder. Returns what it prints, or its error.
 

@@ -102,14 +102,9 @@ def test_resuming_a_complete_run_says_so(run):
     assert "Trained" in run("train", "--out", "a", "--resume", "--steps", 1024)
 
 
-def test_files_that_a_viewer_held_open_catch_up(tmp_path, monkeypatch):
-    def locked(partial, target, replace=os.replace):
-        if str(target).endswith((".csv", ".png")):
-            raise PermissionError(13, "Access is denied")
-        replace(partial, target)
-
+def test_files_that_a_viewer_held_open_catch_up(tmp_path, monkeypatch, held_open):
     with monkeypatch.context() as patch, pytest.warns(UserWarning, match="is denied"):
-        patch.setattr(os, "replace", locked)
+        patch.setattr(os, "replace", held_open)
         runs.train(tmp_path, Settings(steps=256, **SMALL))
     runs.resume(tmp_path)
     assert [row["steps"] for row in read_rows(tmp_path / "metrics.csv")] == ["128", "256"]

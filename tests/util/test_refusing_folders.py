@@ -22,16 +22,9 @@ def test_a_folder_that_refuses_files_is_asked_once(tmp_path, monkeypatch):
     assert len(asked) == 1
 
 
-def test_a_table_held_open_costs_a_run_nothing(tmp_path, monkeypatch):
+def test_a_table_held_open_costs_a_run_nothing(tmp_path, monkeypatch, held_open):
     pytest.importorskip("sb3_contrib")
     from easthaven_agents.training import run
-
-    replace = os.replace
-
-    def held_open(partial, target):
-        if str(target).endswith((".csv", ".png")):
-            raise PermissionError(13, "Access is denied")
-        return replace(partial, target)
 
     monkeypatch.setattr(os, "replace", held_open)
     settings = run.Settings(steps=256, num_envs=16, rollout_steps=16, batch_size=256, level=1)
