@@ -100,6 +100,7 @@ def simulated(request):
                 intervals = (method.rate()[1] for method in methods)
                 covered.append([a <= t <= b for (a, b), t in zip(intervals, truths, strict=True)])
             called.append([pair[0][n].minus(pair[1][n]).different for n in (0, 6)])
+    assert len(called) == 4 * SIMULATED
     return np.mean(covered, axis=0), np.mean(called, axis=0)
 
 
